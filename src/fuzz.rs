@@ -18,10 +18,18 @@ pub fn manifest(bytes: &[u8]) {
     let rendering = render::render(&objects, "worker", &mut found).rendering;
     if !found.has_errors() {
         // What `apply -f` stores must mean the same.
-        let stored: Vec<_> = objects.iter().filter_map(|object| object.to_yaml().ok()).collect();
-        let again: Vec<_> =
-            stored.iter().flat_map(|text| manifest::parse("stored", text.as_bytes(), &mut found)).collect();
-        assert_eq!(render::render(&again, "worker", &mut found).rendering.name, rendering.name);
+        let stored: Vec<_> = objects
+            .iter()
+            .filter_map(|object| object.to_yaml().ok())
+            .collect();
+        let again: Vec<_> = stored
+            .iter()
+            .flat_map(|text| manifest::parse("stored", text.as_bytes(), &mut found))
+            .collect();
+        assert_eq!(
+            render::render(&again, "worker", &mut found).rendering.name,
+            rendering.name
+        );
         assert_eq!(found.summary(), "");
     }
     plan::validate(&rendering, &plan::Assumptions::default(), &mut found);
@@ -29,7 +37,9 @@ pub fn manifest(bytes: &[u8]) {
 }
 
 pub fn data_url(bytes: &[u8]) {
-    if let Ok(decoded) = manifest::decode_data_url(&format!("data:{}", String::from_utf8_lossy(bytes))) {
+    if let Ok(decoded) =
+        manifest::decode_data_url(&format!("data:{}", String::from_utf8_lossy(bytes)))
+    {
         assert!(decoded.len() <= 3 * bytes.len());
     }
 }
@@ -40,7 +50,11 @@ pub fn unit_files(bytes: &[u8]) {
     unit::check_drop_in(&HostPath::clean(DROP_IN), kubelet::UNIT, bytes);
     unit::check_merged(&tree, kubelet::UNIT);
     if let Ok(Some(unit)) = unit::load(&tree, kubelet::UNIT) {
-        assert!(unit.command_line(&tree).ok().is_none_or(|line| line.argv.len() == line.sources.len()));
+        assert!(
+            unit.command_line(&tree)
+                .ok()
+                .is_none_or(|line| line.argv.len() == line.sources.len())
+        );
     }
 }
 
@@ -48,31 +62,74 @@ pub fn unit_files(bytes: &[u8]) {
 pub fn kubelet_flags(bytes: &[u8]) {
     let (before, managed) = (node(b""), [DROP_IN, "/env"].map(owned).into());
     let after = with_drop_in(node(bytes), bytes);
-    let before = kubelet::View { tree: &before, kubelet: &kubelet::inspect(&before) };
-    let after = kubelet::View { tree: &after, kubelet: &kubelet::inspect(&after) };
-    let views = kubelet::Views { stock: before, before, after };
-    kubelet::review(&views, &managed, &Default::default(), &Default::default(), &mut Diagnostics::default());
+    let before = kubelet::View {
+        tree: &before,
+        kubelet: &kubelet::inspect(&before),
+    };
+    let after = kubelet::View {
+        tree: &after,
+        kubelet: &kubelet::inspect(&after),
+    };
+    let views = kubelet::Views {
+        stock: before,
+        before,
+        after,
+    };
+    kubelet::review(
+        &views,
+        &managed,
+        &Default::default(),
+        &Default::default(),
+        &mut Diagnostics::default(),
+    );
 }
 
 /// A kubelet snippet: its quantities, durations and rules across fields.
 pub fn snippet(bytes: &[u8]) {
-    let header = b"apiVersion: kubelet.config.k8s.io/v1beta1\nkind: KubeletConfiguration\n".as_slice();
-    let (path, mut tree) = (format!("{}/a.conf", kubelet::SNIPPET_FOLDER), Overlay::default());
-    tree.put(HostPath::clean(&path), Planned::File([header, bytes].concat().into()));
-    let (managed, base, version) = ([owned(&path)].into(), Some(("base", header)), "1.34".parse().ok());
-    kubelet::validate(&tree, &managed, base, version, &Default::default(), &mut Diagnostics::default());
+    let header =
+        b"apiVersion: kubelet.config.k8s.io/v1beta1\nkind: KubeletConfiguration\n".as_slice();
+    let (path, mut tree) = (
+        format!("{}/a.conf", kubelet::SNIPPET_FOLDER),
+        Overlay::default(),
+    );
+    tree.put(
+        HostPath::clean(&path),
+        Planned::File([header, bytes].concat().into()),
+    );
+    let (managed, base, version) = (
+        [owned(&path)].into(),
+        Some(("base", header)),
+        "1.34".parse().ok(),
+    );
+    kubelet::validate(
+        &tree,
+        &managed,
+        base,
+        version,
+        &Default::default(),
+        &mut Diagnostics::default(),
+    );
 }
 
 fn node(variables: &[u8]) -> Overlay<'static> {
     let unit = "[Service]\nEnvironmentFile=/env\nExecStart=/usr/bin/kubelet --config-dir=/snippets $A ${B}\n";
     let mut tree = Overlay::default();
-    tree.put(HostPath::clean("/usr/lib/systemd/system/kubelet.service"), Planned::File(unit.into()));
-    tree.put(HostPath::clean("/env"), Planned::File(variables.to_vec().into()));
+    tree.put(
+        HostPath::clean("/usr/lib/systemd/system/kubelet.service"),
+        Planned::File(unit.into()),
+    );
+    tree.put(
+        HostPath::clean("/env"),
+        Planned::File(variables.to_vec().into()),
+    );
     tree
 }
 
 fn with_drop_in<'a>(mut tree: Overlay<'a>, text: &[u8]) -> Overlay<'a> {
-    tree.put(HostPath::clean(DROP_IN), Planned::File(text.to_vec().into()));
+    tree.put(
+        HostPath::clean(DROP_IN),
+        Planned::File(text.to_vec().into()),
+    );
     tree
 }
 

@@ -62,7 +62,10 @@ impl Settings {
         match tree.read(&HostPath::clean(FILE)) {
             Ok(bytes) => Self::parse(FILE, &bytes.unwrap_or_default(), found),
             Err(cause) => {
-                found.push(Diagnostic::error(format!("cannot read {FILE}: {cause}")).help("check its permissions"));
+                found.push(
+                    Diagnostic::error(format!("cannot read {FILE}: {cause}"))
+                        .help("check its permissions"),
+                );
                 Self::default()
             }
         }
@@ -75,7 +78,9 @@ impl Settings {
             Ok([document]) => settings.read(&Field::document(document), found),
             Ok([_, second, ..]) => {
                 found.push(
-                    Diagnostic::error("the settings have a second document").at(&second.place).help("join the two"),
+                    Diagnostic::error("the settings have a second document")
+                        .at(&second.place)
+                        .help("join the two"),
                 );
             }
             Err(fault) => found.push(fault.clone()),
@@ -84,7 +89,9 @@ impl Settings {
     }
 
     fn read(&mut self, document: &Field, found: &mut Diagnostics) {
-        let Some(mut fields) = document.map(found) else { return };
+        let Some(mut fields) = document.map(found) else {
+            return;
+        };
         macro_rules! set {
             ($key:literal, $target:expr, |$field:ident| $value:expr) => {
                 if let Some(value) = fields.take($key).and_then(|$field| $value) {
@@ -92,22 +99,57 @@ impl Settings {
                 }
             };
         }
-        let role = |text: &str| manifest::valid_role(text).map(|()| text.to_owned()).map_err(str::to_owned);
+        let role = |text: &str| {
+            manifest::valid_role(text)
+                .map(|()| text.to_owned())
+                .map_err(str::to_owned)
+        };
         let path = |text: &str| HostPath::new(text).map_err(|cause| cause.to_string());
-        let address = |text: &str| text.parse::<SocketAddr>().map_err(|_| "write it as 127.0.0.1:9477".to_owned());
-        let sources = [("directory", Source::Directory), ("cluster", Source::Cluster)];
+        let address = |text: &str| {
+            text.parse::<SocketAddr>()
+                .map_err(|_| "write it as 127.0.0.1:9477".to_owned())
+        };
+        let sources = [
+            ("directory", Source::Directory),
+            ("cluster", Source::Cluster),
+        ];
         set!("role", self.role, |field| checked(&field, role, found));
         set!("source", self.source, |field| field.one_of(&sources, found));
-        set!("kubeconfig", self.kubeconfig, |field| checked(&field, path, found));
-        set!("settleTime", self.settle_time, |field| wait(&field, Duration::ZERO, found));
-        set!("startTimeout", self.start_timeout, |field| wait(&field, Duration::from_secs(1), found));
-        set!("drift", self.repairs_drift, |field| field.one_of(&[("repair", true), ("report", false)], found));
-        set!("unattendedDisruption", self.unattended_disruption, |field| field.boolean(found));
-        set!("historyLimit", self.history_limit, |field| field.number(1000, found).map(|limit| limit as usize));
-        set!("metricsAddress", self.metrics_address, |field| checked(&field, address, found));
+        set!("kubeconfig", self.kubeconfig, |field| checked(
+            &field, path, found
+        ));
+        set!("settleTime", self.settle_time, |field| wait(
+            &field,
+            Duration::ZERO,
+            found
+        ));
+        set!("startTimeout", self.start_timeout, |field| wait(
+            &field,
+            Duration::from_secs(1),
+            found
+        ));
+        set!("drift", self.repairs_drift, |field| field
+            .one_of(&[("repair", true), ("report", false)], found));
+        set!(
+            "unattendedDisruption",
+            self.unattended_disruption,
+            |field| field.boolean(found)
+        );
+        set!("historyLimit", self.history_limit, |field| field
+            .number(1000, found)
+            .map(|limit| limit as usize));
+        set!("metricsAddress", self.metrics_address, |field| checked(
+            &field, address, found
+        ));
         let mut keys = |name, check: fn(&str) -> Result<(), String>| -> Vec<String> {
-            let items = fields.take(name).map(|field| field.list(found)).unwrap_or_default();
-            items.iter().filter_map(|item| checked(item, |key| check(key).map(|()| key.to_owned()), found)).collect()
+            let items = fields
+                .take(name)
+                .map(|field| field.list(found))
+                .unwrap_or_default();
+            items
+                .iter()
+                .filter_map(|item| checked(item, |key| check(key).map(|()| key.to_owned()), found))
+                .collect()
         };
         self.kubelet.protected_keys = keys("protectedKubeletKeys", kubelet::check_protected_key);
         self.kubelet.extra_keys = keys("extraKubeletKeys", kubelet::check_extra_key);
@@ -115,8 +157,14 @@ impl Settings {
     }
 }
 
-fn checked<T>(field: &Field, parse: impl Fn(&str) -> Result<T, String>, found: &mut Diagnostics) -> Option<T> {
-    parse(field.string(found)?).map_err(|cause| found.push(field.error("is not valid").help(cause))).ok()
+fn checked<T>(
+    field: &Field,
+    parse: impl Fn(&str) -> Result<T, String>,
+    found: &mut Diagnostics,
+) -> Option<T> {
+    parse(field.string(found)?)
+        .map_err(|cause| found.push(field.error("is not valid").help(cause)))
+        .ok()
 }
 
 fn wait(field: &Field, least: Duration, found: &mut Diagnostics) -> Option<Duration> {
@@ -124,7 +172,11 @@ fn wait(field: &Field, least: Duration, found: &mut Diagnostics) -> Option<Durat
     if (least..=LONGEST_WAIT).contains(&wait) {
         return Some(wait);
     }
-    found.push(field.error("is out of range").help(format!("give from {}s to 24h", least.as_secs())));
+    found.push(
+        field
+            .error("is out of range")
+            .help(format!("give from {}s to 24h", least.as_secs())),
+    );
     None
 }
 
@@ -134,22 +186,40 @@ mod tests {
 
     fn parse(text: &str) -> (Settings, String) {
         let mut found = Diagnostics::default();
-        (Settings::parse("config.yaml", text.as_bytes(), &mut found), found.summary())
+        (
+            Settings::parse("config.yaml", text.as_bytes(), &mut found),
+            found.summary(),
+        )
     }
 
     #[test]
     fn settings_are_read_and_the_rest_keep_their_defaults() {
-        let (settings, faults) = parse("role: gpu\nsettleTime: 1m30s\ndrift: report\nunattendedDisruption: yes\n");
+        let (settings, faults) =
+            parse("role: gpu\nsettleTime: 1m30s\ndrift: report\nunattendedDisruption: yes\n");
         assert_eq!(faults, "");
-        assert_eq!((settings.role.as_deref(), settings.settle_time.as_secs()), (Some("gpu"), 90));
-        assert!(!settings.repairs_drift && settings.unattended_disruption && settings.source == Source::Directory);
+        assert_eq!(
+            (settings.role.as_deref(), settings.settle_time.as_secs()),
+            (Some("gpu"), 90)
+        );
+        assert!(
+            !settings.repairs_drift
+                && settings.unattended_disruption
+                && settings.source == Source::Directory
+        );
         assert_eq!(parse("# nothing\n").1, "");
     }
 
     #[test]
     fn every_fault_is_named_with_its_place() {
-        let (_, faults) = parse("setleTime: 1s\ndrift: fix\nstartTimeout: 0s\nextraKubeletKeys: [clusterdns]\n");
-        for expected in ["config.yaml:1:1", "settleTime", "config.yaml:2:8", "config.yaml:3:15", "config.yaml:4:20"] {
+        let (_, faults) =
+            parse("setleTime: 1s\ndrift: fix\nstartTimeout: 0s\nextraKubeletKeys: [clusterdns]\n");
+        for expected in [
+            "config.yaml:1:1",
+            "settleTime",
+            "config.yaml:2:8",
+            "config.yaml:3:15",
+            "config.yaml:4:20",
+        ] {
             assert!(faults.contains(expected), "{expected} is not in: {faults}");
         }
     }

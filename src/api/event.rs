@@ -12,7 +12,13 @@ const LONGEST_MESSAGE: usize = 1024;
 
 impl Client {
     /// `subject` is an ObjectReference to an object that has no namespace.
-    pub async fn event(&self, subject: Value, warning: bool, reason: &str, message: &str) -> Result<(), ApiError> {
+    pub async fn event(
+        &self,
+        subject: Value,
+        warning: bool,
+        reason: &str,
+        message: &str,
+    ) -> Result<(), ApiError> {
         let now = format!("{:.0}", Timestamp::now());
         let event = json!({
             "metadata": {"generateName": "mcfgd-"},
@@ -25,6 +31,12 @@ impl Client {
             "lastTimestamp": now,
             "count": 1,
         });
-        self.create("record an event", "/api/v1/namespaces/default/events", &event).await.map(|IgnoredAny| ())
+        self.create(
+            "record an event",
+            "/api/v1/namespaces/default/events",
+            &event,
+        )
+        .await
+        .map(|IgnoredAny| ())
     }
 }

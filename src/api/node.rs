@@ -39,10 +39,21 @@ pub struct NodeApi {
 
 impl NodeApi {
     /// Sends nothing. Connect anew for each piece of work, and a rotated client certificate is picked up.
-    pub async fn connect(kubeconfig: &Path, name_override: Option<&str>, hostname: &str) -> Result<Self, ApiError> {
+    pub async fn connect(
+        kubeconfig: &Path,
+        name_override: Option<&str>,
+        hostname: &str,
+    ) -> Result<Self, ApiError> {
         // The kubelet trims and lowers its --hostname-override too.
-        let name = name_override.filter(|name| !name.is_empty()).unwrap_or(hostname).trim().to_lowercase();
-        Ok(Self { client: Client::connect(kubeconfig).await?, name })
+        let name = name_override
+            .filter(|name| !name.is_empty())
+            .unwrap_or(hostname)
+            .trim()
+            .to_lowercase();
+        Ok(Self {
+            client: Client::connect(kubeconfig).await?,
+            name,
+        })
     }
 
     pub fn name(&self) -> &str {
@@ -51,14 +62,29 @@ impl NodeApi {
 
     /// `None` if there is no such Node.
     pub async fn node(&self) -> Result<Option<NodeView>, ApiError> {
-        Ok(self.read().await?.map(|node| NodeView { ready: node.status.is_ready(), pod_cidrs: node.spec.pod_cidrs }))
+        Ok(self.read().await?.map(|node| NodeView {
+            ready: node.status.is_ready(),
+            pod_cidrs: node.spec.pod_cidrs,
+        }))
     }
 
     /// When the kubelet last renewed its Lease, by its own clock: only a change means something.
     pub async fn lease_renewed(&self) -> Result<Option<String>, ApiError> {
         let leases = "/apis/coordination.k8s.io/v1/namespaces/kube-node-lease/leases";
-        let lease = self.client.get::<Value>(&format!("read the Lease of {}", self.name), leases, &self.name).await?;
-        Ok(lease.and_then(|lease| lease.pointer("/spec/renewTime")?.as_str().map(str::to_owned)))
+        let lease = self
+            .client
+            .get::<Value>(
+                &format!("read the Lease of {}", self.name),
+                leases,
+                &self.name,
+            )
+            .await?;
+        Ok(lease.and_then(|lease| {
+            lease
+                .pointer("/spec/renewTime")?
+                .as_str()
+                .map(str::to_owned)
+        }))
     }
 
     /// A cordon that is there already stays its maker's. Returns whether the node was open to pods until now.
@@ -71,40 +97,71 @@ impl NodeApi {
         self.set_cordon(false).await.map(|_| ())
     }
 
-    pub async fn mirror_pod(&self, namespace: &str, static_pod_name: &str) -> Result<Option<MirrorPod>, ApiError> {
+    pub async fn mirror_pod(
+        &self,
+        namespace: &str,
+        static_pod_name: &str,
+    ) -> Result<Option<MirrorPod>, ApiError> {
         // Asking for a pod that does not exist is forbidden to a node; a list of its own pods is not.
         let name = format!("{static_pod_name}-{}", self.name);
         let pods = self.pods().await?;
-        let pod = pods.iter().find(|pod| pod.metadata.namespace == namespace && pod.metadata.name == name);
+        let pod = pods
+            .iter()
+            .find(|pod| pod.metadata.namespace == namespace && pod.metadata.name == name);
         Ok(pod.map(|pod| MirrorPod {
             ready: pod.status.is_ready() && pod.metadata.deletion_timestamp.is_none(),
-            config_hash: pod.metadata.annotation("kubernetes.io/config.hash").unwrap_or_default().to_owned(),
+            config_hash: pod
+                .metadata
+                .annotation("kubernetes.io/config.hash")
+                .unwrap_or_default()
+                .to_owned(),
         }))
     }
 
     pub async fn event(&self, warning: bool, reason: &str, message: &str) -> Result<(), ApiError> {
         // As in the kubelet's events, the name stands for the UID; `kubectl describe node` looks for that.
-        let subject = json!({"apiVersion": "v1", "kind": "Node", "name": self.name, "uid": self.name});
+        let subject =
+            json!({"apiVersion": "v1", "kind": "Node", "name": self.name, "uid": self.name});
         self.client.event(subject, warning, reason, message).await
     }
 
     pub(super) async fn pods(&self) -> Result<Vec<Pod>, ApiError> {
         let params = ListParams::default().fields(&format!("spec.nodeName={}", self.name));
-        Ok(self.client.list(&format!("list the pods of {}", self.name), "/api/v1/pods", &params).await?.items)
+        Ok(self
+            .client
+            .list(
+                &format!("list the pods of {}", self.name),
+                "/api/v1/pods",
+                &params,
+            )
+            .await?
+            .items)
     }
 
     async fn read(&self) -> Result<Option<Node>, ApiError> {
-        self.client.get(&format!("read the Node {}", self.name), NODES, &self.name).await
+        self.client
+            .get(&format!("read the Node {}", self.name), NODES, &self.name)
+            .await
     }
 
     /// Returns whether that changed the Node.
     async fn set_cordon(&self, wanted: bool) -> Result<bool, ApiError> {
-        let tried = format!("{} the Node {}", if wanted { "cordon" } else { "uncordon" }, self.name);
+        let tried = format!(
+            "{} the Node {}",
+            if wanted { "cordon" } else { "uncordon" },
+            self.name
+        );
         for _ in 0..CORDON_ATTEMPTS {
             let Some(node) = self.read().await? else {
-                return if wanted { Err(ApiError::new(&tried, "there is no such Node")) } else { Ok(false) };
+                return if wanted {
+                    Err(ApiError::new(&tried, "there is no such Node"))
+                } else {
+                    Ok(false)
+                };
             };
-            let Some(patch) = cordon_patch(&node, wanted) else { return Ok(false) };
+            let Some(patch) = cordon_patch(&node, wanted) else {
+                return Ok(false);
+            };
             match self.client.patch(&tried, NODES, &self.name, &patch).await {
                 Err(error) if error.is_conflict() || error.is_not_found() => {}
                 result => return result.map(|IgnoredAny| true),
@@ -116,7 +173,11 @@ impl NodeApi {
 
 /// The version makes the patch fail if a person cordons the node between the read and the write.
 fn cordon_patch(node: &Node, wanted: bool) -> Option<Value> {
-    let needed = if wanted { !node.spec.unschedulable } else { node.metadata.annotation(CORDONED).is_some() };
+    let needed = if wanted {
+        !node.spec.unschedulable
+    } else {
+        node.metadata.annotation(CORDONED).is_some()
+    };
     needed.then(|| {
         json!({
             "metadata": {
@@ -134,7 +195,9 @@ mod tests {
 
     fn after(mut node: Value, steps: &[bool]) -> Value {
         for wanted in steps {
-            if let Some(patch) = cordon_patch(&serde_json::from_value(node.clone()).unwrap(), *wanted) {
+            if let Some(patch) =
+                cordon_patch(&serde_json::from_value(node.clone()).unwrap(), *wanted)
+            {
                 json_patch::merge(&mut node, &patch);
             }
         }
@@ -143,10 +206,17 @@ mod tests {
 
     #[test]
     fn only_its_own_cordon_is_undone() {
-        let node = |spec| json!({"metadata": {"resourceVersion": "7", "annotations": {}}, "spec": spec});
-        assert_eq!(after(node(json!({})), &[true])["spec"]["unschedulable"], true);
+        let node =
+            |spec| json!({"metadata": {"resourceVersion": "7", "annotations": {}}, "spec": spec});
+        assert_eq!(
+            after(node(json!({})), &[true])["spec"]["unschedulable"],
+            true
+        );
         for spec in [json!({}), json!({"unschedulable": true})] {
-            assert_eq!(after(node(spec.clone()), &[true, true, false, false]), node(spec));
+            assert_eq!(
+                after(node(spec.clone()), &[true, true, false, false]),
+                node(spec)
+            );
         }
     }
 }

@@ -69,7 +69,9 @@ struct Condition {
 
 impl Status {
     pub fn is_ready(&self) -> bool {
-        self.conditions.iter().any(|condition| condition.r#type == "Ready" && condition.status == "True")
+        self.conditions
+            .iter()
+            .any(|condition| condition.r#type == "Ready" && condition.status == "True")
     }
 }
 

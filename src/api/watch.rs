@@ -48,9 +48,15 @@ impl Client {
     where
         T: Versioned + Clone + DeserializeOwned + Send + 'static,
     {
-        let mut params = ListParams { field_selector: query.fields.clone(), ..ListParams::default() }.limit(query.page);
+        let mut params = ListParams {
+            field_selector: query.fields.clone(),
+            ..ListParams::default()
+        }
+        .limit(query.page);
         let version = loop {
-            let page = self.list(&format!("list {}", query.what), &query.collection, &params).await?;
+            let page = self
+                .list(&format!("list {}", query.what), &query.collection, &params)
+                .await?;
             page.items.into_iter().for_each(&mut each);
             if page.metadata.r#continue.is_empty() {
                 break page.metadata.resource_version;
@@ -65,7 +71,10 @@ impl Client {
             opened: Instant::now(),
             length: Duration::ZERO,
         };
-        Ok(stream::unfold(watch, |mut watch| async { Some((watch.next().await, watch)) }).boxed())
+        Ok(stream::unfold(watch, |mut watch| async {
+            Some((watch.next().await, watch))
+        })
+        .boxed())
     }
 }
 
@@ -87,8 +96,12 @@ impl<T: Versioned + Clone + DeserializeOwned + Send + 'static> Watch<T> {
                 continue;
             };
             let event = timeout_at(self.opened + self.length + OVERDUE, events.next()).await;
-            let event = event.map_err(|_| ApiError::new(&tried, "the connection has gone silent"))?;
-            match event.transpose().map_err(|error| self.client.failure(&tried, error))? {
+            let event =
+                event.map_err(|_| ApiError::new(&tried, "the connection has gone silent"))?;
+            match event
+                .transpose()
+                .map_err(|error| self.client.failure(&tried, error))?
+            {
                 Some(WatchEvent::Added(object) | WatchEvent::Modified(object)) => {
                     self.version.clone_from(&object.metadata().resource_version);
                     return Ok(Change::Put(object));
@@ -97,9 +110,15 @@ impl<T: Versioned + Clone + DeserializeOwned + Send + 'static> Watch<T> {
                     self.version.clone_from(&object.metadata().resource_version);
                     return Ok(Change::Gone(object));
                 }
-                Some(WatchEvent::Bookmark(bookmark)) => self.version = bookmark.metadata.resource_version,
-                Some(WatchEvent::Error(status)) => return Err(self.client.failure(&tried, kube::Error::Api(status))),
-                None if self.opened.elapsed() < SHORTEST => return Err(ApiError::new(&tried, "the server hung up")),
+                Some(WatchEvent::Bookmark(bookmark)) => {
+                    self.version = bookmark.metadata.resource_version
+                }
+                Some(WatchEvent::Error(status)) => {
+                    return Err(self.client.failure(&tried, kube::Error::Api(status)));
+                }
+                None if self.opened.elapsed() < SHORTEST => {
+                    return Err(ApiError::new(&tried, "the server hung up"));
+                }
                 None => self.events = None,
             }
         }
@@ -107,11 +126,19 @@ impl<T: Versioned + Clone + DeserializeOwned + Send + 'static> Watch<T> {
 
     async fn open(&mut self, tried: &str) -> Result<(), ApiError> {
         let seconds = fastrand::u32(WATCH_SECONDS);
-        let params =
-            WatchParams { field_selector: self.query.fields.clone(), ..WatchParams::default() }.timeout(seconds);
+        let params = WatchParams {
+            field_selector: self.query.fields.clone(),
+            ..WatchParams::default()
+        }
+        .timeout(seconds);
         let request = Request::new(&self.query.collection).watch(&params, &self.version);
-        let events =
-            self.client.finish(tried, request.map(|request| self.client.inner.request_events(request))).await?;
+        let events = self
+            .client
+            .finish(
+                tried,
+                request.map(|request| self.client.inner.request_events(request)),
+            )
+            .await?;
         self.events = Some(events.boxed());
         (self.opened, self.length) = (Instant::now(), Duration::from_secs(seconds.into()));
         Ok(())

@@ -45,7 +45,9 @@ impl Serialize for Content {
 impl<'de> Deserialize<'de> for Content {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
         let bytes = BASE64_STANDARD.decode(String::deserialize(deserializer)?);
-        bytes.map(Self::from).map_err(|_| D::Error::custom("stored contents are not base64"))
+        bytes
+            .map(Self::from)
+            .map_err(|_| D::Error::custom("stored contents are not base64"))
     }
 }
 

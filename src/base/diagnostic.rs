@@ -23,7 +23,13 @@ pub struct Place {
 impl Place {
     /// A file, or an object from the API server, with no position in it.
     pub fn whole(file: &str) -> Self {
-        Self { file: file.into(), line: 0, column: 0, width: 0, text: None }
+        Self {
+            file: file.into(),
+            line: 0,
+            column: 0,
+            width: 0,
+            text: None,
+        }
     }
 }
 
@@ -70,11 +76,20 @@ pub struct Diagnostic {
 
 impl Diagnostic {
     pub fn error(message: impl Into<String>) -> Self {
-        Self { severity: Severity::Error, message: message.into(), places: Vec::new(), help: None, object: None }
+        Self {
+            severity: Severity::Error,
+            message: message.into(),
+            places: Vec::new(),
+            help: None,
+            object: None,
+        }
     }
 
     pub fn warning(message: impl Into<String>) -> Self {
-        Self { severity: Severity::Warning, ..Self::error(message) }
+        Self {
+            severity: Severity::Warning,
+            ..Self::error(message)
+        }
     }
 
     /// Adds a place, if there is one.
@@ -106,7 +121,11 @@ impl fmt::Display for Diagnostic {
         }
         f.write_str(&printable(&self.message))?;
         match &self.help {
-            Some(help) => write!(f, " ({})", printable(&help.split_whitespace().collect::<Vec<_>>().join(" "))),
+            Some(help) => write!(
+                f,
+                " ({})",
+                printable(&help.split_whitespace().collect::<Vec<_>>().join(" "))
+            ),
             None => Ok(()),
         }
     }
@@ -122,13 +141,21 @@ impl Diagnostics {
     pub const MOST: usize = 200;
 
     pub fn push(&mut self, diagnostic: Diagnostic) {
-        let alike = self.0.iter().filter(|other| other.severity == diagnostic.severity).count();
+        let alike = self
+            .0
+            .iter()
+            .filter(|other| other.severity == diagnostic.severity)
+            .count();
         if alike > Self::MOST || self.0.contains(&diagnostic) {
             return;
         }
         self.0.push(if alike == Self::MOST {
-            let more = Diagnostic::error("there are more findings than can be shown").help("mend these and run again");
-            Diagnostic { severity: diagnostic.severity, ..more }
+            let more = Diagnostic::error("there are more findings than can be shown")
+                .help("mend these and run again");
+            Diagnostic {
+                severity: diagnostic.severity,
+                ..more
+            }
         } else {
             diagnostic
         });
@@ -152,13 +179,18 @@ impl Diagnostics {
 
     /// Every error on one line, for a status or a condition.
     pub fn summary(&self) -> String {
-        self.errors().map(ToString::to_string).collect::<Vec<_>>().join("; ")
+        self.errors()
+            .map(ToString::to_string)
+            .collect::<Vec<_>>()
+            .join("; ")
     }
 }
 
 impl Extend<Diagnostic> for Diagnostics {
     fn extend<I: IntoIterator<Item = Diagnostic>>(&mut self, diagnostics: I) {
-        diagnostics.into_iter().for_each(|diagnostic| self.push(diagnostic));
+        diagnostics
+            .into_iter()
+            .for_each(|diagnostic| self.push(diagnostic));
     }
 }
 

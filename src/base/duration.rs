@@ -33,12 +33,20 @@ pub fn duration(text: &str) -> Result<Duration, String> {
             "d" => 86_400 * SECOND,
             _ => return Err("each number needs one of the units ns, us, ms, s, m, h and d".into()),
         };
-        let whole: u64 = if whole.is_empty() { 0 } else { whole.parse().map_err(|_| too_long())? };
-        let part = fraction.bytes().rev().fold(0, |part, digit| (part + u128::from(digit - b'0') * unit) / 10);
+        let whole: u64 = if whole.is_empty() {
+            0
+        } else {
+            whole.parse().map_err(|_| too_long())?
+        };
+        let part = fraction.bytes().rev().fold(0, |part, digit| {
+            (part + u128::from(digit - b'0') * unit) / 10
+        });
         total = (u128::from(whole) * unit + part).saturating_add(total);
         rest = tail;
     }
-    i64::try_from(total).map(|nanos| Duration::from_nanos(nanos.unsigned_abs())).map_err(|_| too_long())
+    i64::try_from(total)
+        .map(|nanos| Duration::from_nanos(nanos.unsigned_abs()))
+        .map_err(|_| too_long())
 }
 
 #[cfg(test)]
@@ -62,7 +70,19 @@ mod tests {
 
     #[test]
     fn refuses_the_rest() {
-        for text in ["", "10", "-1s", "s", ".s", "1.2.3s", "1w", "1 s", "1h30", "999999d", "99999999999999999999999s"] {
+        for text in [
+            "",
+            "10",
+            "-1s",
+            "s",
+            ".s",
+            "1.2.3s",
+            "1w",
+            "1 s",
+            "1h30",
+            "999999d",
+            "99999999999999999999999s",
+        ] {
             assert!(duration(text).is_err(), "{text}");
         }
     }

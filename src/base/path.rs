@@ -97,7 +97,10 @@ impl HostPath {
 
     /// The folders above this path, nearest first, without `/`.
     pub fn ancestors(&self) -> impl Iterator<Item = &str> {
-        (1..self.0.len()).rev().filter(|at| self.0.as_bytes()[*at] == b'/').map(|at| &self.0[..at])
+        (1..self.0.len())
+            .rev()
+            .filter(|at| self.0.as_bytes()[*at] == b'/')
+            .map(|at| &self.0[..at])
     }
 
     /// What follows `folder`, if this path is `folder` (then empty) or lies below it.
@@ -157,7 +160,10 @@ mod tests {
 
     #[test]
     fn joining_cannot_leave_the_root() {
-        assert_eq!(HostPath::clean("/a/b").join("../../../c//./d/").as_str(), "/c/d");
+        assert_eq!(
+            HostPath::clean("/a/b").join("../../../c//./d/").as_str(),
+            "/c/d"
+        );
         assert!(HostPath::clean("/a").parent().parent().is_root());
     }
 
@@ -165,7 +171,14 @@ mod tests {
     fn containment_goes_by_whole_names() {
         let path = HostPath::clean("/etc/kubernetes/a");
         assert_eq!(path.below("/etc"), Some("kubernetes/a"));
-        assert!(path.is_within("/") && path.is_within("/etc/kubernetes/a") && !path.is_within("/etc/kube"));
-        assert_eq!(path.ancestors().collect::<Vec<_>>(), ["/etc/kubernetes", "/etc"]);
+        assert!(
+            path.is_within("/")
+                && path.is_within("/etc/kubernetes/a")
+                && !path.is_within("/etc/kube")
+        );
+        assert_eq!(
+            path.ancestors().collect::<Vec<_>>(),
+            ["/etc/kubernetes", "/etc"]
+        );
     }
 }

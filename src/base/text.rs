@@ -10,7 +10,11 @@ pub fn printable(text: &str) -> Cow<'_, str> {
     }
     let mut out = String::with_capacity(text.len() + 8);
     for c in text.chars() {
-        if steers(c) { out.extend(c.escape_default()) } else { out.push(c) }
+        if steers(c) {
+            out.extend(c.escape_default())
+        } else {
+            out.push(c)
+        }
     }
     Cow::Owned(out)
 }
@@ -29,7 +33,12 @@ pub fn closest<'a>(word: &str, candidates: impl IntoIterator<Item = &'a str>) ->
     let word = word.to_lowercase();
     candidates
         .into_iter()
-        .map(|candidate| (strsim::damerau_levenshtein(&word, &candidate.to_lowercase()), candidate))
+        .map(|candidate| {
+            (
+                strsim::damerau_levenshtein(&word, &candidate.to_lowercase()),
+                candidate,
+            )
+        })
         .filter(|(distance, _)| *distance <= (word.chars().count() / 3).max(1))
         .min_by_key(|(distance, _)| *distance)
         .map(|(_, candidate)| candidate)
@@ -38,7 +47,11 @@ pub fn closest<'a>(word: &str, candidates: impl IntoIterator<Item = &'a str>) ->
 /// `word`, cut short where it would no longer fit a message.
 pub fn brief(word: &str) -> Cow<'_, str> {
     const SHOWN: usize = 100;
-    word.char_indices().nth(SHOWN).map_or(word.into(), |(end, _)| format!("{}...", &word[..end]).into())
+    word.char_indices()
+        .nth(SHOWN)
+        .map_or(word.into(), |(end, _)| {
+            format!("{}...", &word[..end]).into()
+        })
 }
 
 /// "1 file", "2 files".
@@ -50,7 +63,12 @@ pub fn count(n: usize, noun: &str) -> String {
 pub fn list<T: Display>(items: impl IntoIterator<Item = T>) -> String {
     const SHOWN: usize = 10;
     let mut items = items.into_iter();
-    let shown = items.by_ref().take(SHOWN).map(|item| item.to_string()).collect::<Vec<_>>().join(", ");
+    let shown = items
+        .by_ref()
+        .take(SHOWN)
+        .map(|item| item.to_string())
+        .collect::<Vec<_>>()
+        .join(", ");
     match items.count() {
         0 => shown,
         more => format!("{shown} and {more} more"),
@@ -62,7 +80,10 @@ pub fn shorten(text: &str, most: usize) -> Cow<'_, str> {
     if text.len() <= most {
         return Cow::Borrowed(text);
     }
-    Cow::Owned(format!("{}…", &text[..text.floor_char_boundary(most.saturating_sub('…'.len_utf8()))]))
+    Cow::Owned(format!(
+        "{}…",
+        &text[..text.floor_char_boundary(most.saturating_sub('…'.len_utf8()))]
+    ))
 }
 
 pub fn hex(bytes: &[u8]) -> String {
@@ -79,7 +100,10 @@ mod tests {
 
     #[test]
     fn escapes_are_spelt_out() {
-        assert_eq!(printable("a\x1b[2J\n\u{202e}é\t"), "a\\u{1b}[2J\\n\\u{202e}é\t");
+        assert_eq!(
+            printable("a\x1b[2J\n\u{202e}é\t"),
+            "a\\u{1b}[2J\\n\\u{202e}é\t"
+        );
     }
 
     #[test]

@@ -36,7 +36,11 @@ impl dyn Tree + '_ {
     }
 
     /// As [`resolve`](Self::resolve), and tells `passed` the physical path of each link on the way.
-    pub fn follow(&self, path: &HostPath, passed: &mut dyn FnMut(&HostPath)) -> io::Result<HostPath> {
+    pub fn follow(
+        &self,
+        path: &HostPath,
+        passed: &mut dyn FnMut(&HostPath),
+    ) -> io::Result<HostPath> {
         let mut done = HostPath::root();
         self.walk(&mut done, path.as_str(), &mut 0, passed)?;
         Ok(done)
@@ -51,14 +55,24 @@ impl dyn Tree + '_ {
     ) -> io::Result<()> {
         for part in way.split('/') {
             at.step(part);
-            let kind = if matches!(part, "" | "." | "..") { None } else { self.kind(at)? };
-            let Some(Kind::Link(target)) = kind else { continue };
+            let kind = if matches!(part, "" | "." | "..") {
+                None
+            } else {
+                self.kind(at)?
+            };
+            let Some(Kind::Link(target)) = kind else {
+                continue;
+            };
             *links += 1;
             if *links > MOST_LINKS {
                 return Err(io::Error::other("its symbolic links form a loop"));
             }
             passed(at);
-            *at = if target.starts_with('/') { HostPath::root() } else { at.parent() };
+            *at = if target.starts_with('/') {
+                HostPath::root()
+            } else {
+                at.parent()
+            };
             self.walk(at, &target, links, passed)?;
         }
         Ok(())
@@ -112,7 +126,10 @@ pub struct Overlay<'a> {
 
 impl<'a> Overlay<'a> {
     pub fn on(base: &'a dyn Tree) -> Self {
-        Self { base: Some(base), changes: BTreeMap::new() }
+        Self {
+            base: Some(base),
+            changes: BTreeMap::new(),
+        }
     }
 
     /// Changes one path. The caller sees to its folders.
@@ -122,7 +139,10 @@ impl<'a> Overlay<'a> {
 
     /// Changes one path and makes a folder of everything above it.
     pub fn put(&mut self, path: HostPath, planned: Planned) {
-        self.changes.extend(path.ancestors().map(|folder| (HostPath::clean(folder), Planned::Folder)));
+        self.changes.extend(
+            path.ancestors()
+                .map(|folder| (HostPath::clean(folder), Planned::Folder)),
+        );
         self.set(path, planned);
     }
 
@@ -130,13 +150,19 @@ impl<'a> Overlay<'a> {
     #[cfg(test)]
     pub fn of(files: &[(&str, &str)]) -> Self {
         let mut tree = Self::default();
-        files.iter().for_each(|(path, text)| tree.put(HostPath::clean(path), Planned::File((*text).into())));
+        files.iter().for_each(|(path, text)| {
+            tree.put(HostPath::clean(path), Planned::File((*text).into()))
+        });
         tree
     }
 
     /// The base, unless a change above `path` hides what the base has there.
     fn base_for(&self, path: &HostPath) -> Option<&dyn Tree> {
-        let hides = |folder| self.changes.get(folder).is_some_and(|planned| *planned != Planned::Folder);
+        let hides = |folder| {
+            self.changes
+                .get(folder)
+                .is_some_and(|planned| *planned != Planned::Folder)
+        };
         self.base.filter(|_| !path.ancestors().any(hides))
     }
 }
@@ -167,8 +193,13 @@ impl Tree for Overlay<'_> {
             _ => BTreeSet::new(),
         };
         let prefix = format!("{}/", folder.as_str().trim_end_matches('/'));
-        for (path, planned) in self.changes.range::<str, _>((Bound::Excluded(prefix.as_str()), Bound::Unbounded)) {
-            let Some(name) = path.as_str().strip_prefix(&prefix) else { break };
+        for (path, planned) in self
+            .changes
+            .range::<str, _>((Bound::Excluded(prefix.as_str()), Bound::Unbounded))
+        {
+            let Some(name) = path.as_str().strip_prefix(&prefix) else {
+                break;
+            };
             if *planned == Planned::Absent {
                 names.remove(name);
             } else if !name.contains('/') {
@@ -199,7 +230,8 @@ mod tests {
         assert_eq!(tree.read(&path("/opt/b")).unwrap(), Some("x".into()));
         assert!(tree.resolve(&path("/loop/a")).is_err());
         let mut passed = Vec::new();
-        tree.follow(&path("/opt/b"), &mut |link| passed.push(link.to_string())).unwrap();
+        tree.follow(&path("/opt/b"), &mut |link| passed.push(link.to_string()))
+            .unwrap();
         assert_eq!(passed, ["/opt", "/var/opt/b", "/opt"]);
     }
 
@@ -211,7 +243,10 @@ mod tests {
         tree.put(path("/d/c/deep"), Planned::File("4".into()));
         tree.set(path("/e"), Planned::Absent);
         let tree: &dyn Tree = &tree;
-        assert_eq!(Vec::from_iter(tree.list(&path("/d")).unwrap().unwrap()), ["b", "c"]);
+        assert_eq!(
+            Vec::from_iter(tree.list(&path("/d")).unwrap().unwrap()),
+            ["b", "c"]
+        );
         assert_eq!(tree.read(&path("/e/a")).unwrap(), None);
     }
 }

@@ -42,11 +42,21 @@ pub async fn apply(arguments: &Arguments, global: &Global) -> Result<Exit, Fault
 }
 
 pub async fn delete(arguments: Delete, global: &Global) -> Result<Exit, Fault> {
-    change(Request::by_command(Goal::Edit(Edit::Delete(arguments.names))), arguments.shown, global).await
+    change(
+        Request::by_command(Goal::Edit(Edit::Delete(arguments.names))),
+        arguments.shown,
+        global,
+    )
+    .await
 }
 
 pub async fn rollback(arguments: &Rollback, global: &Global) -> Result<Exit, Fault> {
-    change(Request::by_command(Goal::Revision(arguments.revision)), arguments.shown, global).await
+    change(
+        Request::by_command(Goal::Revision(arguments.revision)),
+        arguments.shown,
+        global,
+    )
+    .await
 }
 
 pub async fn reset(shown: Shown, global: &Global) -> Result<Exit, Fault> {
@@ -58,8 +68,13 @@ async fn change(mut request: Request<'_>, shown: Shown, global: &Global) -> Resu
     let node = global.node_with(move |event| match event {
         // A drain plans again at every pass.
         Event::Planned { plan, .. }
-            if planned.replace(plan.ledger.rendering.name.clone()) == plan.ledger.rendering.name => {}
-        Event::Planned { plan, skipped, found } => {
+            if planned.replace(plan.ledger.rendering.name.clone())
+                == plan.ledger.rendering.name => {}
+        Event::Planned {
+            plan,
+            skipped,
+            found,
+        } => {
             print::diagnostics(found);
             print::diagnostics(&plan.standing);
             if !json {
@@ -74,35 +89,63 @@ async fn change(mut request: Request<'_>, shown: Shown, global: &Global) -> Resu
         if report.outcome != Outcome::Draining {
             return Ok(conclude(&report, shown, global));
         }
-        for new in report.notes.iter().filter(|note| !waits_for.contains(*note)) {
+        for new in report
+            .notes
+            .iter()
+            .filter(|note| !waits_for.contains(*note))
+        {
             print::progress(&Event::Doing(&format!("waiting: {new}")));
         }
         waits_for = report.notes;
         if !matches!(request.goal, Goal::Follow { .. }) {
-            request.goal = Goal::Follow { after: report.last_revision };
+            request.goal = Goal::Follow {
+                after: report.last_revision,
+            };
         }
         tokio::time::sleep(DRAIN_PASS).await;
     }
 }
 
 fn conclude(report: &Report, shown: Shown, global: &Global) -> Exit {
-    let Report { outcome, record, diagnostics, .. } = report;
+    let Report {
+        outcome,
+        record,
+        diagnostics,
+        ..
+    } = report;
     if report.plan.is_none() && *outcome != Outcome::Failed {
         print::diagnostics(diagnostics);
     }
-    let reason = record.as_ref().and_then(|record| record.reason.clone()).unwrap_or_else(|| diagnostics.summary());
-    let log = record.as_ref().map(|record| record.log.as_slice()).unwrap_or_default();
+    let reason = record
+        .as_ref()
+        .and_then(|record| record.reason.clone())
+        .unwrap_or_else(|| diagnostics.summary());
+    let log = record
+        .as_ref()
+        .map(|record| record.log.as_slice())
+        .unwrap_or_default();
     if matches!(outcome, Outcome::RolledBack | Outcome::Failed) {
         let mut page = Page::default();
         page.lead(BAD, "error:", &reason);
-        log.iter().fold(&mut page, |page, line| page.lead(DIM, "  |", line)).print_to_stderr();
+        log.iter()
+            .fold(&mut page, |page, line| page.lead(DIM, "  |", line))
+            .print_to_stderr();
     }
     if global.json() {
-        let mut result = print::plan::json(report.plan.as_ref(), &report.skipped, diagnostics, shown, outcome);
-        let passed = record.as_ref().is_some_and(|record| record.result == Ending::Applied);
+        let mut result = print::plan::json(
+            report.plan.as_ref(),
+            &report.skipped,
+            diagnostics,
+            shown,
+            outcome,
+        );
+        let passed = record
+            .as_ref()
+            .is_some_and(|record| record.result == Ending::Applied);
         let verified = report.verified && (passed || *outcome == Outcome::Unchanged);
         let revision = record.as_ref().and_then(|record| record.number());
-        (result["revision"], result["verified"], result["reason"]) = (json!(revision), json!(verified), json!(reason));
+        (result["revision"], result["verified"], result["reason"]) =
+            (json!(revision), json!(verified), json!(reason));
         (result["log"], result["notes"]) = (json!(log), json!(report.notes));
         print::json(&result);
     } else {
@@ -118,29 +161,56 @@ fn conclude(report: &Report, shown: Shown, global: &Global) -> Exit {
 
 fn describe(report: &Report, reason: &str) {
     let mut page = Page::default();
-    report.notes.iter().fold(&mut page, |page, note| page.lead(WARN, "Note:", note));
+    report
+        .notes
+        .iter()
+        .fold(&mut page, |page, note| page.lead(WARN, "Note:", note));
     let record = report.record.as_ref();
-    let revision =
-        record.and_then(|record| Some(format!("revision {}, {}", record.number()?, record.config))).unwrap_or_default();
+    let revision = record
+        .and_then(|record| Some(format!("revision {}, {}", record.number()?, record.config)))
+        .unwrap_or_default();
     match report.outcome {
         Outcome::Refused | Outcome::Draining | Outcome::Superseded => {
             return print::refusal(&report.diagnostics, " Nothing was changed.");
         }
         Outcome::Unchanged => page.line("Nothing to do."),
-        Outcome::Held => page.line("Nothing to do: the cluster has assigned no rendering to this node yet."),
-        Outcome::Applied if reason.is_empty() => page.lead(GOOD, "Applied:", format!("{revision}.")),
-        Outcome::Applied => {
-            page.lead(GOOD, "Applied:", format!("{revision}.")).lead(WARN, "Not verified:", format!("{reason}."))
+        Outcome::Held => {
+            page.line("Nothing to do: the cluster has assigned no rendering to this node yet.")
         }
-        Outcome::Rebooting => {
-            page.lead(WARN, "Rebooting.", "The daemon verifies the change on the next boot; see `mcfgd status` then.")
+        Outcome::Applied if reason.is_empty() => {
+            page.lead(GOOD, "Applied:", format!("{revision}."))
         }
-        Outcome::RolledBack => page.lead(WARN, "Rolled back.", "The node has its earlier files again."),
-        Outcome::Failed => page.lead(BAD, "Failed.", "The node is not healthy after the rollback, and needs a person."),
+        Outcome::Applied => page.lead(GOOD, "Applied:", format!("{revision}.")).lead(
+            WARN,
+            "Not verified:",
+            format!("{reason}."),
+        ),
+        Outcome::Rebooting => page.lead(
+            WARN,
+            "Rebooting.",
+            "The daemon verifies the change on the next boot; see `mcfgd status` then.",
+        ),
+        Outcome::RolledBack => page.lead(
+            WARN,
+            "Rolled back.",
+            "The node has its earlier files again.",
+        ),
+        Outcome::Failed => page.lead(
+            BAD,
+            "Failed.",
+            "The node is not healthy after the rollback, and needs a person.",
+        ),
     };
-    match record.filter(|record| record.held()).map(|record| record.kind) {
-        Some(RecordKind::Reset) => page.line("mcfgd is paused; `mcfgd resume` applies the manifests again."),
-        Some(RecordKind::Rollback) => page.line("The node holds there until the input changes or `mcfgd resume`."),
+    match record
+        .filter(|record| record.held())
+        .map(|record| record.kind)
+    {
+        Some(RecordKind::Reset) => {
+            page.line("mcfgd is paused; `mcfgd resume` applies the manifests again.")
+        }
+        Some(RecordKind::Rollback) => {
+            page.line("The node holds there until the input changes or `mcfgd resume`.")
+        }
         _ => &mut page,
     }
     .print();

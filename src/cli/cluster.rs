@@ -38,7 +38,9 @@ pub struct Pools {
 pub async fn run(command: &Command, global: &Global) -> Result<Exit, Fault> {
     match command {
         Command::Manifests if global.json() => {
-            print::json(&json!({"apiVersion": "v1", "kind": "List", "items": cluster::documents()}));
+            print::json(
+                &json!({"apiVersion": "v1", "kind": "List", "items": cluster::documents()}),
+            );
         }
         Command::Manifests => print::out(&cluster::manifests()?),
         Command::Pools(arguments) => return pools(arguments, global).await,
@@ -49,17 +51,25 @@ pub async fn run(command: &Command, global: &Global) -> Result<Exit, Fault> {
 async fn pools(arguments: &Pools, global: &Global) -> Result<Exit, Fault> {
     let (mut found, mut nodes) = (Diagnostics::default(), Vec::new());
     let is_preview = !arguments.files.is_empty();
-    let preview =
-        is_preview.then(|| manifest::parse_all(&host::read_arguments(&arguments.files, &mut found), &mut found));
-    let rules = host::read_settings(arguments.settings.clone(), &mut found).map(|settings| settings.kubelet);
+    let preview = is_preview.then(|| {
+        manifest::parse_all(
+            &host::read_arguments(&arguments.files, &mut found),
+            &mut found,
+        )
+    });
+    let rules = host::read_settings(arguments.settings.clone(), &mut found)
+        .map(|settings| settings.kubelet);
     if !found.has_errors() {
         let failed = |error: ApiError| Diagnostic::error(error.to_string());
         let client = match &arguments.kubeconfig {
             Some(path) => Client::connect(path).await,
             None => Client::connect_as_user().await,
         };
-        let client = client.map_err(|error| failed(error).help("name an administrator's with --kubeconfig"))?;
-        nodes = cluster::survey(client, preview, rules.as_ref(), &mut found).await.map_err(failed)?;
+        let client = client
+            .map_err(|error| failed(error).help("name an administrator's with --kubeconfig"))?;
+        nodes = cluster::survey(client, preview, rules.as_ref(), &mut found)
+            .await
+            .map_err(failed)?;
     }
 
     print::diagnostics(&found);
@@ -72,7 +82,11 @@ async fn pools(arguments: &Pools, global: &Global) -> Result<Exit, Fault> {
     } else {
         changes(&nodes).print();
     }
-    Ok(if found.has_errors() { Exit::Refused } else { Exit::Done })
+    Ok(if found.has_errors() {
+        Exit::Refused
+    } else {
+        Exit::Done
+    })
 }
 
 fn or_dash(value: Option<impl ToString>) -> String {
@@ -82,11 +96,25 @@ fn or_dash(value: Option<impl ToString>) -> String {
 fn states(nodes: &[NodeRow]) -> print::Page {
     let rows = nodes.iter().map(|node| {
         let state = or_dash(node.state) + if node.ready { "" } else { ",NotReady" };
-        let (pool, config) = (or_dash(node.pool.as_ref()), or_dash(node.current_config.as_ref()));
-        [node.name.clone(), pool, node.why.clone(), state, config, node.reason.clone()]
+        let (pool, config) = (
+            or_dash(node.pool.as_ref()),
+            or_dash(node.current_config.as_ref()),
+        );
+        [
+            node.name.clone(),
+            pool,
+            node.why.clone(),
+            state,
+            config,
+            node.reason.clone(),
+        ]
     });
     let mut page = print::Page::default();
-    page.table([["NODE", "POOL", "WHY", "STATE", "CONFIG", "REASON"].map(str::to_owned)].into_iter().chain(rows));
+    page.table(
+        [["NODE", "POOL", "WHY", "STATE", "CONFIG", "REASON"].map(str::to_owned)]
+            .into_iter()
+            .chain(rows),
+    );
     page
 }
 
@@ -96,16 +124,38 @@ fn changes(nodes: &[NodeRow]) -> print::Page {
             None if node.pool.is_none() => (None, format!("not reached: it {}", node.why)),
             None => (None, "not reached".to_owned()),
             Some(change) => {
-                let pods = change.static_pods.iter().map(|pod| format!("new static pod {pod}"));
+                let pods = change
+                    .static_pods
+                    .iter()
+                    .map(|pod| format!("new static pod {pod}"));
                 let effects = text::list(change.actions.iter().cloned().chain(pods));
-                (Some(change.paths.len()), if effects.is_empty() { "no restart".to_owned() } else { effects })
+                (
+                    Some(change.paths.len()),
+                    if effects.is_empty() {
+                        "no restart".to_owned()
+                    } else {
+                        effects
+                    },
+                )
             }
         };
-        [node.name.clone(), or_dash(node.pool.as_ref()), or_dash(paths), effect]
+        [
+            node.name.clone(),
+            or_dash(node.pool.as_ref()),
+            or_dash(paths),
+            effect,
+        ]
     });
     let reached = nodes.iter().filter(|node| node.change.is_some()).count();
     let mut page = print::Page::default();
-    page.table([["NODE", "POOL", "PATHS", "EFFECT"].map(str::to_owned)].into_iter().chain(rows));
-    page.line(format!("It would reach {reached} of {}.", text::count(nodes.len(), "node")));
+    page.table(
+        [["NODE", "POOL", "PATHS", "EFFECT"].map(str::to_owned)]
+            .into_iter()
+            .chain(rows),
+    );
+    page.line(format!(
+        "It would reach {reached} of {}.",
+        text::count(nodes.len(), "node")
+    ));
     page
 }

@@ -29,22 +29,31 @@ pub async fn run(arguments: &Arguments) -> Result<Exit, Fault> {
         return Ok(Exit::Refused);
     }
     daemon::service::start_logging();
-    let listen = |kind| signal(kind).map_err(|cause: io::Error| Diagnostic::error(format!("cannot start: {cause}")));
-    let (mut terminate, mut interrupt) = (listen(SignalKind::terminate())?, listen(SignalKind::interrupt())?);
+    let listen = |kind| {
+        signal(kind).map_err(|cause: io::Error| Diagnostic::error(format!("cannot start: {cause}")))
+    };
+    let (mut terminate, mut interrupt) = (
+        listen(SignalKind::terminate())?,
+        listen(SignalKind::interrupt())?,
+    );
     let stop = async {
         tokio::select! {
             _ = terminate.recv() => {}
             _ = interrupt.recv() => {}
         }
     };
-    cluster::run_controller(&arguments.kubeconfig, &facts::hostname(), &rules, stop).await.map_err(|error| {
-        Diagnostic::error(error.to_string()).help("`kubeadm kubeconfig user --client-name mcfgd-controller` prints one")
-    })?;
+    cluster::run_controller(&arguments.kubeconfig, &facts::hostname(), &rules, stop)
+        .await
+        .map_err(|error| {
+            Diagnostic::error(error.to_string())
+                .help("`kubeadm kubeconfig user --client-name mcfgd-controller` prints one")
+        })?;
     Ok(Exit::Done)
 }
 
 /// Not through `Root`, whose `openat2` fails under the unit's `RestrictSUIDSGID`.
 fn own_settings(found: &mut Diagnostics) -> Settings {
-    let file = Some(PathBuf::from(settings::FILE)).filter(|file| !matches!(file.try_exists(), Ok(false)));
+    let file =
+        Some(PathBuf::from(settings::FILE)).filter(|file| !matches!(file.try_exists(), Ok(false)));
     host::read_settings(file, found).unwrap_or_default()
 }

@@ -9,7 +9,9 @@ use super::{Cli, Exit};
 use crate::{base::Diagnostic, reconcile::Fault};
 
 pub fn run(folder: &Path) -> Result<Exit, Fault> {
-    write(folder).map_err(|cause| Diagnostic::error(format!("cannot write to {}: {cause}", folder.display())))?;
+    write(folder).map_err(|cause| {
+        Diagnostic::error(format!("cannot write to {}: {cause}", folder.display()))
+    })?;
     Ok(Exit::Done)
 }
 

@@ -32,19 +32,28 @@ pub fn run(arguments: &Arguments, global: &Global) -> Result<Exit, Fault> {
         .iter()
         .filter(|record| arguments.revision.is_none() || record.number() == arguments.revision)
         .collect();
-    let steps = match (arguments.revision, records.first().and_then(|record| record.revision.as_ref())) {
+    let steps = match (
+        arguments.revision,
+        records.first().and_then(|record| record.revision.as_ref()),
+    ) {
         (None, _) => Vec::new(),
         (Some(_), Some(reference)) => store.revision(reference)?.steps,
         (Some(number), None) => {
-            return Err(Diagnostic::error(format!("the history has no revision {number}"))
-                .help("`mcfgd history` lists them")
-                .into());
+            return Err(
+                Diagnostic::error(format!("the history has no revision {number}"))
+                    .help("`mcfgd history` lists them")
+                    .into(),
+            );
         }
     };
     if global.json() {
-        let diffs =
-            steps.iter().map(|step| json!({ "path": step.path, "diff": print::diff::lines(step, arguments.shown) }));
-        let entries: Vec<_> = records.iter().map(|record| entry(record, current)).collect();
+        let diffs = steps.iter().map(
+            |step| json!({ "path": step.path, "diff": print::diff::lines(step, arguments.shown) }),
+        );
+        let entries: Vec<_> = records
+            .iter()
+            .map(|record| entry(record, current))
+            .collect();
         print::json(&json!({ "revisions": entries, "diffs": diffs.collect::<Vec<_>>() }));
         return Ok(Exit::Done);
     }
@@ -56,12 +65,29 @@ pub fn run(arguments: &Arguments, global: &Global) -> Result<Exit, Fault> {
         page.lead(BOLD, step.path.as_str(), "");
         print::diff::show(&mut page, step, arguments.shown);
     }
-    if records.is_empty() { page.line("Nothing has been applied yet.") } else { &mut page }.print();
+    if records.is_empty() {
+        page.line("Nothing has been applied yet.")
+    } else {
+        &mut page
+    }
+    .print();
     Ok(Exit::Done)
 }
 
 fn entry(record: &Record, current: Option<u64>) -> Value {
-    let Record { time, kind, config, objects, paths, path_count, actions, result, reason, log, .. } = record;
+    let Record {
+        time,
+        kind,
+        config,
+        objects,
+        paths,
+        path_count,
+        actions,
+        result,
+        reason,
+        log,
+        ..
+    } = record;
     json!({
         "revision": record.number(), "current": current.is_some() && record.number() == current, "time": time, "kind": kind,
         "config": config, "objects": objects, "paths": paths, "pathCount": path_count, "actions": actions,
@@ -70,9 +96,18 @@ fn entry(record: &Record, current: Option<u64>) -> Value {
 }
 
 fn describe(page: &mut Page, record: &Record, current: Option<u64>) {
-    let number = record.number().map_or("-".to_owned(), |number| number.to_string());
-    let mark = if current.is_some() && record.number() == current { " (current)" } else { "" };
-    let title = format!("{number:>3}  {:.0}  {}, {}{mark}", record.time, record.kind, record.result);
+    let number = record
+        .number()
+        .map_or("-".to_owned(), |number| number.to_string());
+    let mark = if current.is_some() && record.number() == current {
+        " (current)"
+    } else {
+        ""
+    };
+    let title = format!(
+        "{number:>3}  {:.0}  {}, {}{mark}",
+        record.time, record.kind, record.result
+    );
     page.lead(if record.held() { BOLD } else { BAD }, &title, "");
     let more = record.path_count.saturating_sub(record.paths.len());
     let facts = [
@@ -80,7 +115,13 @@ fn describe(page: &mut Page, record: &Record, current: Option<u64>) {
         ("objects", text::list(&record.objects)),
         (
             "paths",
-            text::list(record.paths.iter().map(ToString::to_string).chain(std::iter::repeat_n(String::new(), more))),
+            text::list(
+                record
+                    .paths
+                    .iter()
+                    .map(ToString::to_string)
+                    .chain(std::iter::repeat_n(String::new(), more)),
+            ),
         ),
         ("actions", record.actions.join(", ")),
         ("reason", record.reason.clone().unwrap_or_default()),
@@ -88,5 +129,8 @@ fn describe(page: &mut Page, record: &Record, current: Option<u64>) {
     for (name, value) in facts.into_iter().filter(|(_, value)| !value.is_empty()) {
         page.line(format!("     {name:8} {value}"));
     }
-    record.log.iter().fold(page, |page, line| page.lead(DIM, "     |", line));
+    record
+        .log
+        .iter()
+        .fold(page, |page, line| page.lead(DIM, "     |", line));
 }

@@ -36,15 +36,24 @@ pub enum Command {
 pub fn run(command: &Command, global: &Global) -> Result<Exit, Fault> {
     let node = global.node()?;
     let disk = Snapshot::new(&node.root);
-    let view = View { tree: &disk, kubelet: &kubelet::inspect(&disk) };
-    let facts = || if node.root.is_live() { facts::for_kubelet(view.kubelet) } else { Facts::default() };
+    let view = View {
+        tree: &disk,
+        kubelet: &kubelet::inspect(&disk),
+    };
+    let facts = || {
+        if node.root.is_live() {
+            facts::for_kubelet(view.kubelet)
+        } else {
+            Facts::default()
+        }
+    };
     let mut found = Diagnostics::default();
     let yaml = match command {
         Command::Show { keys } => {
             let glance = reconcile::glance(&node)?;
-            found.extend(
-                glance.unread.map(|fault| Diagnostic::warning(format!("objects are not named: {}", fault.message))),
-            );
+            found.extend(glance.unread.map(|fault| {
+                Diagnostic::warning(format!("objects are not named: {}", fault.message))
+            }));
             let shown = Shown::new(view, &glance.managed, &facts(), &mut found)?.only(keys)?;
             print::unquoted(&found);
             if global.json() {
@@ -55,9 +64,14 @@ pub fn run(command: &Command, global: &Global) -> Result<Exit, Fault> {
             return Ok(Exit::Done);
         }
         Command::Enable => generate::enable(&disk, &role(&node, &mut found)?)?,
-        Command::Set { settings } => {
-            generate::set(settings, &role(&node, &mut found)?, view, &node.settings.kubelet, &facts(), &mut found)
-        }
+        Command::Set { settings } => generate::set(
+            settings,
+            &role(&node, &mut found)?,
+            view,
+            &node.settings.kubelet,
+            &facts(),
+            &mut found,
+        ),
     };
     found.extend(node.settings_faults.clone());
     print::manifests(&yaml, &found, global)
@@ -72,7 +86,11 @@ fn page(shown: &Shown) -> print::Page {
         };
         let characters = Vec::from_iter(value.chars());
         let mut lines = characters.chunks(WIDEST_VALUE).map(String::from_iter);
-        rows.push([key.to_owned(), lines.next().unwrap_or_default(), source.to_string()]);
+        rows.push([
+            key.to_owned(),
+            lines.next().unwrap_or_default(),
+            source.to_string(),
+        ]);
         rows.extend(lines.map(|line| [String::new(), line, String::new()]));
     }
     let mut page = print::Page::default();

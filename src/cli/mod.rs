@@ -24,8 +24,7 @@ use crate::{
     reconcile::{Event, Fault, Node},
 };
 
-const EXIT_STATUS: &str =
-    "Exit status: 0 done, 1 refused and nothing changed, 2 usage, 3 failed and rolled back, 4 needs a person.";
+const EXIT_STATUS: &str = "Exit status: 0 done, 1 refused and nothing changed, 2 usage, 3 failed and rolled back, 4 needs a person.";
 
 /// Configures immutable Kubernetes hosts from MachineConfig objects, and undoes what breaks them
 #[derive(Parser)]
@@ -47,7 +46,13 @@ struct Global {
     #[arg(long, global = true, value_parser = role)]
     role: Option<String>,
     /// The form of the result
-    #[arg(short, long, global = true, value_name = "FORMAT", default_value = "text")]
+    #[arg(
+        short,
+        long,
+        global = true,
+        value_name = "FORMAT",
+        default_value = "text"
+    )]
     output: Output,
 }
 
@@ -128,19 +133,32 @@ impl Global {
 /// Runs the command that the process's arguments give.
 pub fn run() -> ExitCode {
     let Cli { command, global } = Cli::parse();
-    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build();
-    let runtime = runtime.map_err(|cause| Diagnostic::error(format!("cannot start: {cause}")).into());
-    let exit =
-        runtime.and_then(|runtime| runtime.block_on(dispatch(command, &global))).unwrap_or_else(|fault: Fault| {
+    let runtime = tokio::runtime::Builder::new_current_thread()
+        .enable_all()
+        .build();
+    let runtime =
+        runtime.map_err(|cause| Diagnostic::error(format!("cannot start: {cause}")).into());
+    let exit = runtime
+        .and_then(|runtime| runtime.block_on(dispatch(command, &global)))
+        .unwrap_or_else(|fault: Fault| {
             print::diagnostic(&fault.diagnostic);
-            let (exit, result) =
-                if fault.needs_a_person { (Exit::NeedsAPerson, "failed") } else { (Exit::Refused, "refused") };
+            let (exit, result) = if fault.needs_a_person {
+                (Exit::NeedsAPerson, "failed")
+            } else {
+                (Exit::Refused, "refused")
+            };
             if global.json() {
-                print::json(&serde_json::json!({ "result": result, "diagnostics": [fault.diagnostic] }));
+                print::json(
+                    &serde_json::json!({ "result": result, "diagnostics": [fault.diagnostic] }),
+                );
             }
             exit
         });
-    ExitCode::from(if exit == Exit::Done && print::was_lost() { Exit::NeedsAPerson } else { exit } as u8)
+    ExitCode::from(if exit == Exit::Done && print::was_lost() {
+        Exit::NeedsAPerson
+    } else {
+        exit
+    } as u8)
 }
 
 async fn dispatch(command: Command, global: &Global) -> Result<Exit, Fault> {

@@ -43,25 +43,42 @@ pub struct Arguments {
 }
 
 fn placement(text: &str) -> Result<(HostPath, PathBuf), String> {
-    let (path, file) = text.split_once('=').ok_or("write the node's path, `=` and the local file")?;
-    Ok((HostPath::new(path).map_err(|cause| format!("the node's path comes first, and {cause}"))?, file.into()))
+    let (path, file) = text
+        .split_once('=')
+        .ok_or("write the node's path, `=` and the local file")?;
+    Ok((
+        HostPath::new(path).map_err(|cause| format!("the node's path comes first, and {cause}"))?,
+        file.into(),
+    ))
 }
 
 fn mode(text: &str) -> Result<u32, &'static str> {
-    u32::from_str_radix(text, 8).ok().filter(|mode| *mode <= 0o777).ok_or("write it in octal, up to 0777")
+    u32::from_str_radix(text, 8)
+        .ok()
+        .filter(|mode| *mode <= 0o777)
+        .ok_or("write it in octal, up to 0777")
 }
 
 /// As systemctl does, takes a bare name for a service's.
 fn unit_name(text: &str) -> Result<String, String> {
-    let name = if text.contains('.') { text.to_owned() } else { format!("{text}.service") };
+    let name = if text.contains('.') {
+        text.to_owned()
+    } else {
+        format!("{text}.service")
+    };
     unit::check_name(&name).map(|()| name)
 }
 
 impl Arguments {
     fn actions(&self) -> Vec<Action> {
-        let switches =
-            [(self.drain, Action::Drain), (self.daemon_reload, Action::DaemonReload), (self.reboot, Action::Reboot)];
-        let switches = switches.into_iter().filter_map(|(is_on, action)| is_on.then_some(action));
+        let switches = [
+            (self.drain, Action::Drain),
+            (self.daemon_reload, Action::DaemonReload),
+            (self.reboot, Action::Reboot),
+        ];
+        let switches = switches
+            .into_iter()
+            .filter_map(|(is_on, action)| is_on.then_some(action));
         switches
             .chain(self.reload.iter().cloned().map(Action::Reload))
             .chain(self.restart.iter().cloned().map(Action::Restart))
@@ -76,26 +93,61 @@ pub fn run(arguments: &Arguments, global: &Global) -> Result<Exit, Fault> {
         let is_stdin = |file: &PathBuf| file.as_os_str() == "-";
         let metadata = file.metadata().ok().filter(|_| !is_stdin(file));
         if metadata.as_ref().is_some_and(|metadata| metadata.is_dir()) {
-            found.push(Diagnostic::error(format!("{} is a folder", file.display())).help("name each file in it"));
-        } else if is_stdin(file) && arguments.files[..at].iter().any(|(_, earlier)| is_stdin(earlier)) {
-            found.push(Diagnostic::error("standard input is named twice").help("save it to a file first"));
-        } else if let Some((_, content)) = host::read_arguments(std::slice::from_ref(file), &mut found).pop() {
-            let local = metadata.filter(|metadata| metadata.is_file()).map(|metadata| metadata.permissions().mode());
-            let mode = arguments.mode.unwrap_or_else(|| generate::usual_mode(local));
-            files.push(LocalFile { path: path.clone(), mode, content });
+            found.push(
+                Diagnostic::error(format!("{} is a folder", file.display()))
+                    .help("name each file in it"),
+            );
+        } else if is_stdin(file)
+            && arguments.files[..at]
+                .iter()
+                .any(|(_, earlier)| is_stdin(earlier))
+        {
+            found.push(
+                Diagnostic::error("standard input is named twice").help("save it to a file first"),
+            );
+        } else if let Some((_, content)) =
+            host::read_arguments(std::slice::from_ref(file), &mut found).pop()
+        {
+            let local = metadata
+                .filter(|metadata| metadata.is_file())
+                .map(|metadata| metadata.permissions().mode());
+            let mode = arguments
+                .mode
+                .unwrap_or_else(|| generate::usual_mode(local));
+            files.push(LocalFile {
+                path: path.clone(),
+                mode,
+                content,
+            });
         }
     }
-    let assumptions = Assumptions { rules: node.settings.kubelet.clone(), ..Assumptions::default() };
+    let assumptions = Assumptions {
+        rules: node.settings.kubelet.clone(),
+        ..Assumptions::default()
+    };
     let role = role(&node, &mut found)?;
-    let yaml = generate::wrap(&arguments.name, &role, files, &arguments.actions(), &assumptions, &mut found);
+    let yaml = generate::wrap(
+        &arguments.name,
+        &role,
+        files,
+        &arguments.actions(),
+        &assumptions,
+        &mut found,
+    );
     print::manifests(&yaml, &found, global)
 }
 
 /// The role that generated objects are labelled with.
 pub fn role(node: &Node, found: &mut Diagnostics) -> Result<String, Fault> {
     let glance = reconcile::glance(node)?;
-    if let Some(fault) = glance.unread.filter(|_| node.role.is_none() && node.settings.role.is_none()) {
-        let warning = Diagnostic::warning(format!("the role `{}` is a guess: {}", glance.role, fault.message));
+    if let Some(fault) = glance
+        .unread
+        .filter(|_| node.role.is_none() && node.settings.role.is_none())
+    {
+        let warning = Diagnostic::warning(format!(
+            "the role `{}` is a guess: {}",
+            glance.role, fault.message
+        ));
         found.push(warning.help("give --role, or run as root"));
     }
     Ok(glance.role)

@@ -34,18 +34,40 @@ impl Arguments {
     pub fn request(&self) -> Result<Request<'static>, Diagnostics> {
         let mut found = Diagnostics::default();
         let manifests = host::read_arguments(&self.files, &mut found);
-        let goal = if self.files.is_empty() { Goal::Source } else { Goal::Edit(Edit::Apply(manifests)) };
-        if found.has_errors() { Err(found) } else { Ok(Request { repair: self.repair, ..Request::by_command(goal) }) }
+        let goal = if self.files.is_empty() {
+            Goal::Source
+        } else {
+            Goal::Edit(Edit::Apply(manifests))
+        };
+        if found.has_errors() {
+            Err(found)
+        } else {
+            Ok(Request {
+                repair: self.repair,
+                ..Request::by_command(goal)
+            })
+        }
     }
 }
 
 pub async fn run(arguments: &Arguments, global: &Global) -> Result<Exit, Fault> {
-    let Preview { changes, plan, skipped, diagnostics } = match arguments.request() {
+    let Preview {
+        changes,
+        plan,
+        skipped,
+        diagnostics,
+    } = match arguments.request() {
         Ok(request) => reconcile::preview(&global.node()?, &request).await?,
-        Err(diagnostics) => Preview { changes: false, plan: None, skipped: Vec::new(), diagnostics },
+        Err(diagnostics) => Preview {
+            changes: false,
+            plan: None,
+            skipped: Vec::new(),
+            diagnostics,
+        },
     };
     print::diagnostics(&diagnostics);
-    plan.iter().for_each(|plan| print::diagnostics(&plan.standing));
+    plan.iter()
+        .for_each(|plan| print::diagnostics(&plan.standing));
     let refused = diagnostics.has_errors();
     if global.json() {
         let result = if refused {
@@ -55,15 +77,26 @@ pub async fn run(arguments: &Arguments, global: &Global) -> Result<Exit, Fault> 
         } else {
             "unchanged"
         };
-        print::json(&print::plan::json(plan.as_ref(), &skipped, &diagnostics, arguments.shown, result));
+        print::json(&print::plan::json(
+            plan.as_ref(),
+            &skipped,
+            &diagnostics,
+            arguments.shown,
+            result,
+        ));
     } else if refused {
         print::refusal(&diagnostics, "");
     } else {
-        let mut page = plan.as_ref().map(|plan| print::plan::page(plan, &skipped, arguments.shown)).unwrap_or_default();
+        let mut page = plan
+            .as_ref()
+            .map(|plan| print::plan::page(plan, &skipped, arguments.shown))
+            .unwrap_or_default();
         match plan.filter(|_| changes) {
-            Some(plan) => {
-                page.lead(print::BOLD, "Plan:", format!("{}. Nothing was changed.", print::plan::summary(&plan)))
-            }
+            Some(plan) => page.lead(
+                print::BOLD,
+                "Plan:",
+                format!("{}. Nothing was changed.", print::plan::summary(&plan)),
+            ),
             None => page.line("Nothing to do."),
         }
         .print();

@@ -15,5 +15,9 @@ pub async fn run(global: &Global) -> Result<Exit, Fault> {
 pub async fn boot(global: &Global) -> Result<Exit, Fault> {
     let found = reconcile::boot(&global.node()?).await?;
     print::unquoted(&found);
-    Ok(if found.has_errors() { Exit::Refused } else { Exit::Done })
+    Ok(if found.has_errors() {
+        Exit::Refused
+    } else {
+        Exit::Done
+    })
 }

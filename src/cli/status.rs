@@ -21,7 +21,11 @@ pub async fn run(global: &Global) -> Result<Exit, Fault> {
     } else {
         page(&status).print();
     }
-    Ok(if status.state == NodeState::Degraded { Exit::NeedsAPerson } else { Exit::Done })
+    Ok(if status.state == NodeState::Degraded {
+        Exit::NeedsAPerson
+    } else {
+        Exit::Done
+    })
 }
 
 fn page(status: &Status) -> Page {
@@ -31,23 +35,49 @@ fn page(status: &Status) -> Page {
         NodeState::Working => WARN,
         NodeState::Degraded => BAD,
     };
-    page.lead(style, &status.state.to_string(), if status.verified { "" } else { "(not verified)" });
-    status.reasons.iter().fold(&mut page, |page, reason| page.line(format!("  - {reason}")));
+    page.lead(
+        style,
+        &status.state.to_string(),
+        if status.verified {
+            ""
+        } else {
+            "(not verified)"
+        },
+    );
+    status
+        .reasons
+        .iter()
+        .fold(&mut page, |page, reason| page.line(format!("  - {reason}")));
 
-    let current =
-        status.current_config.as_ref().zip(status.revision).map(|(name, number)| format!("{name} (revision {number})"));
-    let desired = status.desired_config.clone().filter(|_| status.desired_config != status.current_config);
-    let skipped = status.skipped.iter().map(|skipped| format!("{} (for the role {})", skipped.name, skipped.role));
+    let current = status
+        .current_config
+        .as_ref()
+        .zip(status.revision)
+        .map(|(name, number)| format!("{name} (revision {number})"));
+    let desired = status
+        .desired_config
+        .clone()
+        .filter(|_| status.desired_config != status.current_config);
+    let skipped = status
+        .skipped
+        .iter()
+        .map(|skipped| format!("{} (for the role {})", skipped.name, skipped.role));
     let facts = [
         ("Role", status.role.clone()),
-        ("Current", current.unwrap_or_else(|| "nothing applied".to_owned())),
+        (
+            "Current",
+            current.unwrap_or_else(|| "nothing applied".to_owned()),
+        ),
         ("Desired", desired.unwrap_or_default()),
         ("Objects", status.objects.join(", ")),
         ("Skipped", text::list(skipped)),
         ("Pending", status.pending_actions.join(", ")),
     ];
     page.line("").table(
-        facts.into_iter().filter(|(_, value)| !value.is_empty()).map(|(name, value)| [format!("{name}:"), value]),
+        facts
+            .into_iter()
+            .filter(|(_, value)| !value.is_empty())
+            .map(|(name, value)| [format!("{name}:"), value]),
     );
 
     if !status.files.is_empty() {
@@ -57,13 +87,26 @@ fn page(status: &Status) -> Page {
                 FileState::NoPolicy => "written, no policy",
                 FileState::Drifted => "drifted",
             };
-            [file.path.to_string(), file.mode.clone(), file.object.clone(), state.to_owned()]
+            [
+                file.path.to_string(),
+                file.mode.clone(),
+                file.object.clone(),
+                state.to_owned(),
+            ]
         });
-        page.line("").table([["PATH", "MODE", "OBJECT", "STATE"].map(str::to_owned)].into_iter().chain(rows));
+        page.line("").table(
+            [["PATH", "MODE", "OBJECT", "STATE"].map(str::to_owned)]
+                .into_iter()
+                .chain(rows),
+        );
     }
     if !status.unmanaged_snippets.is_empty() {
-        page.line("").lead(BOLD, "Kubelet snippets that mcfgd does not own:", "");
-        status.unmanaged_snippets.iter().fold(&mut page, |page, path| page.line(format!("  {path}")));
+        page.line("")
+            .lead(BOLD, "Kubelet snippets that mcfgd does not own:", "");
+        status
+            .unmanaged_snippets
+            .iter()
+            .fold(&mut page, |page, path| page.line(format!("  {path}")));
     }
     page
 }

@@ -37,16 +37,30 @@ pub fn run(arguments: &Arguments, global: &Global) -> Result<Exit, Fault> {
     let base = host::read_arguments(arguments.base_config.as_slice(), &mut found).pop();
     let settings = host::read_settings(arguments.settings.clone(), &mut found);
     let assumptions = Assumptions {
-        base_config: base.as_ref().map(|(name, content)| (name.as_str(), &**content)),
+        base_config: base
+            .as_ref()
+            .map(|(name, content)| (name.as_str(), &**content)),
         kubelet_version: arguments.kubelet_version,
         rules: settings.unwrap_or_default().kubelet,
     };
     let manifests = host::read_arguments(&arguments.paths, &mut found);
     let only_settings = arguments.paths.is_empty();
-    let objects = if only_settings { Vec::new() } else { manifest::parse_all(&manifests, &mut found) };
-    let roles = global.role.clone().map_or_else(|| render::roles(&objects), |role| [role].into());
-    let renderings: Vec<_> = roles.iter().map(|role| render::render(&objects, role, &mut found).rendering).collect();
-    renderings.iter().for_each(|rendering| plan::validate(rendering, &assumptions, &mut found));
+    let objects = if only_settings {
+        Vec::new()
+    } else {
+        manifest::parse_all(&manifests, &mut found)
+    };
+    let roles = global
+        .role
+        .clone()
+        .map_or_else(|| render::roles(&objects), |role| [role].into());
+    let renderings: Vec<_> = roles
+        .iter()
+        .map(|role| render::render(&objects, role, &mut found).rendering)
+        .collect();
+    renderings
+        .iter()
+        .for_each(|rendering| plan::validate(rendering, &assumptions, &mut found));
 
     print::diagnostics(&found);
     let valid = !found.has_errors();
@@ -54,13 +68,20 @@ pub fn run(arguments: &Arguments, global: &Global) -> Result<Exit, Fault> {
     if global.json() {
         let roles = renderings
             .map(|r| json!({ "role": r.role, "config": r.name, "objects": r.objects, "paths": r.entries.len() }));
-        print::json(&json!({ "valid": valid, "roles": roles.collect::<Vec<_>>(), "diagnostics": found }));
+        print::json(
+            &json!({ "valid": valid, "roles": roles.collect::<Vec<_>>(), "diagnostics": found }),
+        );
     } else if valid {
         let mut page = print::Page::default();
         for rendering in renderings {
-            let (paths, configs) =
-                (text::count(rendering.entries.len(), "path"), text::count(rendering.objects.len(), "MachineConfig"));
-            page.line(format!("{}: {paths} from {configs}, as {}", rendering.role, rendering.name));
+            let (paths, configs) = (
+                text::count(rendering.entries.len(), "path"),
+                text::count(rendering.objects.len(), "MachineConfig"),
+            );
+            page.line(format!(
+                "{}: {paths} from {configs}, as {}",
+                rendering.role, rendering.name
+            ));
         }
         page.lead(print::GOOD, "Valid.", "").print();
     } else {

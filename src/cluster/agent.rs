@@ -63,7 +63,12 @@ impl Agent {
             fetched: None,
             written: None,
         };
-        Self { assignment, report, published, task: tokio::spawn(task.run()) }
+        Self {
+            assignment,
+            report,
+            published,
+            task: tokio::spawn(task.run()),
+        }
     }
 
     /// Returns as soon as anything is known, and after that when the assignment changes. Cancel-safe.
@@ -83,7 +88,14 @@ impl Agent {
     /// Waits a little for the latest report to be on the Node.
     pub async fn flush(&self) {
         let (latest, mut published) = (self.report.borrow().clone(), self.published.clone());
-        if latest.is_some() && timeout(FLUSH_TIMEOUT, published.wait_for(|report| *report == latest)).await.is_err() {
+        if latest.is_some()
+            && timeout(
+                FLUSH_TIMEOUT,
+                published.wait_for(|report| *report == latest),
+            )
+            .await
+            .is_err()
+        {
             tracing::warn!("the node's state has not reached the API server yet");
         }
     }
@@ -139,7 +151,12 @@ impl Task {
 
     /// One connection's life. The kubeconfig and the certificate that it names are read anew for each.
     async fn session(&mut self) -> Result<Infallible, ApiError> {
-        let api = NodeApi::connect(&self.kubeconfig, self.name_override.as_deref(), &self.hostname).await;
+        let api = NodeApi::connect(
+            &self.kubeconfig,
+            self.name_override.as_deref(),
+            &self.hostname,
+        )
+        .await;
         let api = api.inspect_err(|error| self.unreachable(error))?;
         let query = Query {
             what: format!("the Node {}", api.name()),
@@ -148,12 +165,18 @@ impl Task {
             page: 1,
         };
         let mut node = None;
-        let changes = api.client.follow(query, |listed: Node| node = Some(listed.metadata)).await;
+        let changes = api
+            .client
+            .follow(query, |listed: Node| node = Some(listed.metadata))
+            .await;
         let mut changes = changes.inspect_err(|error| self.unreachable(error))?;
         loop {
             // The report goes first, so that it gets out even while the rendering cannot be had.
             let published = self.publish(&api, &mut node).await;
-            let assignment = self.assignment(&api, node.as_ref()).await.inspect_err(|error| self.unreachable(error))?;
+            let assignment = self
+                .assignment(&api, node.as_ref())
+                .await
+                .inspect_err(|error| self.unreachable(error))?;
             replace(&self.assignment, Some(assignment));
             published.inspect_err(|error| tracing::warn!("{error}"))?;
             tokio::select! {
@@ -172,34 +195,67 @@ impl Task {
     }
 
     fn unreachable(&self, error: &ApiError) {
-        replace(&self.assignment, Some(Assignment::Unreachable(error.to_string())));
+        replace(
+            &self.assignment,
+            Some(Assignment::Unreachable(error.to_string())),
+        );
     }
 
-    async fn assignment(&mut self, api: &NodeApi, node: Option<&Metadata>) -> Result<Assignment, ApiError> {
+    async fn assignment(
+        &mut self,
+        api: &NodeApi,
+        node: Option<&Metadata>,
+    ) -> Result<Assignment, ApiError> {
         let Some(name) = node.and_then(|node| annotations::name(node, DESIRED)) else {
             return Ok(Assignment::Unassigned);
         };
-        if let Some(rendering) = self.fetched.as_ref().filter(|rendering| rendering.name == name) {
+        if let Some(rendering) = self
+            .fetched
+            .as_ref()
+            .filter(|rendering| rendering.name == name)
+        {
             return Ok(Assignment::Rendering(rendering.clone()));
         }
-        Ok(match rendered::fetch(&api.client.clone().with_timeout(FETCH_TIMEOUT), &name).await? {
-            Ok(rendering) => Assignment::Rendering(self.fetched.insert(Box::new(rendering)).clone()),
-            Err(fault) => Assignment::Invalid { name, faults: fault.into() },
-        })
+        Ok(
+            match rendered::fetch(&api.client.clone().with_timeout(FETCH_TIMEOUT), &name).await? {
+                Ok(rendering) => {
+                    Assignment::Rendering(self.fetched.insert(Box::new(rendering)).clone())
+                }
+                Err(fault) => Assignment::Invalid {
+                    name,
+                    faults: fault.into(),
+                },
+            },
+        )
     }
 
-    async fn publish(&mut self, api: &NodeApi, node: &mut Option<Metadata>) -> Result<(), ApiError> {
-        let (Some(report), Some(node)) = (self.reports.borrow_and_update().clone(), node) else { return Ok(()) };
+    async fn publish(
+        &mut self,
+        api: &NodeApi,
+        node: &mut Option<Metadata>,
+    ) -> Result<(), ApiError> {
+        let (Some(report), Some(node)) = (self.reports.borrow_and_update().clone(), node) else {
+            return Ok(());
+        };
         let before = NodeReport::read(node);
         if before.as_ref() != Some(&report) {
-            if let Some((_, at)) = self.written.as_ref().filter(|(written, _)| *written == report) {
+            if let Some((_, at)) = self
+                .written
+                .as_ref()
+                .filter(|(written, _)| *written == report)
+            {
                 sleep_until(*at + REPUBLISH_AFTER).await;
             }
             let tried = format!("report on the Node {}", api.name());
-            *node = api.client.patch::<Node>(&tried, NODES, api.name(), &report.patch()).await?.metadata;
+            *node = api
+                .client
+                .patch::<Node>(&tried, NODES, api.name(), &report.patch())
+                .await?
+                .metadata;
             self.written = Some((report.clone(), Instant::now()));
-            if before.is_none_or(|before| (before.state, &before.attempted) != (report.state, &report.attempted))
-                && let Err(error) = announce(api, &report).await
+            if before.is_none_or(|before| {
+                (before.state, &before.attempted) != (report.state, &report.attempted)
+            }) && let Err(error) = announce(api, &report).await
             {
                 tracing::warn!("{error}");
             }
@@ -210,10 +266,19 @@ impl Task {
 }
 
 async fn announce(api: &NodeApi, report: &NodeReport) -> Result<(), ApiError> {
-    let rendering = report.attempted.as_ref().or(report.current.as_ref()).map_or("no rendering", String::as_str);
+    let rendering = report
+        .attempted
+        .as_ref()
+        .or(report.current.as_ref())
+        .map_or("no rendering", String::as_str);
     let message = match report.reason.as_str() {
         "" => rendering.to_owned(),
         reason => format!("{rendering}: {reason}"),
     };
-    api.event(report.state == NodeState::Degraded, &format!("Config{}", report.state), &message).await
+    api.event(
+        report.state == NodeState::Degraded,
+        &format!("Config{}", report.state),
+        &message,
+    )
+    .await
 }

@@ -75,7 +75,9 @@ impl NodeReport {
 
 /// The rendering that an annotation names.
 pub fn name(node: &Metadata, key: &str) -> Option<String> {
-    node.annotation(key).filter(|name| !name.is_empty()).map(|name| tidy(name, LONGEST_NAME))
+    node.annotation(key)
+        .filter(|name| !name.is_empty())
+        .map(|name| tidy(name, LONGEST_NAME))
 }
 
 /// A node can write anything here, and it ends up in conditions and on terminals.
@@ -103,7 +105,10 @@ mod tests {
             .published();
             let mut node = json!({});
             json_patch::merge(&mut node, &report.patch());
-            assert_eq!(NodeReport::read(&serde_json::from_value(node["metadata"].take()).unwrap()), Some(report));
+            assert_eq!(
+                NodeReport::read(&serde_json::from_value(node["metadata"].take()).unwrap()),
+                Some(report)
+            );
         }
     }
 }

@@ -10,20 +10,33 @@ const CONTROLLER: &str = "mcfgd-controller";
 const RBAC: &str = "rbac.authorization.k8s.io";
 
 pub fn documents() -> Vec<Value> {
-    ObjectKind::ALL.map(crd::definition).into_iter().chain(access().into_iter().flatten()).collect()
+    ObjectKind::ALL
+        .map(crd::definition)
+        .into_iter()
+        .chain(access().into_iter().flatten())
+        .collect()
 }
 
 /// YAML for `kubectl apply`.
 pub fn manifests() -> Result<String, Diagnostic> {
-    let texts = documents().iter().map(yaml::to_string).collect::<Result<Vec<_>, _>>()?;
-    Ok(format!("# Made by `mcfgd cluster manifests`.\n{}", texts.join("---\n")))
+    let texts = documents()
+        .iter()
+        .map(yaml::to_string)
+        .collect::<Result<Vec<_>, _>>()?;
+    Ok(format!(
+        "# Made by `mcfgd cluster manifests`.\n{}",
+        texts.join("---\n")
+    ))
 }
 
 fn access() -> [[Value; 2]; 4] {
     let rule = |group: &str, resources: &[String], verbs: &[&str]| json!({"apiGroups": [group], "resources": resources, "verbs": verbs});
     let controller = json!({"apiGroup": RBAC, "kind": "User", "name": CONTROLLER});
     let nodes = json!({"apiGroup": RBAC, "kind": "Group", "name": "system:nodes"});
-    let (all, configs) = (ObjectKind::ALL.map(plural), [plural(ObjectKind::MachineConfig)]);
+    let (all, configs) = (
+        ObjectKind::ALL.map(plural),
+        [plural(ObjectKind::MachineConfig)],
+    );
     let statuses = all.clone().map(|plural| format!("{plural}/status"));
     let leases = |verbs| rule("coordination.k8s.io", &["leases".into()], verbs);
     let mut own_lease = leases(&["get", "patch"]);
@@ -36,10 +49,25 @@ fn access() -> [[Value; 2]; 4] {
     ];
     [
         grant(CONTROLLER, None, &controller, &cluster_wide),
-        grant(CONTROLLER, Some(lease::NAMESPACE), &controller, &[leases(&["create"]), own_lease]),
-        grant(CONTROLLER, Some("default"), &controller, &[rule("", &["events".into()], &["create"])]),
+        grant(
+            CONTROLLER,
+            Some(lease::NAMESPACE),
+            &controller,
+            &[leases(&["create"]), own_lease],
+        ),
+        grant(
+            CONTROLLER,
+            Some("default"),
+            &controller,
+            &[rule("", &["events".into()], &["create"])],
+        ),
         // All else that a node does, the Node authorizer allows its kubelet already.
-        grant("mcfgd-node", None, &nodes, &[rule(GROUP, &configs, &["get"])]),
+        grant(
+            "mcfgd-node",
+            None,
+            &nodes,
+            &[rule(GROUP, &configs, &["get"])],
+        ),
     ]
 }
 
@@ -67,6 +95,9 @@ mod tests {
     #[test]
     fn the_packaged_copy_is_current() {
         let current = super::manifests().unwrap() == include_str!("../../packaging/cluster.yaml");
-        assert!(current, "run: cargo run -- cluster manifests > packaging/cluster.yaml");
+        assert!(
+            current,
+            "run: cargo run -- cluster manifests > packaging/cluster.yaml"
+        );
     }
 }

@@ -47,16 +47,28 @@ pub enum Progress {
 impl Machine {
     pub fn new(node: Node, label_keys: &BTreeSet<String>) -> Self {
         let metadata = node.metadata;
-        let maker = if metadata.annotation(CORDONED).is_some() { Cordon::Mcfgd } else { Cordon::Other };
+        let maker = if metadata.annotation(CORDONED).is_some() {
+            Cordon::Mcfgd
+        } else {
+            Cordon::Other
+        };
         Self {
             created: metadata.creation_timestamp,
-            control_plane: [CONTROL_PLANE, OLD_CONTROL_PLANE].iter().any(|key| metadata.labels.contains_key(*key)),
+            control_plane: [CONTROL_PLANE, OLD_CONTROL_PLANE]
+                .iter()
+                .any(|key| metadata.labels.contains_key(*key)),
             ready: node.status.is_ready(),
             cordon: node.spec.unschedulable.then_some(maker),
             desired: annotations::name(&metadata, DESIRED),
-            assigned_at: metadata.annotation(ASSIGNED_AT).and_then(|time| time.parse().ok()),
+            assigned_at: metadata
+                .annotation(ASSIGNED_AT)
+                .and_then(|time| time.parse().ok()),
             report: NodeReport::read(&metadata),
-            labels: metadata.labels.into_iter().filter(|(key, _)| label_keys.contains(key)).collect(),
+            labels: metadata
+                .labels
+                .into_iter()
+                .filter(|(key, _)| label_keys.contains(key))
+                .collect(),
             name: metadata.name,
         }
     }
@@ -77,7 +89,9 @@ impl Machine {
     pub fn progress(&self) -> Progress {
         match &self.report {
             _ if self.desired.is_none() => Progress::Unassigned,
-            Some(report) if report.state == NodeState::Done && report.current == self.desired => Progress::Done,
+            Some(report) if report.state == NodeState::Done && report.current == self.desired => {
+                Progress::Done
+            }
             Some(report) if self.is_degraded() && report.failed => Progress::Failed,
             Some(report) if self.is_degraded() && report.current == self.desired => Progress::Done,
             _ => Progress::Busy,
@@ -86,9 +100,9 @@ impl Machine {
 
     /// For any cause.
     pub fn is_degraded(&self) -> bool {
-        self.report
-            .as_ref()
-            .is_some_and(|report| report.state == NodeState::Degraded && report.attempted == self.desired)
+        self.report.as_ref().is_some_and(|report| {
+            report.state == NodeState::Degraded && report.attempted == self.desired
+        })
     }
 
     pub fn has(&self, rendering: &str) -> bool {
@@ -96,6 +110,8 @@ impl Machine {
     }
 
     pub fn is_available(&self) -> bool {
-        self.ready && self.cordon.is_none() && matches!(self.progress(), Progress::Unassigned | Progress::Done)
+        self.ready
+            && self.cordon.is_none()
+            && matches!(self.progress(), Progress::Unassigned | Progress::Done)
     }
 }

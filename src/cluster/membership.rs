@@ -38,7 +38,12 @@ pub enum Conflict {
 impl<'a> Membership<'a> {
     pub fn of(node: &Machine, pools: &Pools<'a>) -> Self {
         let names = |test: &dyn Fn(&Pool) -> bool| {
-            Vec::from_iter(pools.iter().filter(|(_, pool)| test(pool)).map(|(name, _)| *name))
+            Vec::from_iter(
+                pools
+                    .iter()
+                    .filter(|(_, pool)| test(pool))
+                    .map(|(name, _)| *name),
+            )
         };
         let listed = names(&|pool| pool.node_names.contains(&node.name));
         let conflict = |kind, pools| Self::Conflict { kind, pools };
@@ -50,10 +55,16 @@ impl<'a> Membership<'a> {
             }
             _ => {}
         }
-        let mut claims =
-            names(&|pool| pool.node_selector.as_ref().is_some_and(|selector| selector.matches(&node.labels)));
+        let mut claims = names(&|pool| {
+            pool.node_selector
+                .as_ref()
+                .is_some_and(|selector| selector.matches(&node.labels))
+        });
         claims.extend(&listed);
-        let member = |pool| Self::In { pool, listed: listed.contains(&pool) };
+        let member = |pool| Self::In {
+            pool,
+            listed: listed.contains(&pool),
+        };
         if claims.contains(&MASTER) {
             return member(MASTER);
         } else if node.control_plane {
@@ -121,7 +132,11 @@ impl<'a> Census<'a> {
             }
         }
         for (name, pool) in pools {
-            for unknown in pool.node_names.iter().filter(|node| !nodes.contains_key(*node)) {
+            for unknown in pool
+                .node_names
+                .iter()
+                .filter(|node| !nodes.contains_key(*node))
+            {
                 census.unknown.entry(name).or_default().push(unknown);
             }
         }
@@ -131,7 +146,11 @@ impl<'a> Census<'a> {
     /// A sentence for each node that is left alone for a fault in which `pool` has a part.
     pub fn conflicts(&self, pool: &str) -> Vec<String> {
         let involves = |why: &Membership| matches!(why, Membership::Conflict { pools, .. } if pools.contains(&pool));
-        self.outside.iter().filter(|(_, why)| involves(why)).map(|(node, why)| format!("{} {why}", node.name)).collect()
+        self.outside
+            .iter()
+            .filter(|(_, why)| involves(why))
+            .map(|(node, why)| format!("{} {why}", node.name))
+            .collect()
     }
 }
 
@@ -159,11 +178,16 @@ mod tests {
         let node = Machine {
             name: "n".into(),
             control_plane: labels.contains(MASTER),
-            labels: labels.split(' ').map(|label| (label.to_owned(), String::new())).collect(),
+            labels: labels
+                .split(' ')
+                .map(|label| (label.to_owned(), String::new()))
+                .collect(),
             ..Machine::default()
         };
         let membership = Membership::of(&node, &inputs.iter().filter_map(Input::pool).collect());
-        membership.pool().map_or_else(|| membership.to_string(), str::to_owned)
+        membership
+            .pool()
+            .map_or_else(|| membership.to_string(), str::to_owned)
     }
 
     #[test]
@@ -176,11 +200,31 @@ mod tests {
             ("gpu", "worker! gpu", "gpu"),
             ("master worker", "master! worker", "master"),
             ("other", "master worker", "is selected by no pool"),
-            ("master worker", "worker", "is a control-plane node that master does not select"),
-            ("gpu db", "gpu db worker", "is claimed by more than one custom pool (db, gpu)"),
-            ("gpu", "gpu db!", "is claimed by more than one custom pool (gpu, db)"),
-            ("worker", "worker! gpu!", "is listed in more than one pool (gpu, worker)"),
-            ("master", "master worker!", "is a control-plane node, but is listed in another pool than master (worker)"),
+            (
+                "master worker",
+                "worker",
+                "is a control-plane node that master does not select",
+            ),
+            (
+                "gpu db",
+                "gpu db worker",
+                "is claimed by more than one custom pool (db, gpu)",
+            ),
+            (
+                "gpu",
+                "gpu db!",
+                "is claimed by more than one custom pool (gpu, db)",
+            ),
+            (
+                "worker",
+                "worker! gpu!",
+                "is listed in more than one pool (gpu, worker)",
+            ),
+            (
+                "master",
+                "master worker!",
+                "is a control-plane node, but is listed in another pool than master (worker)",
+            ),
             (
                 "worker",
                 "master! worker",

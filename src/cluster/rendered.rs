@@ -26,10 +26,11 @@ const LARGEST_UNPACKED: u64 = 2 * MAX_TOTAL_BYTES as u64;
 /// The object to create, or why it would not fit.
 pub fn pack(rendering: &Rendering) -> Result<Value, Diagnostic> {
     let name = &rendering.name;
-    let (unpacked, data) =
-        compress(rendering).map_err(|error| Diagnostic::error(format!("cannot encode {name}: {error}")))?;
+    let (unpacked, data) = compress(rendering)
+        .map_err(|error| Diagnostic::error(format!("cannot encode {name}: {error}")))?;
     let too_large = |size, most| {
-        let message = format!("{name} is too large for the API server: {size} bytes, where {most} fit");
+        let message =
+            format!("{name} is too large for the API server: {size} bytes, where {most} fit");
         Err(Diagnostic::error(message).help("ship large files in the OS image"))
     };
     if unpacked > LARGEST_UNPACKED {
@@ -58,13 +59,18 @@ pub async fn fetch(client: &Client, name: &str) -> Result<Result<Rendering, Diag
         return Ok(Err(fault));
     }
     let tried = format!("fetch the MachineConfig {name}");
-    let object = client.get(&tried, &collection(ObjectKind::MachineConfig), name).await?;
-    Ok(unpack(&object.ok_or_else(|| ApiError::new(&tried, "it does not exist"))?))
+    let object = client
+        .get(&tried, &collection(ObjectKind::MachineConfig), name)
+        .await?;
+    Ok(unpack(&object.ok_or_else(|| {
+        ApiError::new(&tried, "it does not exist")
+    })?))
 }
 
 /// A name from an annotation becomes part of a URL.
 fn check_name(name: &str) -> Result<(), Diagnostic> {
-    let is_plain = |byte: u8| byte.is_ascii_lowercase() || byte.is_ascii_digit() || b"-.".contains(&byte);
+    let is_plain =
+        |byte: u8| byte.is_ascii_lowercase() || byte.is_ascii_digit() || b"-.".contains(&byte);
     if name.starts_with(render::PREFIX) && name.bytes().all(is_plain) {
         return Ok(());
     }
@@ -76,12 +82,21 @@ fn unpack(object: &Object) -> Result<Rendering, Diagnostic> {
     let name = &object.metadata.name;
     let fault = |cause: &str| {
         let help = "run one version of mcfgd on the controller and the nodes; delete the object to have it made again";
-        Diagnostic::error(format!("the MachineConfig {name} {cause}")).object(name).help(help)
+        Diagnostic::error(format!("the MachineConfig {name} {cause}"))
+            .object(name)
+            .help(help)
     };
-    let data = object.spec.pointer("/rendered/data").and_then(Value::as_str).ok_or_else(|| fault("is no rendering"))?;
-    let gzip = BASE64_STANDARD.decode(data).map_err(|_| fault("cannot be decoded"))?;
+    let data = object
+        .spec
+        .pointer("/rendered/data")
+        .and_then(Value::as_str)
+        .ok_or_else(|| fault("is no rendering"))?;
+    let gzip = BASE64_STANDARD
+        .decode(data)
+        .map_err(|_| fault("cannot be decoded"))?;
     let json = BufReader::new(GzDecoder::new(gzip.as_slice()).take(LARGEST_UNPACKED));
-    let rendering: Rendering = serde_json::from_reader(json).map_err(|_| fault("cannot be decoded"))?;
+    let rendering: Rendering =
+        serde_json::from_reader(json).map_err(|_| fault("cannot be decoded"))?;
     // This also catches a newer controller's field that this version would drop.
     if rendering.name != *name || render::name(&rendering) != *name {
         return Err(fault("does not match the hash in its name"));
@@ -119,7 +134,11 @@ spec:
     fn rendering(size: usize) -> Rendering {
         let (mut random, mut found) = (fastrand::Rng::with_seed(1), Diagnostics::default());
         let contents = BASE64_STANDARD.encode(Vec::from_iter((0..size).map(|_| random.u8(..))));
-        let objects = manifest::parse("t", MANIFESTS.replace("CONTENTS", &contents).as_bytes(), &mut found);
+        let objects = manifest::parse(
+            "t",
+            MANIFESTS.replace("CONTENTS", &contents).as_bytes(),
+            &mut found,
+        );
         let rendering = render::render(&objects, "worker", &mut found).rendering;
         assert_eq!(found.summary(), "");
         rendering
@@ -138,17 +157,34 @@ spec:
 
     #[test]
     fn contents_must_match_the_name() {
-        let altered = Rendering { name: rendering(3).name, ..rendering(6) };
-        assert!(round_trip(&altered).unwrap_err().message.ends_with("does not match the hash in its name"));
+        let altered = Rendering {
+            name: rendering(3).name,
+            ..rendering(6)
+        };
+        assert!(
+            round_trip(&altered)
+                .unwrap_err()
+                .message
+                .ends_with("does not match the hash in its name")
+        );
     }
 
     #[test]
     fn one_that_would_not_fit_is_refused() {
-        assert!(pack(&rendering(1_200_000)).unwrap_err().message.contains("too large for the API server"));
+        assert!(
+            pack(&rendering(1_200_000))
+                .unwrap_err()
+                .message
+                .contains("too large for the API server")
+        );
     }
 
     #[test]
     fn only_a_rendering_is_asked_for() {
-        assert!(["99-worker", "rendered-a/status", "rendered-a?watch=1"].iter().all(|name| check_name(name).is_err()));
+        assert!(
+            ["99-worker", "rendered-a/status", "rendered-a?watch=1"]
+                .iter()
+                .all(|name| check_name(name).is_err())
+        );
     }
 }

@@ -52,31 +52,61 @@ pub async fn survey(
 ) -> Result<Vec<NodeRow>, ApiError> {
     let client = client.with_timeout(TIMEOUT);
     let is_preview = preview.is_some();
-    let input = |object| (key(&object), Input { object: Some(object), found: Diagnostics::default() });
+    let input = |object| {
+        (
+            key(&object),
+            Input {
+                object: Some(object),
+                found: Diagnostics::default(),
+            },
+        )
+    };
     let given = BTreeMap::from_iter(preview.into_iter().flatten().map(input));
-    let (mut view, _) = View::load(&client, &given.values().filter_map(Input::pool).collect()).await?;
+    let (mut view, _) =
+        View::load(&client, &given.values().filter_map(Input::pool).collect()).await?;
     view.inputs.extend(given);
-    let (catalog, pools) = (Catalog::new(&view.inputs, rules.unwrap_or(&Rules::default())), view.pools());
+    let (catalog, pools) = (
+        Catalog::new(&view.inputs, rules.unwrap_or(&Rules::default())),
+        view.pools(),
+    );
     if rules.is_none() && (is_preview || catalog.renderings.values().any(Result::is_err)) {
         let doubt = "the controller judges otherwise if its host sets extraKubeletKeys or protectedKubeletKeys";
-        found.push(Diagnostic::warning(doubt).help("name a copy of that host's config.yaml with --settings"));
+        found.push(
+            Diagnostic::warning(doubt)
+                .help("name a copy of that host's config.yaml with --settings"),
+        );
     }
 
     let mut had = BTreeMap::new();
     for name in BTreeSet::from_iter(view.nodes.values().filter_map(Machine::current)) {
         if is_preview && view.has_rendering(name) {
-            had.extend(rendered::fetch(&client, name).await?.ok().map(|rendering| (name, rendering)));
+            had.extend(
+                rendered::fetch(&client, name)
+                    .await?
+                    .ok()
+                    .map(|rendering| (name, rendering)),
+            );
         }
     }
     // Nodes are many, and pairs of renderings few.
     let (nothing, mut forecasts) = (Rendering::default(), BTreeMap::new());
     let rows = view.nodes.values().map(|node| {
         let membership = Membership::of(node, &pools);
-        let next = membership.pool().and_then(|pool| catalog.renderings.get(pool)?.as_ref().ok());
-        let change = next.filter(|next| is_preview && node.current() != Some(&next.name)).map(|next| {
-            let from = node.current().and_then(|name| had.get(name)).unwrap_or(&nothing);
-            forecasts.entry((&from.name, &next.name)).or_insert_with(|| forecast(from, next)).clone()
-        });
+        let next = membership
+            .pool()
+            .and_then(|pool| catalog.renderings.get(pool)?.as_ref().ok());
+        let change = next
+            .filter(|next| is_preview && node.current() != Some(&next.name))
+            .map(|next| {
+                let from = node
+                    .current()
+                    .and_then(|name| had.get(name))
+                    .unwrap_or(&nothing);
+                forecasts
+                    .entry((&from.name, &next.name))
+                    .or_insert_with(|| forecast(from, next))
+                    .clone()
+            });
         row(node, &membership, change)
     });
     report(&catalog, &Census::new(&view.nodes, &pools), found);
@@ -89,7 +119,13 @@ fn row(node: &Machine, membership: &Membership, change: Option<Forecast>) -> Nod
         name: node.name.clone(),
         pool: membership.pool().map(str::to_owned),
         why: membership.to_string(),
-        state: node.report.as_ref().map(|report| if is_behind { NodeState::Working } else { report.state }),
+        state: node.report.as_ref().map(|report| {
+            if is_behind {
+                NodeState::Working
+            } else {
+                report.state
+            }
+        }),
         ready: node.ready,
         reason: node.reason().to_owned(),
         current_config: node.current().map(str::to_owned),
@@ -103,7 +139,11 @@ fn report(catalog: &Catalog, census: &Census, found: &mut Diagnostics) {
         found.extend(verdict.found.iter().cloned());
         if *kind == ObjectKind::MachineConfig && verdict.pools.is_empty() {
             let remedy = format!("set its label {GROUP}/role to a pool's name");
-            found.push(Diagnostic::warning(format!("no pool selects the {kind} {name}")).object(name).help(remedy));
+            found.push(
+                Diagnostic::warning(format!("no pool selects the {kind} {name}"))
+                    .object(name)
+                    .help(remedy),
+            );
         }
     }
     for rendering in catalog.renderings.values() {
@@ -112,11 +152,22 @@ fn report(catalog: &Catalog, census: &Census, found: &mut Diagnostics) {
             Err(faults) => found.extend(faults.errors().cloned()),
         }
     }
-    for (node, why) in census.outside.iter().filter(|(_, why)| matches!(why, Membership::Conflict { .. })) {
-        found.push(Diagnostic::error(format!("{} {why}", node.name)).help("it is left alone until one pool has it"));
+    for (node, why) in census
+        .outside
+        .iter()
+        .filter(|(_, why)| matches!(why, Membership::Conflict { .. }))
+    {
+        found.push(
+            Diagnostic::error(format!("{} {why}", node.name))
+                .help("it is left alone until one pool has it"),
+        );
     }
     for (pool, names) in &census.unknown {
-        let unknown = |name| Diagnostic::warning(format!("the pool {pool} lists {name}, but there is no such Node"));
+        let unknown = |name| {
+            Diagnostic::warning(format!(
+                "the pool {pool} lists {name}, but there is no such Node"
+            ))
+        };
         found.extend(names.iter().map(unknown));
     }
 }

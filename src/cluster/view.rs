@@ -64,10 +64,18 @@ pub type Updates = LocalBoxStream<'static, Result<Update, ApiError>>;
 impl View {
     /// Lists everything. Nothing is watched until the updates are polled. `more_pools` are pools from elsewhere
     /// whose selectors will be tried too.
-    pub async fn load(client: &Client, more_pools: &Pools<'_>) -> Result<(Self, Updates), ApiError> {
+    pub async fn load(
+        client: &Client,
+        more_pools: &Pools<'_>,
+    ) -> Result<(Self, Updates), ApiError> {
         let (mut view, mut streams) = (Self::default(), Vec::new());
         for kind in ObjectKind::ALL {
-            let query = Query { what: plural(kind), collection: collection(kind), fields: None, page: OBJECTS_A_PAGE };
+            let query = Query {
+                what: plural(kind),
+                collection: collection(kind),
+                fields: None,
+                page: OBJECTS_A_PAGE,
+            };
             let changes = client.follow(query, |object| _ = view.put_object(kind, object)).await.map_err(|error| {
                 if error.status().is_none_or(|status| status.code != 404) {
                     return error;
@@ -75,11 +83,29 @@ impl View {
                 let cause = "the CRDs are missing; install them with `mcfgd cluster manifests | kubectl apply -f -`";
                 ApiError::new(&format!("list {}", plural(kind)), cause)
             })?;
-            streams.push(changes.map_ok(move |change| Update::Object(kind, change)).boxed_local());
+            streams.push(
+                changes
+                    .map_ok(move |change| Update::Object(kind, change))
+                    .boxed_local(),
+            );
         }
-        view.label_keys = label_keys(&view.pools()).chain(label_keys(more_pools)).map(str::to_owned).collect();
-        let query = Query { what: "nodes".to_owned(), collection: NODES.to_owned(), fields: None, page: NODES_A_PAGE };
-        streams.push(client.follow(query, |node| _ = view.put_node(node)).await?.map_ok(Update::Node).boxed_local());
+        view.label_keys = label_keys(&view.pools())
+            .chain(label_keys(more_pools))
+            .map(str::to_owned)
+            .collect();
+        let query = Query {
+            what: "nodes".to_owned(),
+            collection: NODES.to_owned(),
+            fields: None,
+            page: NODES_A_PAGE,
+        };
+        streams.push(
+            client
+                .follow(query, |node| _ = view.put_node(node))
+                .await?
+                .map_ok(Update::Node)
+                .boxed_local(),
+        );
         Ok((view, stream::select_all(streams).boxed_local()))
     }
 
@@ -88,7 +114,9 @@ impl View {
     }
 
     pub fn has_rendering(&self, name: &str) -> bool {
-        self.stored.get(&(ObjectKind::MachineConfig, name.to_owned())).is_some_and(|stored| stored.is_rendered)
+        self.stored
+            .get(&(ObjectKind::MachineConfig, name.to_owned()))
+            .is_some_and(|stored| stored.is_rendered)
     }
 
     pub fn apply(&mut self, update: Update) -> Effect {
@@ -102,17 +130,26 @@ impl View {
             Update::Object(kind, Change::Put(object)) => self.put_object(kind, object),
             Update::Object(kind, Change::Gone(object)) => {
                 let key = (kind, object.metadata.name);
-                if self.stored.get(&key).is_none_or(|stored| stored.uid != object.metadata.uid) {
+                if self
+                    .stored
+                    .get(&key)
+                    .is_none_or(|stored| stored.uid != object.metadata.uid)
+                {
                     return Effect::Nothing;
                 }
                 self.stored.remove(&key);
-                self.inputs.remove(&key).map_or(Effect::Decide, |_| Effect::Render)
+                self.inputs
+                    .remove(&key)
+                    .map_or(Effect::Decide, |_| Effect::Render)
             }
         }
     }
 
     fn put_node(&mut self, node: Node) -> Effect {
-        let version = self.node_versions.entry(node.metadata.name.clone()).or_default();
+        let version = self
+            .node_versions
+            .entry(node.metadata.name.clone())
+            .or_default();
         if is_older(&node.metadata.resource_version, version) {
             return Effect::Nothing;
         }
@@ -126,7 +163,15 @@ impl View {
         Effect::Decide
     }
 
-    fn put_object(&mut self, kind: ObjectKind, Object { metadata, spec, status }: Object) -> Effect {
+    fn put_object(
+        &mut self,
+        kind: ObjectKind,
+        Object {
+            metadata,
+            spec,
+            status,
+        }: Object,
+    ) -> Effect {
         let key = (kind, metadata.name);
         let before = self.stored.get(&key);
         if before.is_some_and(|before| !is_older(&before.version, &metadata.resource_version)) {
@@ -140,14 +185,20 @@ impl View {
             is_rendered: spec.get("rendered").is_some(),
             labels: metadata.labels,
         };
-        let is_same =
-            |old: &Stored| (&old.uid, old.generation, &old.labels) == (&stored.uid, stored.generation, &stored.labels);
+        let is_same = |old: &Stored| {
+            (&old.uid, old.generation, &old.labels)
+                == (&stored.uid, stored.generation, &stored.labels)
+        };
         let effect = if stored.is_rendered || before.is_some_and(is_same) {
             Effect::Decide
         } else {
-            let input =
-                Input::read(kind, &key.1, &document(kind, json!({"name": key.1, "labels": stored.labels}), spec));
-            let kept = label_keys(&input.pool().into_iter().collect()).all(|label| self.label_keys.contains(label));
+            let input = Input::read(
+                kind,
+                &key.1,
+                &document(kind, json!({"name": key.1, "labels": stored.labels}), spec),
+            );
+            let kept = label_keys(&input.pool().into_iter().collect())
+                .all(|label| self.label_keys.contains(label));
             self.inputs.insert(key.clone(), input);
             if kept { Effect::Render } else { Effect::Reload }
         };
@@ -157,6 +208,8 @@ impl View {
 }
 
 fn label_keys<'a>(pools: &Pools<'a>) -> impl Iterator<Item = &'a str> + use<'a> {
-    let selectors = pools.values().filter_map(|pool| pool.node_selector.as_ref());
+    let selectors = pools
+        .values()
+        .filter_map(|pool| pool.node_selector.as_ref());
     Vec::from_iter(selectors.flat_map(|selector| selector.keys())).into_iter()
 }

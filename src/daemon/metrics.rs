@@ -25,14 +25,34 @@ type Labelled = Family<Vec<(&'static str, String)>, Gauge>;
 type Reading = fn(&Status) -> u64;
 
 const GAUGES: [(&str, &str, Reading); 8] = [
-    ("revision", "The current revision's number", |status| status.revision.unwrap_or(0)),
-    ("verified", "1 if all that was to be verified has been", |status| status.verified.into()),
+    ("revision", "The current revision's number", |status| {
+        status.revision.unwrap_or(0)
+    }),
+    (
+        "verified",
+        "1 if all that was to be verified has been",
+        |status| status.verified.into(),
+    ),
     ("paused", "1 while paused", |status| status.paused.into()),
-    ("held", "1 while a rollback holds the node", |status| status.held_at.is_some().into()),
-    ("managed_files", "Paths that mcfgd owns", |status| status.files.len() as u64),
-    ("drifted_files", "Managed paths that differ and are not repaired", |status| status.drift.len() as u64),
-    ("pending_actions", "Actions that the desired state still needs", |status| status.pending_actions.len() as u64),
-    ("blocking_pods", "Pods that a drain waits for", |status| status.blocking_pods.len() as u64),
+    ("held", "1 while a rollback holds the node", |status| {
+        status.held_at.is_some().into()
+    }),
+    ("managed_files", "Paths that mcfgd owns", |status| {
+        status.files.len() as u64
+    }),
+    (
+        "drifted_files",
+        "Managed paths that differ and are not repaired",
+        |status| status.drift.len() as u64,
+    ),
+    (
+        "pending_actions",
+        "Actions that the desired state still needs",
+        |status| status.pending_actions.len() as u64,
+    ),
+    ("blocking_pods", "Pods that a drain waits for", |status| {
+        status.blocking_pods.len() as u64
+    }),
 ];
 
 #[derive(Clone)]
@@ -49,20 +69,57 @@ pub struct Metrics {
 impl Metrics {
     pub fn new() -> Self {
         let mut registry = Registry::with_prefix("mcfgd");
-        let (state, config, gauges) = (Labelled::default(), Labelled::default(), GAUGES.map(|_| Gauge::default()));
-        let (rollbacks, repairs, durations) = (Counter::default(), Counter::default(), Histogram::new(BUCKETS));
+        let (state, config, gauges) = (
+            Labelled::default(),
+            Labelled::default(),
+            GAUGES.map(|_| Gauge::default()),
+        );
+        let (rollbacks, repairs, durations) = (
+            Counter::default(),
+            Counter::default(),
+            Histogram::new(BUCKETS),
+        );
         registry.register("state", "1 for the node's state", state.clone());
-        registry.register("config_info", "The current and the desired rendering", config.clone());
-        GAUGES.iter().zip(&gauges).for_each(|((name, help, _), gauge)| registry.register(*name, *help, gauge.clone()));
-        registry.register("rollbacks", "Automatic rollbacks on this node", rollbacks.clone());
-        registry.register("drift_repairs", "Repairs since the daemon started", repairs.clone());
-        registry.register("reconcile_duration_seconds", "Reconciles, their health gate included", durations.clone());
-        Self { registry: Arc::new(registry), state, config, gauges, rollbacks, repairs, durations }
+        registry.register(
+            "config_info",
+            "The current and the desired rendering",
+            config.clone(),
+        );
+        GAUGES
+            .iter()
+            .zip(&gauges)
+            .for_each(|((name, help, _), gauge)| registry.register(*name, *help, gauge.clone()));
+        registry.register(
+            "rollbacks",
+            "Automatic rollbacks on this node",
+            rollbacks.clone(),
+        );
+        registry.register(
+            "drift_repairs",
+            "Repairs since the daemon started",
+            repairs.clone(),
+        );
+        registry.register(
+            "reconcile_duration_seconds",
+            "Reconciles, their health gate included",
+            durations.clone(),
+        );
+        Self {
+            registry: Arc::new(registry),
+            state,
+            config,
+            gauges,
+            rollbacks,
+            repairs,
+            durations,
+        }
     }
 
     pub fn set_state(&self, state: NodeState) {
         for each in [NodeState::Done, NodeState::Working, NodeState::Degraded] {
-            self.state.get_or_create(&vec![("state", each.to_string())]).set((each == state).into());
+            self.state
+                .get_or_create(&vec![("state", each.to_string())])
+                .set((each == state).into());
         }
     }
 
@@ -70,10 +127,20 @@ impl Metrics {
         for ((_, _, read), gauge) in GAUGES.iter().zip(&self.gauges) {
             gauge.set(read(status).try_into().unwrap_or(i64::MAX));
         }
-        self.rollbacks.inc_by(status.rollbacks.saturating_sub(self.rollbacks.get()));
-        let names = [("current", &status.current_config), ("desired", &status.desired_config)];
+        self.rollbacks
+            .inc_by(status.rollbacks.saturating_sub(self.rollbacks.get()));
+        let names = [
+            ("current", &status.current_config),
+            ("desired", &status.desired_config),
+        ];
         self.config.clear();
-        self.config.get_or_create(&names.map(|(label, name)| (label, name.clone().unwrap_or_default())).into()).set(1);
+        self.config
+            .get_or_create(
+                &names
+                    .map(|(label, name)| (label, name.clone().unwrap_or_default()))
+                    .into(),
+            )
+            .set(1);
     }
 
     /// Serves until dropped. An address that is taken, or not up yet, is tried again.
@@ -92,7 +159,10 @@ impl Metrics {
             // A client that fails or dawdles harms only itself.
             while clients.try_join_next().is_some() {}
             if clients.len() < MOST_CLIENTS {
-                clients.spawn(timeout(CLIENT_TIMEOUT, answer(stream, self.registry.clone())));
+                clients.spawn(timeout(
+                    CLIENT_TIMEOUT,
+                    answer(stream, self.registry.clone()),
+                ));
             }
         }
     }
@@ -101,14 +171,24 @@ impl Metrics {
 async fn answer(mut stream: TcpStream, registry: Arc<Registry>) -> io::Result<()> {
     let mut lines = BufReader::new((&mut stream).take(LONGEST_REQUEST)).lines();
     let request = lines.next_line().await?.unwrap_or_default();
-    while lines.next_line().await?.is_some_and(|header| !header.is_empty()) {}
+    while lines
+        .next_line()
+        .await?
+        .is_some_and(|header| !header.is_empty())
+    {}
     let mut body = String::new();
     let status = match request.split([' ', '?']).collect::<Vec<_>>()[..] {
-        ["GET", "/metrics", ..] => encode(&mut body, &registry).map(|()| "200 OK").map_err(io::Error::other)?,
+        ["GET", "/metrics", ..] => encode(&mut body, &registry)
+            .map(|()| "200 OK")
+            .map_err(io::Error::other)?,
         _ => "404 Not Found",
     };
     let kind = "application/openmetrics-text; version=1.0.0; charset=utf-8";
-    let head =
-        format!("HTTP/1.1 {status}\r\nContent-Type: {kind}\r\nContent-Length: {}\r\nConnection: close", body.len());
-    stream.write_all(format!("{head}\r\n\r\n{body}").as_bytes()).await
+    let head = format!(
+        "HTTP/1.1 {status}\r\nContent-Type: {kind}\r\nContent-Length: {}\r\nConnection: close",
+        body.len()
+    );
+    stream
+        .write_all(format!("{head}\r\n\r\n{body}").as_bytes())
+        .await
 }

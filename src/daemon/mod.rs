@@ -6,7 +6,9 @@ mod triggers;
 mod voice;
 mod watched;
 
-use std::{cell::RefCell, future::pending, io, net::SocketAddr, path::Path, rc::Rc, time::Duration};
+use std::{
+    cell::RefCell, future::pending, io, net::SocketAddr, path::Path, rc::Rc, time::Duration,
+};
 
 use sd_notify::NotifyState;
 use tokio::{
@@ -51,8 +53,11 @@ pub async fn run(root: Option<&Path>, role: Option<String>) -> Result<(), Diagno
             .help("check the limits on open files and fs.inotify.max_user_instances")
     };
     let listen = |kind| signal(kind).map_err(cannot_start);
-    let (mut terminate, mut interrupt, hangup) =
-        (listen(SignalKind::terminate())?, listen(SignalKind::interrupt())?, listen(SignalKind::hangup())?);
+    let (mut terminate, mut interrupt, hangup) = (
+        listen(SignalKind::terminate())?,
+        listen(SignalKind::interrupt())?,
+        listen(SignalKind::hangup())?,
+    );
     let voice = Rc::new(Voice::new());
     let speaker = voice.clone();
     let mut daemon = Daemon {
@@ -102,18 +107,31 @@ impl Daemon {
     /// Starts and stops what the settings turn on and off.
     fn follow_settings(&mut self) {
         let address = self.node.settings.metrics_address;
-        self.listener.take_if(|(old, _)| Some(*old) != address).inspect(|(_, task)| task.abort());
+        self.listener
+            .take_if(|(old, _)| Some(*old) != address)
+            .inspect(|(_, task)| task.abort());
         if let (None, Some(address)) = (&self.listener, address) {
-            self.listener = Some((address, tokio::spawn(self.voice.metrics.clone().serve(address))));
+            self.listener = Some((
+                address,
+                tokio::spawn(self.voice.metrics.clone().serve(address)),
+            ));
         }
         let in_cluster = self.node.settings.source == Source::Cluster && self.node.root.is_live();
         let credentials = in_cluster.then(|| self.node.credentials());
         if self.agent.as_ref().map(|(old, _)| old) != credentials.as_ref() {
             self.agent = credentials.map(|credentials| {
-                let Credentials { kubeconfig, name_override } = credentials.clone();
-                (credentials, Agent::new(kubeconfig, name_override, facts::hostname()))
+                let Credentials {
+                    kubeconfig,
+                    name_override,
+                } = credentials.clone();
+                (
+                    credentials,
+                    Agent::new(kubeconfig, name_override, facts::hostname()),
+                )
             });
-            self.voice.cluster.replace(self.agent.as_ref().map(|(_, agent)| agent.reporter()));
+            self.voice
+                .cluster
+                .replace(self.agent.as_ref().map(|(_, agent)| agent.reporter()));
         }
     }
 
@@ -127,17 +145,31 @@ impl Daemon {
         let started = Instant::now();
         let (may_read, generation) = (watched.triggers.begin(started), watched.triggers.generation);
         let proceed = |plan: &Plan| {
-            let removes = plan.changes.iter().any(|change| matches!(change.verb, Verb::Remove | Verb::Restore));
+            let removes = plan
+                .changes
+                .iter()
+                .any(|change| matches!(change.verb, Verb::Remove | Verb::Restore));
             let mut watched = self.watched.borrow_mut();
             // An error in reading the events shows again in `wait`.
-            let is_still = watched.collect(&self.node.root).is_ok() && watched.triggers.generation == generation;
+            let is_still = watched.collect(&self.node.root).is_ok()
+                && watched.triggers.generation == generation;
             !may_read || (is_still && (!removes || watched.triggers.allow_removal(Instant::now())))
         };
         let goal = if may_read { Goal::Source } else { Goal::Repair };
-        let report =
-            reconcile::reconcile(&self.node, &Request { goal, by: Holder::Daemon, repair: false, proceed: &proceed })
-                .await?;
-        self.voice.metrics.durations.observe(started.elapsed().as_secs_f64());
+        let report = reconcile::reconcile(
+            &self.node,
+            &Request {
+                goal,
+                by: Holder::Daemon,
+                repair: false,
+                proceed: &proceed,
+            },
+        )
+        .await?;
+        self.voice
+            .metrics
+            .durations
+            .observe(started.elapsed().as_secs_f64());
         let outcome = report.outcome;
         drop(report);
         if self.watched.get_mut().renew(&self.node)? {
@@ -161,13 +193,19 @@ impl Daemon {
     }
 
     async fn store_news(&mut self) -> Result<(), Fault> {
-        let Some(news) = self.news.clone() else { return Ok(()) };
+        let Some(news) = self.news.clone() else {
+            return Ok(());
+        };
         reconcile::assign(&self.node, |stored| {
             stored.unreachable = None;
             match news {
-                Assignment::Rendering(rendering) => (stored.rendering, stored.invalid) = (Some(*rendering), None),
+                Assignment::Rendering(rendering) => {
+                    (stored.rendering, stored.invalid) = (Some(*rendering), None)
+                }
                 Assignment::Unassigned => (stored.rendering, stored.invalid) = (None, None),
-                Assignment::Invalid { name, faults } => stored.invalid = Some((name, faults.summary())),
+                Assignment::Invalid { name, faults } => {
+                    stored.invalid = Some((name, faults.summary()))
+                }
                 Assignment::Unreachable(cause) => stored.unreachable = Some(cause),
             }
         })
@@ -178,15 +216,25 @@ impl Daemon {
 
     /// Returns whether the watches are up to date.
     async fn wait(&mut self, at_the_latest: Instant, hangup: &mut Signal) -> io::Result<bool> {
-        let Self { node, watched, agent, awaited_start, .. } = self;
+        let Self {
+            node,
+            watched,
+            agent,
+            awaited_start,
+            ..
+        } = self;
         let kubelet_start = async {
-            let Some(invocation) = awaited_start else { return pending().await };
+            let Some(invocation) = awaited_start else {
+                return pending().await;
+            };
             if let Err(error) = node.systemd.next_start(kubelet::UNIT, invocation).await {
                 tracing::warn!("{error}");
             }
         };
         let assignment = async {
-            let Some((_, agent)) = agent else { return pending().await };
+            let Some((_, agent)) = agent else {
+                return pending().await;
+            };
             agent.next().await
         };
         tokio::select! {

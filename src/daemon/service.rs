@@ -16,9 +16,14 @@ pub fn start_logging() {
     let journal = std::env::var_os("JOURNAL_STREAM").and_then(|_| tracing_journald::layer().ok());
     let layer = match journal {
         Some(journal) => journal.with_field_prefix(Some("MCFGD".to_owned())).boxed(),
-        None => tracing_subscriber::fmt::layer().with_writer(io::stderr).with_target(false).boxed(),
+        None => tracing_subscriber::fmt::layer()
+            .with_writer(io::stderr)
+            .with_target(false)
+            .boxed(),
     };
-    tracing_subscriber::registry().with(layer.with_filter(ours)).init();
+    tracing_subscriber::registry()
+        .with(layer.with_filter(ours))
+        .init();
 }
 
 /// Tells systemd that the service is up, and from then on that its one thread is not hung.
@@ -35,7 +40,12 @@ pub fn announce() {
 }
 
 pub fn show(status: &str) {
-    notify(NotifyState::Status(&printable(status).chars().take(LONGEST_STATUS).collect::<String>()));
+    notify(NotifyState::Status(
+        &printable(status)
+            .chars()
+            .take(LONGEST_STATUS)
+            .collect::<String>(),
+    ));
 }
 
 pub fn notify(state: NotifyState) {

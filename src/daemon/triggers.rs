@@ -35,18 +35,34 @@ pub struct Triggers {
 
 impl Triggers {
     pub fn note(&mut self, notice: Notice, now: Instant) {
-        let Notice { path, interest, touch } = notice;
+        let Notice {
+            path,
+            interest,
+            touch,
+        } = notice;
         self.burst = Some((self.burst.map_or(now, |(first, _)| first), now));
         self.command_ended |= interest == Interest::Lock && touch == Touch::Finished;
         if interest == Interest::Manifests {
             self.generation += 1;
             self.manifests_changed = Some(now);
-            self.wait_until(now + if touch == Touch::Removed { QUIET_FOR_REMOVALS } else { QUIET });
+            self.wait_until(
+                now + if touch == Touch::Removed {
+                    QUIET_FOR_REMOVALS
+                } else {
+                    QUIET
+                },
+            );
         }
-        let patience = if interest == Interest::Manifests { STALLED_MANIFEST_WRITE } else { STALLED_HOST_WRITE };
+        let patience = if interest == Interest::Manifests {
+            STALLED_MANIFEST_WRITE
+        } else {
+            STALLED_HOST_WRITE
+        };
         match touch {
             Touch::Writing => self.writing.extend([(path, (interest, now + patience))]),
-            Touch::Finished | Touch::Removed => self.writing.retain(|file, _| !file.is_within(path.as_str())),
+            Touch::Finished | Touch::Removed => self
+                .writing
+                .retain(|file, _| !file.is_within(path.as_str())),
             Touch::Attributes => {}
         }
     }
@@ -56,20 +72,32 @@ impl Triggers {
     }
 
     fn writes_end(&self, interest: Interest) -> Option<Instant> {
-        self.writing.values().filter(|(of, _)| *of == interest).map(|(_, stalled)| *stalled).max()
+        self.writing
+            .values()
+            .filter(|(of, _)| *of == interest)
+            .map(|(_, stalled)| *stalled)
+            .max()
     }
 
     /// When the manifests may next be read, if they have changed.
     fn manifests_due(&self) -> Option<Instant> {
-        self.manifests_quiet.max(self.writes_end(Interest::Manifests))
+        self.manifests_quiet
+            .max(self.writes_end(Interest::Manifests))
     }
 
     /// When to reconcile, if at all.
     pub fn due(&self) -> Option<Instant> {
         let after = |(first, last): (Instant, Instant)| {
-            self.writes_end(Interest::Host).unwrap_or(last).max(last + QUIET).min(first + LONGEST_BURST)
+            self.writes_end(Interest::Host)
+                .unwrap_or(last)
+                .max(last + QUIET)
+                .min(first + LONGEST_BURST)
         };
-        self.burst.map(after).into_iter().chain(self.manifests_due()).min()
+        self.burst
+            .map(after)
+            .into_iter()
+            .chain(self.manifests_due())
+            .min()
     }
 
     /// A reconcile begins. Returns whether it may read the manifests.
@@ -82,7 +110,10 @@ impl Triggers {
 
     /// Whether the manifests have been still for long enough to act on a removal. If not, it falls due then.
     pub fn allow_removal(&mut self, now: Instant) -> bool {
-        let quiet = self.manifests_changed.map(|changed| changed + QUIET_FOR_REMOVALS).filter(|quiet| *quiet > now);
+        let quiet = self
+            .manifests_changed
+            .map(|changed| changed + QUIET_FOR_REMOVALS)
+            .filter(|quiet| *quiet > now);
         quiet.inspect(|quiet| self.wait_until(*quiet)).is_none()
     }
 }
@@ -92,7 +123,11 @@ mod tests {
     use super::*;
 
     fn manifest(touch: Touch) -> Notice {
-        Notice { path: HostPath::clean("/m/a.yaml"), interest: Interest::Manifests, touch }
+        Notice {
+            path: HostPath::clean("/m/a.yaml"),
+            interest: Interest::Manifests,
+            touch,
+        }
     }
 
     #[test]
@@ -113,6 +148,9 @@ mod tests {
         triggers.note(manifest(Touch::Finished), start);
         assert!(triggers.begin(start + QUIET) && !triggers.allow_removal(start + QUIET));
         assert_eq!(triggers.due(), Some(start + QUIET_FOR_REMOVALS));
-        assert!(triggers.begin(start + QUIET_FOR_REMOVALS) && triggers.allow_removal(start + QUIET_FOR_REMOVALS));
+        assert!(
+            triggers.begin(start + QUIET_FOR_REMOVALS)
+                && triggers.allow_removal(start + QUIET_FOR_REMOVALS)
+        );
     }
 }

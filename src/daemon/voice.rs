@@ -38,11 +38,21 @@ impl Voice {
                     NodeState::Degraded => !last.failed && last.attempted.as_ref() == Some(name),
                     NodeState::Done => false,
                 };
-                let is_news = |last: &NodeReport| last.current.as_ref() != Some(name) && !is_at_it(last);
+                let is_news =
+                    |last: &NodeReport| last.current.as_ref() != Some(name) && !is_at_it(last);
                 if let Some(last) = last.filter(is_news) {
-                    let (state, attempted, reason) =
-                        (NodeState::Working, Some(name.clone()), format!("applying {name}"));
-                    self.say(NodeReport { state, attempted, failed: false, reason, ..last });
+                    let (state, attempted, reason) = (
+                        NodeState::Working,
+                        Some(name.clone()),
+                        format!("applying {name}"),
+                    );
+                    self.say(NodeReport {
+                        state,
+                        attempted,
+                        failed: false,
+                        reason,
+                        ..last
+                    });
                 }
             }
             Event::Planned { .. } => {}
@@ -56,7 +66,8 @@ impl Voice {
     }
 
     fn record(&self, record: &Record) {
-        let (revision, config, kind, result) = (record.number(), &record.config, record.kind, record.result);
+        let (revision, config, kind, result) =
+            (record.number(), &record.config, record.kind, record.result);
         let (paths, actions) = (text::list(&record.paths), record.actions.join(", "));
         let detail = record.reason.as_ref().unwrap_or(&paths);
         let message = format!("{kind} of {config} {result}: {}", printable(detail));
@@ -65,13 +76,21 @@ impl Voice {
         } else {
             tracing::error!(revision, config, %kind, %result, paths, actions, "{message}");
         }
-        self.metrics.repairs.inc_by((kind == RecordKind::Repair && record.path_count > 0).into());
+        self.metrics
+            .repairs
+            .inc_by((kind == RecordKind::Repair && record.path_count > 0).into());
     }
 
     pub fn status(&self, status: &Status) {
         self.metrics.update(status);
-        let warnings: BTreeSet<_> = status.diagnostics.warnings().map(ToString::to_string).collect();
-        warnings.difference(&self.warned.borrow()).for_each(|warning| tracing::warn!("{warning}"));
+        let warnings: BTreeSet<_> = status
+            .diagnostics
+            .warnings()
+            .map(ToString::to_string)
+            .collect();
+        warnings
+            .difference(&self.warned.borrow())
+            .for_each(|warning| tracing::warn!("{warning}"));
         self.warned.replace(warnings);
         self.say(NodeReport {
             current: status.current_config.clone(),
@@ -85,7 +104,9 @@ impl Voice {
 
     pub fn fault(&self, fault: &Fault) {
         let last = self.last.borrow().clone();
-        let (current, attempted) = last.map(|last| (last.current, last.attempted)).unwrap_or_default();
+        let (current, attempted) = last
+            .map(|last| (last.current, last.attempted))
+            .unwrap_or_default();
         self.say(NodeReport {
             failed: current != attempted,
             current,
@@ -97,8 +118,17 @@ impl Voice {
     }
 
     fn say(&self, report: NodeReport) {
-        let NodeReport { state, current, reason, .. } = &report;
-        let detail = if reason.is_empty() { current.as_deref().unwrap_or("nothing to manage") } else { reason };
+        let NodeReport {
+            state,
+            current,
+            reason,
+            ..
+        } = &report;
+        let detail = if reason.is_empty() {
+            current.as_deref().unwrap_or("nothing to manage")
+        } else {
+            reason
+        };
         let line = format!("{state}: {}", printable(detail));
         self.metrics.set_state(*state);
         service::show(&line);
@@ -108,7 +138,10 @@ impl Voice {
                 _ => tracing::info!(%state, config = current, "{line}"),
             }
         }
-        self.cluster.borrow().iter().for_each(|cluster| cluster.report(report.clone()));
+        self.cluster
+            .borrow()
+            .iter()
+            .for_each(|cluster| cluster.report(report.clone()));
         self.last.replace(Some(report));
     }
 }

@@ -25,16 +25,26 @@ pub struct Watched {
 
 impl Watched {
     pub fn new() -> io::Result<Self> {
-        Ok(Self { watcher: Watcher::new()?, triggers: Triggers::default() })
+        Ok(Self {
+            watcher: Watcher::new()?,
+            triggers: Triggers::default(),
+        })
     }
 
     /// Sets the watches for the node as it is now. Returns whether anything is watched that was not before.
     pub fn renew(&mut self, node: &Node) -> Result<bool, Fault> {
         let (root, disk) = (&node.root, Snapshot::new(&node.root));
         let store = Store::open(root)?;
-        let lookups = lookups(&disk, &store.load()?.1, &store.lock_file(), node.settings.source);
+        let lookups = lookups(
+            &disk,
+            &store.load()?.1,
+            &store.lock_file(),
+            node.settings.source,
+        );
         Ok(self.watcher.set(root, lookups).unwrap_or_else(|error| {
-            tracing::warn!("some changes will be noticed late, as a folder cannot be watched: {error}");
+            tracing::warn!(
+                "some changes will be noticed late, as a folder cannot be watched: {error}"
+            );
             false
         }))
     }
@@ -43,7 +53,9 @@ impl Watched {
     pub fn collect(&mut self, root: &Root) -> io::Result<bool> {
         let notices = self.watcher.notices(root)?;
         let any = !notices.is_empty();
-        notices.into_iter().for_each(|notice| self.triggers.note(notice, Instant::now()));
+        notices
+            .into_iter()
+            .for_each(|notice| self.triggers.note(notice, Instant::now()));
         Ok(any)
     }
 
@@ -55,7 +67,10 @@ impl Watched {
                 // The quiet period is spare time. A fault shows again when the reconcile renews them.
                 renewed = std::mem::take(&mut is_first) && self.renew(node).is_ok();
             }
-            let due = self.triggers.due().map_or(at_the_latest, |due| due.min(at_the_latest));
+            let due = self
+                .triggers
+                .due()
+                .map_or(at_the_latest, |due| due.min(at_the_latest));
             tokio::select! {
                 () = sleep_until(due) => return Ok(renewed),
                 ready = self.watcher.ready() => ready?,
@@ -65,16 +80,34 @@ impl Watched {
 }
 
 /// Looks up, in a tree that remembers, everything whose change calls for a reconcile.
-fn lookups<'a>(disk: &'a dyn Tree, ledger: &Ledger, lock: &HostPath, source: Source) -> Lookups<'a> {
+fn lookups<'a>(
+    disk: &'a dyn Tree,
+    ledger: &Ledger,
+    lock: &HostPath,
+    source: Source,
+) -> Lookups<'a> {
     let lookups = Lookups::on(disk);
-    let kubelet =
-        (!ledger.owned.is_empty() || !ledger.rendering.static_pod_patches.is_empty()).then(|| kubelet::inspect(disk));
-    let static_pods =
-        kubelet.iter().filter(|_| !ledger.rendering.static_pod_patches.is_empty()).flat_map(|k| k.static_pod_path());
-    for path in kubelet.iter().flat_map(|kubelet| kubelet.inputs()).cloned().chain(static_pods) {
+    let kubelet = (!ledger.owned.is_empty() || !ledger.rendering.static_pod_patches.is_empty())
+        .then(|| kubelet::inspect(disk));
+    let static_pods = kubelet
+        .iter()
+        .filter(|_| !ledger.rendering.static_pod_patches.is_empty())
+        .flat_map(|k| k.static_pod_path());
+    for path in kubelet
+        .iter()
+        .flat_map(|kubelet| kubelet.inputs())
+        .cloned()
+        .chain(static_pods)
+    {
         visit(&lookups, &path, DEEPEST);
     }
-    for path in ledger.rendering.entries.keys().chain(ledger.owned.keys()).chain(&ledger.folders) {
+    for path in ledger
+        .rendering
+        .entries
+        .keys()
+        .chain(ledger.owned.keys())
+        .chain(&ledger.folders)
+    {
         visit(&lookups, path, 0);
     }
     // A command closes the lock when it ends, or is killed.
@@ -83,7 +116,11 @@ fn lookups<'a>(disk: &'a dyn Tree, ledger: &Ledger, lock: &HostPath, source: Sou
     if source == Source::Directory {
         lookups.interest.set(Interest::Manifests);
         // The reconcile reports what is wrong with the folder.
-        host::read_folder(&lookups, &HostPath::clean(MANIFESTS), &mut Diagnostics::default());
+        host::read_folder(
+            &lookups,
+            &HostPath::clean(MANIFESTS),
+            &mut Diagnostics::default(),
+        );
     }
     lookups
 }

@@ -16,18 +16,38 @@ use crate::{
 /// Larger files are compressed: `kubectl apply` takes no object above 256 KiB.
 const PLAIN_BYTES: usize = 16 << 10;
 /// Keys that read best first. The rest follow by name.
-const ORDER: [&str; 9] = ["apiVersion", "kind", "metadata", "name", "path", "mode", "type", "compression", "ignition"];
+const ORDER: [&str; 9] = [
+    "apiVersion",
+    "kind",
+    "metadata",
+    "name",
+    "path",
+    "mode",
+    "type",
+    "compression",
+    "ignition",
+];
 
 pub enum Item {
-    File { path: HostPath, mode: u32, content: Content },
-    DropIn { unit: &'static str, name: String, text: String },
+    File {
+        path: HostPath,
+        mode: u32,
+        content: Content,
+    },
+    DropIn {
+        unit: &'static str,
+        name: String,
+        text: String,
+    },
 }
 
 impl Item {
     pub fn path(&self) -> HostPath {
         match self {
             Self::File { path, .. } => path.clone(),
-            Self::DropIn { unit, name, .. } => HostPath::clean(&format!("/etc/systemd/system/{unit}.d/{name}")),
+            Self::DropIn { unit, name, .. } => {
+                HostPath::clean(&format!("/etc/systemd/system/{unit}.d/{name}"))
+            }
         }
     }
 }
@@ -44,17 +64,25 @@ impl Bundle<'_> {
     /// Every document starts with `---`, so that the output of several commands can be joined.
     pub fn to_yaml(&self) -> Result<String, Diagnostic> {
         manifest::valid_name(&self.name).map_err(|rule| {
-            Diagnostic::error(format!("`{}` cannot be an object's name", crate::base::text::brief(&self.name)))
-                .help(rule)
+            Diagnostic::error(format!(
+                "`{}` cannot be an object's name",
+                crate::base::text::brief(&self.name)
+            ))
+            .help(rule)
         })?;
         let (mut files, mut units, mut policies) = (Vec::new(), Vec::new(), Vec::new());
         for (item, actions) in &self.items {
             match item {
-                Item::File { path, mode, content } => {
+                Item::File {
+                    path,
+                    mode,
+                    content,
+                } => {
                     files.push(json!({"path": path, "mode": mode, "overwrite": true, "contents": contents(content)?}));
                 }
                 Item::DropIn { unit, name, text } => {
-                    units.push(json!({"name": unit, "dropins": [{"name": name, "contents": text}]}));
+                    units
+                        .push(json!({"name": unit, "dropins": [{"name": name, "contents": text}]}));
                 }
             }
             if !actions.is_empty() {
@@ -70,8 +98,10 @@ impl Bundle<'_> {
         // The policy goes first: kubectl creates objects in order, and a rollout may start in between.
         let mut yaml = String::new();
         if !policies.is_empty() {
-            yaml += &self
-                .document(ObjectKind::MachineConfiguration, json!({"nodeDisruptionPolicy": {"files": policies}}))?;
+            yaml += &self.document(
+                ObjectKind::MachineConfiguration,
+                json!({"nodeDisruptionPolicy": {"files": policies}}),
+            )?;
         }
         Ok(yaml + &self.document(ObjectKind::MachineConfig, json!({"config": config}))?)
     }
@@ -93,7 +123,12 @@ fn arrange(node: &mut Node) {
     match &mut node.value {
         yaml::Value::List(items) => items.iter_mut().for_each(arrange),
         yaml::Value::Map(pairs) => {
-            pairs.sort_by_key(|(key, _)| ORDER.iter().position(|first| *first == key.name).unwrap_or(ORDER.len()));
+            pairs.sort_by_key(|(key, _)| {
+                ORDER
+                    .iter()
+                    .position(|first| *first == key.name)
+                    .unwrap_or(ORDER.len())
+            });
             pairs.iter_mut().for_each(|(_, node)| arrange(node));
         }
         _ => {}
@@ -114,11 +149,14 @@ fn contents(bytes: &[u8]) -> Result<Value, Diagnostic> {
     if bytes.len() > PLAIN_BYTES {
         let mut encoder = GzEncoder::new(Vec::new(), Compression::best());
         let packed = encoder.write_all(bytes).and_then(|()| encoder.finish());
-        let packed = packed.map_err(|error| Diagnostic::error(format!("cannot compress a file: {error}")))?;
+        let packed = packed
+            .map_err(|error| Diagnostic::error(format!("cannot compress a file: {error}")))?;
         return Ok(json!({"compression": "gzip", "source": base64(&packed)}));
     }
     let escape = |byte: &u8| match byte {
-        _ if byte.is_ascii_alphanumeric() || b"-_.~/:=".contains(byte) => char::from(*byte).to_string(),
+        _ if byte.is_ascii_alphanumeric() || b"-_.~/:=".contains(byte) => {
+            char::from(*byte).to_string()
+        }
         _ => format!("%{byte:02X}"),
     };
     let is_text = str::from_utf8(bytes).is_ok() && !bytes.contains(&0);
@@ -129,7 +167,15 @@ fn contents(bytes: &[u8]) -> Result<Value, Diagnostic> {
 
 /// `text` as it can stand in an object's name and in a file's.
 pub fn name_part(text: &str) -> String {
-    let plain = |word: &str| word.to_ascii_lowercase().replace(|c: char| !c.is_ascii_alphanumeric(), "-");
-    let words = text.split('.').map(|word| plain(word).trim_matches('-').to_owned());
-    words.filter(|word| !word.is_empty()).collect::<Vec<_>>().join(".")
+    let plain = |word: &str| {
+        word.to_ascii_lowercase()
+            .replace(|c: char| !c.is_ascii_alphanumeric(), "-")
+    };
+    let words = text
+        .split('.')
+        .map(|word| plain(word).trim_matches('-').to_owned());
+    words
+        .filter(|word| !word.is_empty())
+        .collect::<Vec<_>>()
+        .join(".")
 }

@@ -27,16 +27,42 @@ pub fn wrap(
     assumptions: &Assumptions,
     found: &mut Diagnostics,
 ) -> String {
-    let item = |LocalFile { path, mode, content }| {
+    let item = |LocalFile {
+                    path,
+                    mode,
+                    content,
+                }| {
         let is_snippet = actions.is_empty() && path.is_within(SNIPPET_FOLDER);
-        let actions = if is_snippet { vec![Action::Restart(UNIT.to_owned())] } else { actions.to_vec() };
-        (Item::File { path, mode, content }, actions)
+        let actions = if is_snippet {
+            vec![Action::Restart(UNIT.to_owned())]
+        } else {
+            actions.to_vec()
+        };
+        (
+            Item::File {
+                path,
+                mode,
+                content,
+            },
+            actions,
+        )
     };
-    let bundle = Bundle { name: name.to_owned(), role, items: files.into_iter().map(item).collect() };
-    let yaml = bundle.to_yaml().map_err(|fault| found.push(fault)).unwrap_or_default();
+    let bundle = Bundle {
+        name: name.to_owned(),
+        role,
+        items: files.into_iter().map(item).collect(),
+    };
+    let yaml = bundle
+        .to_yaml()
+        .map_err(|fault| found.push(fault))
+        .unwrap_or_default();
     if !found.has_errors() {
         let objects = manifest::parse("the generated manifest", yaml.as_bytes(), found);
-        plan::validate(&render::render(&objects, role, found).rendering, assumptions, found);
+        plan::validate(
+            &render::render(&objects, role, found).rendering,
+            assumptions,
+            found,
+        );
     }
     yaml
 }
@@ -44,5 +70,6 @@ pub fn wrap(
 /// The mode for a file that has the mode `local` here, whatever umask it was made under.
 pub fn usual_mode(local: Option<u32>) -> u32 {
     let local = local.unwrap_or(0o644);
-    (if local & 0o100 != 0 { 0o755 } else { 0o644 }) & if local & 0o004 != 0 { 0o777 } else { 0o700 }
+    (if local & 0o100 != 0 { 0o755 } else { 0o644 })
+        & if local & 0o004 != 0 { 0o777 } else { 0o700 }
 }

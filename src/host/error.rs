@@ -16,7 +16,11 @@ pub struct DiskError {
 impl DiskError {
     /// For `map_err`: "cannot `verb` `path`".
     pub fn of<E: Into<io::Error>>(verb: &'static str, path: &HostPath) -> impl FnOnce(E) -> Self {
-        move |cause| Self { verb, path: path.clone(), cause: cause.into() }
+        move |cause| Self {
+            verb,
+            path: path.clone(),
+            cause: cause.into(),
+        }
     }
 
     pub fn is_denied(&self) -> bool {
@@ -30,8 +34,12 @@ impl DiskError {
             Some(Errno::ACCESS | Errno::PERM) if !rustix::process::geteuid().is_root() => {
                 "run mcfgd as root, or try it on a scratch folder with --root"
             }
-            Some(Errno::ACCESS | Errno::PERM) => "check `lsattr` on the file and its folder, and the SELinux audit log",
-            Some(Errno::NOSYS) => "mcfgd needs the openat2 system call: Linux 5.6 or later, and no filter against it",
+            Some(Errno::ACCESS | Errno::PERM) => {
+                "check `lsattr` on the file and its folder, and the SELinux audit log"
+            }
+            Some(Errno::NOSYS) => {
+                "mcfgd needs the openat2 system call: Linux 5.6 or later, and no filter against it"
+            }
             _ => "check the path, the disk and the kernel's log",
         }
     }

@@ -24,18 +24,35 @@ pub fn uptime() -> u64 {
 
 pub fn now() -> Result<Moment, Diagnostic> {
     const BOOT_ID: &str = "/proc/sys/kernel/random/boot_id";
-    let unreadable = |cause| Diagnostic::error(format!("cannot read {BOOT_ID}: {cause}")).help("mount /proc");
-    Ok(Moment { boot: fs::read_to_string(BOOT_ID).map_err(unreadable)?.trim().to_owned(), micros: uptime() })
+    let unreadable =
+        |cause| Diagnostic::error(format!("cannot read {BOOT_ID}: {cause}")).help("mount /proc");
+    Ok(Moment {
+        boot: fs::read_to_string(BOOT_ID)
+            .map_err(unreadable)?
+            .trim()
+            .to_owned(),
+        micros: uptime(),
+    })
 }
 
 pub fn hostname() -> String {
-    rustix::system::uname().nodename().to_string_lossy().into_owned()
+    rustix::system::uname()
+        .nodename()
+        .to_string_lossy()
+        .into_owned()
 }
 
 /// Who owns what this process creates, and whether it can give files away.
 pub fn owner() -> Owner {
     let (uid, gid) = (rustix::process::geteuid(), rustix::process::getegid());
-    if uid.is_root() { Owner::Root } else { Owner::User { uid: uid.as_raw(), gid: gid.as_raw() } }
+    if uid.is_root() {
+        Owner::Root
+    } else {
+        Owner::User {
+            uid: uid.as_raw(),
+            gid: gid.as_raw(),
+        }
+    }
 }
 
 /// The capacity and the kubelet's version. What cannot be found out stays unknown, which the checks allow for.
@@ -43,10 +60,18 @@ pub fn for_kubelet(kubelet: &Kubelet) -> Facts {
     let text = |path| fs::read_to_string(path).ok();
     let number = |path| text(path)?.trim().parse::<u64>().ok();
     let memory = |info: String| {
-        let kibibytes = info.lines().find_map(|line| line.strip_prefix("MemTotal:"))?.split_whitespace().next()?;
+        let kibibytes = info
+            .lines()
+            .find_map(|line| line.strip_prefix("MemTotal:"))?
+            .split_whitespace()
+            .next()?;
         kibibytes.parse::<u64>().ok()?.checked_mul(1024)
     };
-    let cpus = |info: String| info.lines().filter(|line| line.starts_with("processor")).count() as u64;
+    let cpus = |info: String| {
+        info.lines()
+            .filter(|line| line.starts_with("processor"))
+            .count() as u64
+    };
     let storage = rustix::fs::statvfs(kubelet.root_dir().as_str()).ok();
     let magic = kubelet.binary().and_then(|binary| magic(binary).ok());
     // A script may ignore `--version`, and start a second kubelet.
@@ -56,7 +81,10 @@ pub fn for_kubelet(kubelet: &Kubelet) -> Facts {
         is_script: magic.is_some_and(|magic| magic.starts_with(b"#!")),
         cpus: text("/proc/cpuinfo").map(cpus).filter(|cpus| *cpus > 0),
         memory_bytes: text("/proc/meminfo").and_then(memory),
-        pids: ["/proc/sys/kernel/pid_max", "/proc/sys/kernel/threads-max"].into_iter().filter_map(number).min(),
+        pids: ["/proc/sys/kernel/pid_max", "/proc/sys/kernel/threads-max"]
+            .into_iter()
+            .filter_map(number)
+            .min(),
         storage_bytes: storage.and_then(|disk| disk.f_blocks.checked_mul(disk.f_frsize)),
         live: true,
         ..Facts::default()
@@ -80,7 +108,11 @@ fn kubelet_version(binary: &HostPath) -> io::Result<Option<Version>> {
     if let Some((_, version)) = known.filter(|(seen, _)| *seen == identity) {
         return Ok(version);
     }
-    let output = Command::new(binary.as_str()).arg("--version").env_clear().stdin(Stdio::null()).output()?;
+    let output = Command::new(binary.as_str())
+        .arg("--version")
+        .env_clear()
+        .stdin(Stdio::null())
+        .output()?;
     let version = String::from_utf8_lossy(&output.stdout).trim().parse().ok();
     *known = Some((identity, version));
     Ok(version)
@@ -97,7 +129,10 @@ mod tests {
         let root = folder.path().to_str().unwrap();
         fs::write(folder.path().join("kubelet"), "#!/bin/sh\n").unwrap();
         let unit = format!("[Service]\nExecStart={root}/kubelet --root-dir={root}\n");
-        let facts = for_kubelet(&inspect(&Overlay::of(&[("/etc/systemd/system/kubelet.service", &unit)])));
+        let facts = for_kubelet(&inspect(&Overlay::of(&[(
+            "/etc/systemd/system/kubelet.service",
+            &unit,
+        )])));
         let disk = rustix::fs::statvfs(root).unwrap();
         assert_eq!(facts.storage_bytes, Some(disk.f_blocks * disk.f_frsize));
         assert!(facts.is_script && facts.version.is_none());

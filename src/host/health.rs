@@ -13,7 +13,9 @@ const PATIENCE: Duration = Duration::from_secs(1);
 pub async fn answers(address: SocketAddr) -> bool {
     let ask = async {
         let mut stream = TcpStream::connect(address).await?;
-        stream.write_all(format!("GET /healthz HTTP/1.0\r\nHost: {address}\r\n\r\n").as_bytes()).await?;
+        stream
+            .write_all(format!("GET /healthz HTTP/1.0\r\nHost: {address}\r\n\r\n").as_bytes())
+            .await?;
         let mut status = [0; b"HTTP/1.0 200".len()];
         stream.read_exact(&mut status).await?;
         io::Result::Ok(status.ends_with(b" 200"))

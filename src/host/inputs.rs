@@ -26,21 +26,29 @@ pub struct Folder {
 
 /// Skips dot files, and so editors' swap and lock files; their backups have another suffix.
 pub(super) fn is_manifest(name: &str) -> bool {
-    !name.starts_with(['.', '#']) && [".yaml", ".yml", ".json"].iter().any(|suffix| name.ends_with(suffix))
+    !name.starts_with(['.', '#'])
+        && [".yaml", ".yml", ".json"]
+            .iter()
+            .any(|suffix| name.ends_with(suffix))
 }
 
 /// A warning for what is not a manifest by its name, but may have been meant to be read.
 fn passed_over(name: &str, path: impl std::fmt::Display, is_folder: bool) -> Option<Diagnostic> {
     let remedy = match is_folder {
-        true if !name.starts_with('.') => "folders inside a folder of manifests are not searched; move its files up",
-        _ if is_manifest(name.to_lowercase().trim_end_matches(".txt")) => "end its name in .yaml, .yml or .json",
+        true if !name.starts_with('.') => {
+            "folders inside a folder of manifests are not searched; move its files up"
+        }
+        _ if is_manifest(name.to_lowercase().trim_end_matches(".txt")) => {
+            "end its name in .yaml, .yml or .json"
+        }
         _ => return None,
     };
     Some(Diagnostic::warning(format!("{path} is not read")).help(remedy))
 }
 
 fn unreadable(name: impl std::fmt::Display, cause: &io::Error) -> Diagnostic {
-    Diagnostic::error(format!("cannot read {name}: {cause}")).help("check the path and its permissions")
+    Diagnostic::error(format!("cannot read {name}: {cause}"))
+        .help("check the path and its permissions")
 }
 
 /// Counts what has been read, so that a flood of manifests is refused in bounded memory.
@@ -57,18 +65,23 @@ impl Budget {
         if self.files <= MOST_FILES && self.bytes <= MOST_BYTES {
             return Ok(());
         }
-        let limit = format!("the manifests exceed {MOST_FILES} files or {} MiB in all", MOST_BYTES >> 20);
+        let limit = format!(
+            "the manifests exceed {MOST_FILES} files or {} MiB in all",
+            MOST_BYTES >> 20
+        );
         Err(Diagnostic::error(limit).help("ship large files in the OS image"))
     }
 }
 
 /// Whatever cannot be read is an error, never an absence.
 pub fn read_folder(tree: &dyn Tree, path: &HostPath, found: &mut Diagnostics) -> Folder {
-    let listed = tree.resolve(path).and_then(|physical| match tree.kind(&physical)? {
-        None => Ok(None),
-        Some(Kind::Folder) => Ok(Some((tree.names(&physical)?, physical))),
-        Some(_) => Err(io::Error::other("it is not a folder")),
-    });
+    let listed = tree
+        .resolve(path)
+        .and_then(|physical| match tree.kind(&physical)? {
+            None => Ok(None),
+            Some(Kind::Folder) => Ok(Some((tree.names(&physical)?, physical))),
+            Some(_) => Err(io::Error::other("it is not a folder")),
+        });
     let (names, physical) = match listed {
         Ok(Some(listed)) => listed,
         Ok(None) => return Folder::default(),
@@ -81,11 +94,16 @@ pub fn read_folder(tree: &dyn Tree, path: &HostPath, found: &mut Diagnostics) ->
     for name in names.into_iter().filter(|name| !name.starts_with('.')) {
         let file = physical.join(&name);
         if !is_manifest(&name) {
-            let is_folder = tree.target_kind(&file).is_ok_and(|kind| kind == Some(Kind::Folder));
+            let is_folder = tree
+                .target_kind(&file)
+                .is_ok_and(|kind| kind == Some(Kind::Folder));
             found.extend(passed_over(&name, path.join(&name), is_folder));
             continue;
         }
-        match tree.read(&file).and_then(|read| read.ok_or_else(|| io::Error::other("it is a link to nothing"))) {
+        match tree
+            .read(&file)
+            .and_then(|read| read.ok_or_else(|| io::Error::other("it is a link to nothing")))
+        {
             Err(cause) => found.push(unreadable(path.join(&name), &cause)),
             Ok(content) => {
                 if let Err(exceeded) = budget.spend(&content) {
@@ -96,7 +114,10 @@ pub fn read_folder(tree: &dyn Tree, path: &HostPath, found: &mut Diagnostics) ->
             }
         }
     }
-    Folder { exists: true, files }
+    Folder {
+        exists: true,
+        files,
+    }
 }
 
 /// The contents of files, of folders' manifests, and of standard input for `-`, each with its name.
@@ -110,7 +131,10 @@ pub fn read_arguments(arguments: &[PathBuf], found: &mut Diagnostics) -> Vec<(St
         for file in files {
             let (name, content) = match file.to_str() {
                 Some("-") => ("<stdin>".to_owned(), slurp(io::stdin())),
-                _ => (file.display().to_string(), fs::File::open(&file).and_then(slurp)),
+                _ => (
+                    file.display().to_string(),
+                    fs::File::open(&file).and_then(slurp),
+                ),
             };
             match content {
                 Err(cause) => found.push(unreadable(name, &cause)),
@@ -137,7 +161,9 @@ fn expand(argument: &Path, found: &mut Diagnostics) -> io::Result<Vec<PathBuf>> 
     if argument == Path::new("-") || !argument.is_dir() {
         return Ok(vec![argument.to_owned()]);
     }
-    let mut files = fs::read_dir(argument)?.map(|entry| Ok(entry?.path())).collect::<io::Result<Vec<_>>>()?;
+    let mut files = fs::read_dir(argument)?
+        .map(|entry| Ok(entry?.path()))
+        .collect::<io::Result<Vec<_>>>()?;
     files.sort();
     files.retain(|file| {
         let name = file.file_name().unwrap_or_default().to_string_lossy();
@@ -146,7 +172,11 @@ fn expand(argument: &Path, found: &mut Diagnostics) -> io::Result<Vec<PathBuf>> 
         }
         is_manifest(&name)
     });
-    if files.is_empty() { Err(io::Error::other("it has no *.yaml, *.yml or *.json file")) } else { Ok(files) }
+    if files.is_empty() {
+        Err(io::Error::other("it has no *.yaml, *.yml or *.json file"))
+    } else {
+        Ok(files)
+    }
 }
 
 fn slurp(reader: impl Read) -> io::Result<Content> {

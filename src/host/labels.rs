@@ -33,22 +33,40 @@ impl Labels {
         let lines = |path: &str| -> io::Result<Vec<String>> {
             let bytes = tree.read(&HostPath::clean(path))?.unwrap_or_default();
             let text = String::from_utf8_lossy(&bytes);
-            Ok(text.lines().map(str::trim).filter(|line| !line.starts_with('#')).map(str::to_owned).collect())
+            Ok(text
+                .lines()
+                .map(str::trim)
+                .filter(|line| !line.starts_with('#'))
+                .map(str::to_owned)
+                .collect())
         };
         let config = lines("/etc/selinux/config")?;
         let setting = |key: &str| config.iter().find_map(|line| line.strip_prefix(key));
-        let Some(policy) = setting("SELINUXTYPE=").filter(|_| setting("SELINUX=") != Some("disabled")) else {
+        let Some(policy) =
+            setting("SELINUXTYPE=").filter(|_| setting("SELINUX=") != Some("disabled"))
+        else {
             return Ok(Self::default());
         };
-        let file = |suffix| lines(&format!("/etc/selinux/{policy}/contexts/files/file_contexts{suffix}"));
+        let file = |suffix| {
+            lines(&format!(
+                "/etc/selinux/{policy}/contexts/files/file_contexts{suffix}"
+            ))
+        };
         let mut labels = Self::default();
         for suffix in ["", ".homedirs", ".local"] {
-            labels.rules.extend(file(suffix)?.iter().filter_map(|line| Rule::parse(line)));
+            labels
+                .rules
+                .extend(file(suffix)?.iter().filter_map(|line| Rule::parse(line)));
         }
         labels.rules.sort_by_key(Rule::is_plain);
         for suffix in [".subs", ".subs_dist"] {
-            let pair = |line: &String| line.split_once(char::is_whitespace).map(|(a, b)| (a.into(), b.trim().into()));
-            labels.aliases.push(file(suffix)?.iter().filter_map(pair).collect());
+            let pair = |line: &String| {
+                line.split_once(char::is_whitespace)
+                    .map(|(a, b)| (a.into(), b.trim().into()))
+            };
+            labels
+                .aliases
+                .push(file(suffix)?.iter().filter_map(pair).collect());
         }
         Ok(labels)
     }
@@ -56,7 +74,10 @@ impl Labels {
     pub fn lookup(&self, path: &HostPath, form: &Form) -> Option<&str> {
         let mut path = path.clone();
         for aliases in &self.aliases {
-            let aliased = aliases.iter().rev().find_map(|(from, to)| Some(HostPath::clean(to).join(path.below(from)?)));
+            let aliased = aliases
+                .iter()
+                .rev()
+                .find_map(|(from, to)| Some(HostPath::clean(to).join(path.below(from)?)));
             path = aliased.unwrap_or(path);
         }
         let file_type = match form {
@@ -64,7 +85,11 @@ impl Labels {
             Form::Folder => "-d",
             Form::Link(_) => "-l",
         };
-        let rule = self.rules.iter().rev().find(|rule| rule.matches(path.as_str(), file_type))?;
+        let rule = self
+            .rules
+            .iter()
+            .rev()
+            .find(|rule| rule.matches(path.as_str(), file_type))?;
         (rule.label != "<<none>>").then_some(&rule.label)
     }
 }
@@ -76,7 +101,12 @@ impl Rule {
             [pattern, file_type, label] => (pattern, Some(file_type.to_owned()), label),
             _ => return None,
         };
-        Some(Self { pattern: pattern.to_owned(), file_type, label: label.to_owned(), compiled: OnceCell::new() })
+        Some(Self {
+            pattern: pattern.to_owned(),
+            file_type,
+            label: label.to_owned(),
+            compiled: OnceCell::new(),
+        })
     }
 
     fn is_plain(&self) -> bool {
@@ -91,12 +121,24 @@ impl Rule {
     fn matches(&self, path: &str, file_type: &str) -> bool {
         // A policy has thousands of patterns: compile only those whose fixed start fits. Its last character
         // does not count, as a `?` or `*` may follow.
-        let mut fixed = self.pattern.split(|c| c == '\\' || SPECIAL.contains(&c)).next().unwrap_or_default().chars();
+        let mut fixed = self
+            .pattern
+            .split(|c| c == '\\' || SPECIAL.contains(&c))
+            .next()
+            .unwrap_or_default()
+            .chars();
         fixed.next_back();
         let compile = || Regex::new(&format!("^(?s:{})$", self.pattern)).ok();
         path.starts_with(fixed.as_str())
-            && self.file_type.as_deref().is_none_or(|wanted| wanted == file_type)
-            && self.compiled.get_or_init(compile).as_ref().is_some_and(|regex| regex.is_match(path))
+            && self
+                .file_type
+                .as_deref()
+                .is_none_or(|wanted| wanted == file_type)
+            && self
+                .compiled
+                .get_or_init(compile)
+                .as_ref()
+                .is_some_and(|regex| regex.is_match(path))
     }
 }
 
@@ -111,9 +153,15 @@ mod tests {
         let rules = "/.* default_t\n/etc/hosts\\.allow -- plain_t\n/etc(/.*)? etc_t\n/etc/kube(/.*)? -d kube_t\n\
                      /usr/local/s?bin/.* bin_t\n/tmp/.* <<none>>\n";
         let tree = Overlay::of(&[
-            ("/etc/selinux/config", "SELINUX=enforcing\nSELINUXTYPE=targeted\n"),
+            (
+                "/etc/selinux/config",
+                "SELINUX=enforcing\nSELINUXTYPE=targeted\n",
+            ),
             (files, rules),
-            (&format!("{files}.subs_dist"), "# comment\n/var/usrlocal /usr/local\n"),
+            (
+                &format!("{files}.subs_dist"),
+                "# comment\n/var/usrlocal /usr/local\n",
+            ),
         ]);
         let labels = Labels::load(&tree).unwrap();
         let file = Form::File("".into());

@@ -26,14 +26,21 @@ pub struct Lock {
 
 impl Lock {
     /// Waits for the lock in the state folder `folder`, calling `waiting` once if it is taken.
-    pub async fn take(root: &Root, folder: &HostPath, holder: Holder, waiting: impl Fn()) -> Result<Self, DiskError> {
+    pub async fn take(
+        root: &Root,
+        folder: &HostPath,
+        holder: Holder,
+        waiting: impl Fn(),
+    ) -> Result<Self, DiskError> {
         let (path, flags) = match holder {
             // Locking the tree itself lets a refusal leave no trace in it.
             _ if !root.is_live() => (HostPath::root(), OFlags::RDONLY),
             Holder::Command => (folder.join(LOCK_NAME), OFlags::WRONLY | OFlags::CREATE),
             Holder::Daemon => (folder.join(LOCK_NAME), OFlags::RDONLY | OFlags::CREATE),
         };
-        let fd = root.at(&path, flags).map_err(DiskError::of("lock", &path))?;
+        let fd = root
+            .at(&path, flags)
+            .map_err(DiskError::of("lock", &path))?;
         let mut waiting = Some(waiting);
         loop {
             match flock(&fd, FlockOperation::NonBlockingLockExclusive) {

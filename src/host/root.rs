@@ -37,8 +37,16 @@ impl Root {
     /// The running machine, or with `folder` a tree that stands in for it.
     pub fn open(folder: Option<&Path>) -> io::Result<Self> {
         let path = folder.unwrap_or(Path::new("/")).canonicalize()?;
-        let handle = fs::open(&path, OFlags::RDONLY | OFlags::DIRECTORY | OFlags::CLOEXEC, Mode::empty())?;
-        Ok(Self { handle, path, live: folder.is_none() })
+        let handle = fs::open(
+            &path,
+            OFlags::RDONLY | OFlags::DIRECTORY | OFlags::CLOEXEC,
+            Mode::empty(),
+        )?;
+        Ok(Self {
+            handle,
+            path,
+            live: folder.is_none(),
+        })
     }
 
     /// Whether this is the running machine, whose services may be contacted.
@@ -56,9 +64,19 @@ impl Root {
     }
 
     pub(super) fn at(&self, path: &HostPath, flags: OFlags) -> Result<OwnedFd, Errno> {
-        let mode = if flags.contains(OFlags::CREATE) { Mode::RUSR | Mode::WUSR } else { Mode::empty() };
+        let mode = if flags.contains(OFlags::CREATE) {
+            Mode::RUSR | Mode::WUSR
+        } else {
+            Mode::empty()
+        };
         let resolve = ResolveFlags::IN_ROOT | ResolveFlags::NO_SYMLINKS;
-        fs::openat2(&self.handle, path.as_str(), flags | OFlags::CLOEXEC | OFlags::NOFOLLOW, mode, resolve)
+        fs::openat2(
+            &self.handle,
+            path.as_str(),
+            flags | OFlags::CLOEXEC | OFlags::NOFOLLOW,
+            mode,
+            resolve,
+        )
     }
 
     /// As `at`, with `None` where nothing is there or a link is in the way.
@@ -72,7 +90,9 @@ impl Root {
 
     /// What is at a physical path, with all that it takes to put it back.
     pub fn item(&self, path: &HostPath) -> io::Result<Option<Item>> {
-        self.kind(path)?.map(|kind| self.item_of(path, kind)).transpose()
+        self.kind(path)?
+            .map(|kind| self.item_of(path, kind))
+            .transpose()
     }
 
     pub(super) fn item_of(&self, path: &HostPath, kind: Kind) -> io::Result<Item> {
@@ -82,7 +102,11 @@ impl Root {
                 let outside = self.outside(path);
                 let list = |buffer: &mut [u8]| fs::llistxattr(&outside, buffer);
                 let xattrs = xattrs(list, |name, buffer| fs::lgetxattr(&outside, name, buffer))?;
-                (Form::Link(target), fs::fstat(self.at(path, OFlags::PATH)?)?, xattrs)
+                (
+                    Form::Link(target),
+                    fs::fstat(self.at(path, OFlags::PATH)?)?,
+                    xattrs,
+                )
             }
             Kind::File | Kind::Folder => {
                 let file = File::from(self.at(path, OFlags::RDONLY | OFlags::NONBLOCK)?);
@@ -95,7 +119,13 @@ impl Root {
                 (form, stat, xattrs)
             }
         };
-        Ok(Item { form, mode: stat.st_mode & 0o7777, uid: stat.st_uid, gid: stat.st_gid, xattrs })
+        Ok(Item {
+            form,
+            mode: stat.st_mode & 0o7777,
+            uid: stat.st_uid,
+            gid: stat.st_gid,
+            xattrs,
+        })
     }
 
     /// A folder's names, each with its kind where the listing alone tells that.
@@ -127,16 +157,24 @@ impl Root {
 
 impl Tree for Root {
     fn kind(&self, path: &HostPath) -> io::Result<Option<Kind>> {
-        let Some(fd) = self.find(path, OFlags::PATH)? else { return Ok(None) };
-        Ok(Some(match FileType::from_raw_mode(fs::fstat(&fd)?.st_mode) {
-            FileType::RegularFile => Kind::File,
-            FileType::Directory => Kind::Folder,
-            FileType::Symlink => {
-                let target = fs::readlinkat(&fd, "", Vec::new())?.into_string();
-                Kind::Link(target.map_err(|_| io::Error::other("it is a link whose target is not UTF-8"))?)
-            }
-            _ => Kind::Special,
-        }))
+        let Some(fd) = self.find(path, OFlags::PATH)? else {
+            return Ok(None);
+        };
+        Ok(Some(
+            match FileType::from_raw_mode(fs::fstat(&fd)?.st_mode) {
+                FileType::RegularFile => Kind::File,
+                FileType::Directory => Kind::Folder,
+                FileType::Symlink => {
+                    let target = fs::readlinkat(&fd, "", Vec::new())?.into_string();
+                    Kind::Link(
+                        target.map_err(|_| {
+                            io::Error::other("it is a link whose target is not UTF-8")
+                        })?,
+                    )
+                }
+                _ => Kind::Special,
+            },
+        ))
     }
 
     fn bytes(&self, file: &HostPath) -> io::Result<Content> {
@@ -153,17 +191,27 @@ fn contents(file: &File, stat: &Stat, limit: u64) -> io::Result<Vec<u8>> {
     if FileType::from_raw_mode(stat.st_mode) != FileType::RegularFile {
         return Err(io::Error::other("it is not a regular file"));
     }
-    let size = u64::try_from(stat.st_size).ok().filter(|size| *size <= limit).ok_or_else(too_large)?;
+    let size = u64::try_from(stat.st_size)
+        .ok()
+        .filter(|size| *size <= limit)
+        .ok_or_else(too_large)?;
     let mut bytes = Vec::with_capacity(usize::try_from(size).unwrap_or(0) + 1);
     // A read that has room for more and gives the stated size has met the end.
     if retry_on_intr(|| rustix::io::read(file, spare_capacity(&mut bytes)))? as u64 != size {
         file.take(limit + 1).read_to_end(&mut bytes)?;
     }
-    if bytes.len() as u64 > limit { Err(too_large()) } else { Ok(bytes) }
+    if bytes.len() as u64 > limit {
+        Err(too_large())
+    } else {
+        Ok(bytes)
+    }
 }
 
 fn xattrs_of(fd: BorrowedFd) -> io::Result<BTreeMap<String, Content>> {
-    xattrs(|buffer| fs::flistxattr(fd, buffer), |name, buffer| fs::fgetxattr(fd, name, buffer))
+    xattrs(
+        |buffer| fs::flistxattr(fd, buffer),
+        |name, buffer| fs::fgetxattr(fd, name, buffer),
+    )
 }
 
 fn xattrs(
@@ -174,9 +222,13 @@ fn xattrs(
         Err(Errno::NOTSUP) => Vec::new(),
         other => other?,
     };
-    let names = String::from_utf8(names).map_err(|_| io::Error::other("an extended attribute's name is not UTF-8"))?;
-    let kept = names.split_terminator('\0').filter(|name| *name != DERIVED_XATTR);
-    kept.map(|name| Ok((name.to_owned(), sized(|buffer| get(name, buffer))?.into()))).collect()
+    let names = String::from_utf8(names)
+        .map_err(|_| io::Error::other("an extended attribute's name is not UTF-8"))?;
+    let kept = names
+        .split_terminator('\0')
+        .filter(|name| *name != DERIVED_XATTR);
+    kept.map(|name| Ok((name.to_owned(), sized(|buffer| get(name, buffer))?.into())))
+        .collect()
 }
 
 /// Calls with room for the usual, and if need be again with room for the most that Linux allows.

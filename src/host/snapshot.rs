@@ -37,16 +37,24 @@ struct Known {
 impl Known {
     /// `None` if it takes a lookup to tell.
     fn kind(&self, name: &str) -> Option<Option<Kind>> {
-        self.looked_up.get(name).cloned().or_else(|| match self.listing.as_ref()?.get(name) {
-            Some(kind) => kind.clone().map(Some),
-            None => Some(None),
-        })
+        self.looked_up
+            .get(name)
+            .cloned()
+            .or_else(|| match self.listing.as_ref()?.get(name) {
+                Some(kind) => kind.clone().map(Some),
+                None => Some(None),
+            })
     }
 }
 
 impl<'a> Snapshot<'a> {
     pub fn new(root: &'a Root) -> Self {
-        Self { root, known: RefCell::default(), obstacles: RefCell::default(), labels: OnceCell::new() }
+        Self {
+            root,
+            known: RefCell::default(),
+            obstacles: RefCell::default(),
+            labels: OnceCell::new(),
+        }
     }
 
     fn listing<'k>(&self, folder: &HostPath, known: &'k mut Known) -> io::Result<&'k Listing> {
@@ -85,7 +93,13 @@ impl<'a> Snapshot<'a> {
         let obstacle = match self.root.find(folder, OFlags::PATH | OFlags::DIRECTORY)? {
             None if folder.is_root() => None,
             None => self.folder_obstacle(&folder.parent())?,
-            Some(fd) if fs::fstatvfs(&fd)?.f_flag.contains(StatVfsMountFlags::RDONLY) => Some(Obstacle::ReadOnly),
+            Some(fd)
+                if fs::fstatvfs(&fd)?
+                    .f_flag
+                    .contains(StatVfsMountFlags::RDONLY) =>
+            {
+                Some(Obstacle::ReadOnly)
+            }
             Some(_) if is_frozen(self.attributes(folder)?) => Some(Obstacle::FrozenFolder),
             Some(fd) => match fs::accessat(&fd, ".", Access::WRITE_OK, AtFlags::EACCESS) {
                 Err(Errno::ACCESS) => Some(Obstacle::Forbidden),
@@ -113,7 +127,11 @@ impl Tree for Snapshot<'_> {
             return Ok(Some(Kind::Folder));
         }
         let (folder, name) = path.split();
-        let known = self.known.borrow().get(folder).and_then(|known| known.kind(name));
+        let known = self
+            .known
+            .borrow()
+            .get(folder)
+            .and_then(|known| known.kind(name));
         known.map_or_else(|| self.look_up(path), Ok)
     }
 
@@ -123,17 +141,25 @@ impl Tree for Snapshot<'_> {
 
     fn names(&self, folder: &HostPath) -> io::Result<BTreeSet<String>> {
         let mut known = self.known.borrow_mut();
-        Ok(self.listing(folder, known.entry(folder.clone()).or_default())?.keys().cloned().collect())
+        Ok(self
+            .listing(folder, known.entry(folder.clone()).or_default())?
+            .keys()
+            .cloned()
+            .collect())
     }
 }
 
 impl Disk for Snapshot<'_> {
     fn item(&self, path: &HostPath) -> io::Result<Option<Item>> {
-        self.kind(path)?.map(|kind| self.root.item_of(path, kind)).transpose()
+        self.kind(path)?
+            .map(|kind| self.root.item_of(path, kind))
+            .transpose()
     }
 
     fn obstacle(&self, path: &HostPath) -> io::Result<Option<Obstacle>> {
-        let Some(kind) = self.kind(path)? else { return self.folder_obstacle(&path.parent()) };
+        let Some(kind) = self.kind(path)? else {
+            return self.folder_obstacle(&path.parent());
+        };
         if kind == Kind::Folder {
             return self.folder_obstacle(path);
         }

@@ -39,7 +39,10 @@ pub fn reconverge(root: &Root, targets: &[Target]) -> Result<bool, DiskError> {
     for &(path, item) in targets {
         remove(root, &staging(path))?;
         // What cannot be read is not known to be right; writing it gives the better error.
-        if !root.item(path).is_ok_and(|found| Item::fulfils(found.as_ref(), item)) {
+        if !root
+            .item(path)
+            .is_ok_and(|found| Item::fulfils(found.as_ref(), item))
+        {
             left.push((path, item));
         }
     }
@@ -52,8 +55,11 @@ pub fn reconverge(root: &Root, targets: &[Target]) -> Result<bool, DiskError> {
 fn write(root: &Root, targets: &[Target]) -> Result<(), DiskError> {
     let mut targets = targets.to_vec();
     targets.sort_by_key(|(path, _)| *path);
-    let present = targets.iter().filter_map(|&(path, item)| Some((path, item?)));
-    let (folders, leaves): (Vec<_>, Vec<_>) = present.partition(|(_, item)| item.form == Form::Folder);
+    let present = targets
+        .iter()
+        .filter_map(|&(path, item)| Some((path, item?)));
+    let (folders, leaves): (Vec<_>, Vec<_>) =
+        present.partition(|(_, item)| item.form == Form::Folder);
 
     for (path, item) in folders {
         make_folder(root, path, item).map_err(DiskError::of("make the folder", path))?;
@@ -61,7 +67,11 @@ fn write(root: &Root, targets: &[Target]) -> Result<(), DiskError> {
     for batch in leaves.chunks(BATCH) {
         let mut open = Vec::new();
         for &(path, item) in batch {
-            open.extend(stage(root, path, item).map_err(DiskError::of("write", path))?.map(|file| (path, file)));
+            open.extend(
+                stage(root, path, item)
+                    .map_err(DiskError::of("write", path))?
+                    .map(|file| (path, file)),
+            );
         }
         // Starts the write-out, so that the batch's flushes overlap.
         for (path, file) in &open {
@@ -83,7 +93,10 @@ fn write(root: &Root, targets: &[Target]) -> Result<(), DiskError> {
 /// Hidden and not `.conf`, so neither systemd nor the kubelet reads it. It follows from the path, so that
 /// recovery finds it.
 fn staging(path: &HostPath) -> HostPath {
-    path.parent().join(&format!(".mcfgd-{}.tmp", Digest::of(path.name().as_bytes()).short(16)))
+    path.parent().join(&format!(
+        ".mcfgd-{}.tmp",
+        Digest::of(path.name().as_bytes()).short(16)
+    ))
 }
 
 pub fn is_staging(name: &str) -> bool {
@@ -107,7 +120,11 @@ fn folder_of(root: &Root, path: &HostPath) -> Result<OwnedFd, Errno> {
 }
 
 /// Runs `create`, first clearing what an interrupted run left under the same name.
-fn afresh<T>(root: &Root, staged: &HostPath, create: impl Fn() -> Result<T, Errno>) -> Result<T, Errno> {
+fn afresh<T>(
+    root: &Root,
+    staged: &HostPath,
+    create: impl Fn() -> Result<T, Errno>,
+) -> Result<T, Errno> {
     match create() {
         Err(Errno::EXIST) => unlink(root, staged).and_then(|()| create()),
         other => other,
@@ -128,10 +145,14 @@ fn stage(root: &Root, path: &HostPath, item: &Item) -> io::Result<Option<File>> 
         }
         Form::Link(target) => {
             let folder = folder_of(root, path)?;
-            afresh(root, &staged, || fs::symlinkat(target, &folder, staged.name()))?;
+            afresh(root, &staged, || {
+                fs::symlinkat(target, &folder, staged.name())
+            })?;
             let (uid, gid) = owner(item);
             fs::chownat(&folder, staged.name(), uid, gid, AtFlags::SYMLINK_NOFOLLOW)?;
-            set_xattrs(item, |name, value| fs::lsetxattr(root.outside(&staged), name, value, XattrFlags::empty()))?;
+            set_xattrs(item, |name, value| {
+                fs::lsetxattr(root.outside(&staged), name, value, XattrFlags::empty())
+            })?;
             Ok(None)
         }
         Form::Folder => Ok(None),
@@ -158,7 +179,9 @@ fn make_folder(root: &Root, path: &HostPath, item: &Item) -> io::Result<()> {
         return dress(path);
     }
     let (parent, staged) = (folder_of(root, path)?, staging(path));
-    afresh(root, &staged, || fs::mkdirat(&parent, staged.name(), Mode::RWXU))?;
+    afresh(root, &staged, || {
+        fs::mkdirat(&parent, staged.name(), Mode::RWXU)
+    })?;
     dress(&staged)?;
     if found.is_some() {
         unlink(root, path)?;
@@ -167,23 +190,30 @@ fn make_folder(root: &Root, path: &HostPath, item: &Item) -> io::Result<()> {
 }
 
 fn owner(item: &Item) -> (Option<Uid>, Option<Gid>) {
-    (Some(Uid::from_raw_unchecked(item.uid)), Some(Gid::from_raw_unchecked(item.gid)))
+    (
+        Some(Uid::from_raw_unchecked(item.uid)),
+        Some(Gid::from_raw_unchecked(item.gid)),
+    )
 }
 
 /// In this order, since a change of owner clears set-ID bits and capabilities.
 fn set_metadata(fd: BorrowedFd, item: &Item) -> Result<(), Errno> {
     let (uid, gid) = owner(item);
     fs::fchown(fd, uid, gid)?;
-    set_xattrs(item, |name, value| fs::fsetxattr(fd, name, value, XattrFlags::empty()))?;
+    set_xattrs(item, |name, value| {
+        fs::fsetxattr(fd, name, value, XattrFlags::empty())
+    })?;
     fs::fchmod(fd, Mode::from_raw_mode(item.mode))
 }
 
 fn set_xattrs(item: &Item, set: impl Fn(&str, &[u8]) -> Result<(), Errno>) -> Result<(), Errno> {
-    item.xattrs.iter().try_for_each(|(name, value)| match set(name, value) {
-        // Such a file system has one label for all its files.
-        Err(Errno::NOTSUP) => Ok(()),
-        other => other,
-    })
+    item.xattrs
+        .iter()
+        .try_for_each(|(name, value)| match set(name, value) {
+            // Such a file system has one label for all its files.
+            Err(Errno::NOTSUP) => Ok(()),
+            other => other,
+        })
 }
 
 fn publish(root: &Root, path: &HostPath) -> Result<(), Errno> {
@@ -191,14 +221,18 @@ fn publish(root: &Root, path: &HostPath) -> Result<(), Errno> {
     let rename = || fs::renameat(&folder, staged.name(), &folder, path.name());
     match rename() {
         // Undoing a change that put a folder in a file's place; the folder is empty by now.
-        Err(Errno::ISDIR) => fs::unlinkat(&folder, path.name(), AtFlags::REMOVEDIR).and_then(|()| rename()),
+        Err(Errno::ISDIR) => {
+            fs::unlinkat(&folder, path.name(), AtFlags::REMOVEDIR).and_then(|()| rename())
+        }
         other => other,
     }
 }
 
 fn remove(root: &Root, path: &HostPath) -> Result<(), DiskError> {
     // Looking first keeps a read-only file system from failing the removal of what is not there.
-    let Some(kind) = root.kind(path).map_err(DiskError::of("remove", path))? else { return Ok(()) };
+    let Some(kind) = root.kind(path).map_err(DiskError::of("remove", path))? else {
+        return Ok(());
+    };
     match unlink(root, path) {
         Ok(()) | Err(Errno::NOENT | Errno::NOTEMPTY) => Ok(()),
         // Something is mounted on it, so it is in use like one that is not empty.
@@ -217,11 +251,15 @@ fn unlink(root: &Root, path: &HostPath) -> Result<(), Errno> {
 
 fn sync_folders(root: &Root, targets: &[Target]) -> Result<(), DiskError> {
     let folders: BTreeSet<_> = targets.iter().map(|(path, _)| path.parent()).collect();
-    folders.iter().try_for_each(|folder| sync_folder(root, folder))
+    folders
+        .iter()
+        .try_for_each(|folder| sync_folder(root, folder))
 }
 
 /// Puts a folder's names on disk, if it exists.
 pub fn sync_folder(root: &Root, folder: &HostPath) -> Result<(), DiskError> {
     let found = root.find(folder, OFlags::RDONLY | OFlags::DIRECTORY);
-    found.and_then(|fd| fd.map_or(Ok(()), fs::fsync)).map_err(DiskError::of("flush", folder))
+    found
+        .and_then(|fd| fd.map_or(Ok(()), fs::fsync))
+        .map_err(DiskError::of("flush", folder))
 }

@@ -73,8 +73,14 @@ const MANAGERS: [Manager; 2] = [
 pub fn may_need_drain(key: &Key, configs: [&Config; 2]) -> bool {
     MANAGERS.iter().any(|manager| {
         // The reserved CPUs are the one key that is of use with no manager too.
-        let counts = |name: &&str| *name != RESERVED_CPUS || configs.into_iter().any(manager.is_bound);
-        let mut keys = manager.built_on.iter().copied().filter(counts).chain([manager.policy]);
+        let counts =
+            |name: &&str| *name != RESERVED_CPUS || configs.into_iter().any(manager.is_bound);
+        let mut keys = manager
+            .built_on
+            .iter()
+            .copied()
+            .filter(counts)
+            .chain([manager.policy]);
         keys.any(|name| Key::parse(name).overlaps(key))
     })
 }
@@ -83,9 +89,14 @@ impl Manager {
     /// The keys whose change from `before` to `after` spoils the state.
     fn spoilers(&self, before: &Config, after: &Config) -> Vec<&'static str> {
         let (old, new) = (before.shown(), after.shown());
-        let built_on = if [before, after].into_iter().any(self.is_bound) { self.built_on } else { &[] };
+        let built_on = if [before, after].into_iter().any(self.is_bound) {
+            self.built_on
+        } else {
+            &[]
+        };
         let keys = built_on.iter().copied().chain([self.policy]);
-        keys.filter(|key| Key::parse(key).get(&old) != Key::parse(key).get(&new)).collect()
+        keys.filter(|key| Key::parse(key).get(&old) != Key::parse(key).get(&new))
+            .collect()
     }
 }
 
@@ -93,36 +104,66 @@ pub fn changes(before: &Config, after: &Config) -> Vec<SettingChange> {
     let leaves = |values| BTreeMap::from_iter(Key::default().leaves(values));
     let (old, new) = (leaves(&before.values), leaves(&after.values));
     let (old_shown, new_shown) = (before.shown(), after.shown());
-    let spoilers = Vec::from_iter(MANAGERS.iter().flat_map(|manager| manager.spoilers(before, after)));
+    let spoilers = Vec::from_iter(
+        MANAGERS
+            .iter()
+            .flat_map(|manager| manager.spoilers(before, after)),
+    );
     let change = |key: &Key| {
         let name = key.to_string();
         let effect = match key.top() {
             _ if spoilers.contains(&name.as_str()) => Effect::DrainAndReset,
-            "topologyManagerPolicy" | "topologyManagerScope" | "topologyManagerPolicyOptions" => Effect::NewPods,
-            "podPidsLimit" | "seccompDefault" | "singleProcessOOMKill" | "defaultPodSysctls" => Effect::NewPods,
+            "topologyManagerPolicy" | "topologyManagerScope" | "topologyManagerPolicyOptions" => {
+                Effect::NewPods
+            }
+            "podPidsLimit" | "seccompDefault" | "singleProcessOOMKill" | "defaultPodSysctls" => {
+                Effect::NewPods
+            }
             "registerWithTaints" => Effect::NewNode,
             _ => Effect::OnRestart,
         };
-        let [old, new] = [&old_shown, &new_shown].map(|shown| key.get(shown).cloned().unwrap_or_default());
-        SettingChange { key: name, old, new, effect }
+        let [old, new] =
+            [&old_shown, &new_shown].map(|shown| key.get(shown).cloned().unwrap_or_default());
+        SettingChange {
+            key: name,
+            old,
+            new,
+            effect,
+        }
     };
     let keys = BTreeSet::from_iter(old.keys().chain(new.keys()));
-    keys.into_iter().filter(|key| old.get(key) != new.get(key)).map(change).collect()
+    keys.into_iter()
+        .filter(|key| old.get(key) != new.get(key))
+        .map(change)
+        .collect()
 }
 
 /// The state files in `root_dir` that would stop the kubelet after the change. One that contradicts only the
 /// node's own settings is not mcfgd's to reset.
-pub fn resets(tree: &dyn Tree, root_dir: &HostPath, [stock, before, after]: [&Config; 3]) -> Vec<HostPath> {
+pub fn resets(
+    tree: &dyn Tree,
+    root_dir: &HostPath,
+    [stock, before, after]: [&Config; 3],
+) -> Vec<HostPath> {
     let reset = |manager: &Manager| {
         let file = root_dir.join(manager.state_file);
         // A state that cannot be read counts as one of the policy before.
-        let state = tree.read(&file).transpose()?.ok().and_then(|bytes| serde_json::from_slice::<Value>(&bytes).ok());
-        let held = state.as_ref().and_then(|state| state["policyName"].as_str()).unwrap_or(before.text(manager.policy));
+        let state = tree
+            .read(&file)
+            .transpose()?
+            .ok()
+            .and_then(|bytes| serde_json::from_slice::<Value>(&bytes).ok());
+        let held = state
+            .as_ref()
+            .and_then(|state| state["policyName"].as_str())
+            .unwrap_or(before.text(manager.policy));
         let policy = after.text(manager.policy);
         let is_spoilt = if held == policy {
             before.text(manager.policy) == policy && !manager.spoilers(before, after).is_empty()
         } else {
-            [stock, before].iter().any(|config| config.text(manager.policy) != policy)
+            [stock, before]
+                .iter()
+                .any(|config| config.text(manager.policy) != policy)
         };
         is_spoilt.then_some(file)
     };

@@ -18,8 +18,13 @@ const ENABLE: &str = "`mcfgd kubelet enable` prints the objects that turn snippe
 
 /// Where no managed file sets what is at fault, a managed `ExecStart=` is what brought it into play.
 pub fn blame_if_unowned(judge: &Judge, kubelet: &Kubelet, diagnostic: Diagnostic) -> Diagnostic {
-    match kubelet.exec_start().filter(|line| diagnostic.object.is_none() && judge.owner(&line.file).is_some()) {
-        Some(line) if diagnostic.places.contains(&line.place) => judge.blame(&line.file, diagnostic),
+    match kubelet
+        .exec_start()
+        .filter(|line| diagnostic.object.is_none() && judge.owner(&line.file).is_some())
+    {
+        Some(line) if diagnostic.places.contains(&line.place) => {
+            judge.blame(&line.file, diagnostic)
+        }
         Some(line) if diagnostic.is_error() => judge.blame(&line.file, diagnostic.at(&line.place)),
         _ => diagnostic,
     }
@@ -37,13 +42,20 @@ pub fn warnings(
     if let Some(first) = unread.first() {
         warnings.push(judge.blame(first, why_unread(after, &list(unread))));
     } else if let (Ok(_), Err(reason)) = (&stock.command, &after.command) {
-        warnings.push(blame_if_unowned(judge, after, unknown(reason).at(after.exec_start().map(|line| &line.place))));
+        warnings.push(blame_if_unowned(
+            judge,
+            after,
+            unknown(reason).at(after.exec_start().map(|line| &line.place)),
+        ));
     }
     warnings.extend(forced_seccomp(judge, after));
     if release < 30 && after.config_dir().is_some() && stock.config_dir().is_none() {
-        let warning =
-            Diagnostic::warning("before 1.30 the kubelet does not start with --config-dir unless it is opted in");
-        warnings.push(warning.help("upgrade it, or on 1.28 and 1.29 set KUBELET_CONFIG_DROPIN_DIR_ALPHA in its unit"));
+        let warning = Diagnostic::warning(
+            "before 1.30 the kubelet does not start with --config-dir unless it is opted in",
+        );
+        warnings.push(warning.help(
+            "upgrade it, or on 1.28 and 1.29 set KUBELET_CONFIG_DROPIN_DIR_ALPHA in its unit",
+        ));
     }
     warnings
 }
@@ -54,14 +66,23 @@ fn forced_seccomp(judge: &Judge, kubelet: &Kubelet) -> Option<Diagnostic> {
     let is_forced = go::boolean(kubelet.command.as_ref().ok()?.value("seccomp-default")?)?;
     let is_ours = judge.owner_of(kubelet.layers.source(&key)).is_some();
     (is_forced && is_ours && *kubelet.setting(key.top())? == false).then(|| {
-        let warning = Diagnostic::warning("`seccompDefault` has no effect: the flag --seccomp-default overrides it");
-        judge.locate(&kubelet.layers, &[key], warning.help("remove the flag or the key"))
+        let warning = Diagnostic::warning(
+            "`seccompDefault` has no effect: the flag --seccomp-default overrides it",
+        );
+        judge.locate(
+            &kubelet.layers,
+            &[key],
+            warning.help("remove the flag or the key"),
+        )
     })
 }
 
 fn unknown(reason: &str) -> Diagnostic {
-    Diagnostic { severity: Severity::Warning, ..not_known(reason) }
-        .help("snippets are checked on their own, and only the health gate can tell the rest")
+    Diagnostic {
+        severity: Severity::Warning,
+        ..not_known(reason)
+    }
+    .help("snippets are checked on their own, and only the health gate can tell the rest")
 }
 
 /// For a kubelet whose binary is a script.
@@ -71,13 +92,17 @@ pub fn script(binary: &HostPath) -> Diagnostic {
 }
 
 fn why_unread(kubelet: &Kubelet, snippets: &str) -> Diagnostic {
-    let no_effect = |why: String| Diagnostic::warning(format!("{snippets} will have no effect: {why}"));
+    let no_effect =
+        |why: String| Diagnostic::warning(format!("{snippets} will have no effect: {why}"));
     let command = match &kubelet.command {
         Ok(command) => command,
         Err(reason) if kubelet.exec_starts.is_empty() => return no_effect(reason.clone()),
         Err(reason) => return unknown(reason),
     };
-    let reset = kubelet.exec_starts.iter().rfind(|line| line.reset_by.is_some() && line.text.contains("--config-dir"));
+    let reset = kubelet
+        .exec_starts
+        .iter()
+        .rfind(|line| line.reset_by.is_some() && line.text.contains("--config-dir"));
     match (&command.config_dir, reset.zip(kubelet.exec_start())) {
         (Some(folder), _) if command.config_dir_is_link => {
             no_effect(format!("{folder} is a symbolic link, which the kubelet does not follow"))
@@ -101,10 +126,23 @@ fn why_unread(kubelet: &Kubelet, snippets: &str) -> Diagnostic {
 fn losses(judge: &Judge, stock: &Kubelet, after: &Kubelet) -> Option<Diagnostic> {
     let (own, ours) = (stock.exec_start()?, after.exec_start()?);
     let parts = |kubelet: &Kubelet, line: &ExecStart| {
-        let flags = kubelet.command.as_ref().ok()?.flags.iter().filter(|flag| !flag.name.is_empty());
-        let variables = line.text.split_whitespace().filter(|word| word.starts_with('$'));
+        let flags = kubelet
+            .command
+            .as_ref()
+            .ok()?
+            .flags
+            .iter()
+            .filter(|flag| !flag.name.is_empty());
+        let variables = line
+            .text
+            .split_whitespace()
+            .filter(|word| word.starts_with('$'));
         let variables = variables.map(|word| word.replace(['{', '}'], ""));
-        Some(BTreeSet::from_iter(flags.map(|flag| format!("--{}", flag.name)).chain(variables)))
+        Some(BTreeSet::from_iter(
+            flags
+                .map(|flag| format!("--{}", flag.name))
+                .chain(variables),
+        ))
     };
     let (had, has) = (parts(stock, own)?, parts(after, ours)?);
     let lost = Vec::from_iter(had.difference(&has));
@@ -118,9 +156,12 @@ fn losses(judge: &Judge, stock: &Kubelet, after: &Kubelet) -> Option<Diagnostic>
         ))
         .help("repeat the node's own flags in the variable")
     } else {
-        let warning = Diagnostic::warning(format!("the kubelet loses {lost}, which the ExecStart of {} has", own.file))
-            .at(&ours.place)
-            .help("`mcfgd kubelet enable` prints an ExecStart that keeps the node's own");
+        let warning = Diagnostic::warning(format!(
+            "the kubelet loses {lost}, which the ExecStart of {} has",
+            own.file
+        ))
+        .at(&ours.place)
+        .help("`mcfgd kubelet enable` prints an ExecStart that keeps the node's own");
         judge.blame(&ours.file, warning)
     })
 }

@@ -16,8 +16,13 @@ use super::{
 use crate::base::HostPath;
 
 /// Relative paths under these keys of the base file start from the file's folder.
-const PATH_KEYS: [&str; 5] =
-    ["staticPodPath", "authentication.x509.clientCAFile", "tlsCertFile", "tlsPrivateKeyFile", "resolvConf"];
+const PATH_KEYS: [&str; 5] = [
+    "staticPodPath",
+    "authentication.x509.clientCAFile",
+    "tlsCertFile",
+    "tlsPrivateKeyFile",
+    "resolvConf",
+];
 
 #[derive(Clone)]
 pub enum Base {
@@ -58,7 +63,11 @@ impl Layers {
     }
 
     pub fn base_file(&self) -> Option<&Document> {
-        if let Base::File(base) = &self.base { Some(base) } else { None }
+        if let Base::File(base) = &self.base {
+            Some(base)
+        } else {
+            None
+        }
     }
 
     /// The strongest layer that names `key`, also if it only resets it.
@@ -68,37 +77,68 @@ impl Layers {
             _ => flag.key.overlaps(key),
         };
         let flag = self.overrides.iter().find(names).map(Source::Flag);
-        let snippet = || self.snippets().iter().rfind(|snippet| snippet.says(key).is_some()).map(Source::Snippet);
-        let base = || self.base_file().filter(|base| key.get(&base.settings).is_some()).map(Source::Base);
-        flag.or_else(snippet).or_else(base).unwrap_or(Source::Default)
+        let snippet = || {
+            self.snippets()
+                .iter()
+                .rfind(|snippet| snippet.says(key).is_some())
+                .map(Source::Snippet)
+        };
+        let base = || {
+            self.base_file()
+                .filter(|base| key.get(&base.settings).is_some())
+                .map(Source::Base)
+        };
+        flag.or_else(snippet)
+            .or_else(base)
+            .unwrap_or(Source::Default)
     }
 
     pub fn merge(&self, release: Release) -> Config {
-        let flag_gates = self.overrides.iter().find(|flag| flag.key.top() == "featureGates").map(|flag| &flag.value);
-        let mut config = Config { values: self.base_values(release), release };
+        let flag_gates = self
+            .overrides
+            .iter()
+            .find(|flag| flag.key.top() == "featureGates")
+            .map(|flag| &flag.value);
+        let mut config = Config {
+            values: self.base_values(release),
+            release,
+        };
         config.add_defaults(flag_gates);
-        let takes_thresholds = config.get("evictionHard").is_null() || config.is("mergeDefaultEvictionSettings");
+        let takes_thresholds =
+            config.get("evictionHard").is_null() || config.is("mergeDefaultEvictionSettings");
         if takes_thresholds && !matches!(self.base, Base::None) {
             let mut thresholds = default_thresholds(release);
-            json_patch::merge(&mut thresholds, config.values.get("evictionHard").unwrap_or(&json!({})));
+            json_patch::merge(
+                &mut thresholds,
+                config.values.get("evictionHard").unwrap_or(&json!({})),
+            );
             config.set(&Key::parse("evictionHard"), thresholds);
         }
         if let Some(snippets) = &self.snippets {
             // The kubelet goes through JSON here, which leaves out what is empty.
             for key in ["enforceNodeAllocatable", "evictionHard"].map(Key::parse) {
-                if key.kind().zip(key.get(&config.values)).is_some_and(|(kind, value)| is_zero(kind, value)) {
+                if key
+                    .kind()
+                    .zip(key.get(&config.values))
+                    .is_some_and(|(kind, value)| is_zero(kind, value))
+                {
                     config.set(&key, Value::Null);
                 }
             }
             for snippet in snippets {
-                json_patch::merge(&mut config.values, &older::heeded(&snippet.settings, release));
+                json_patch::merge(
+                    &mut config.values,
+                    &older::heeded(&snippet.settings, release),
+                );
             }
             config.values = decode(CONFIGURATION, &config.values, Type::field_like, release);
             config.add_defaults(flag_gates);
         }
         // Defining their flags resets these two, whether or not the flags are given.
         for format in ["text", "json"] {
-            let key = Key::parse("logging.options").join(format).join("splitStream");
+            let key = Key::parse("logging.options")
+                .join(format)
+                .join("splitStream");
             if key.get(&config.values).is_some() {
                 config.set(&key, Value::Null);
             }
@@ -118,7 +158,8 @@ impl Layers {
             Base::File(base) => base,
             Base::Unknown => return json!({}),
             Base::None => {
-                let authentication = json!({"anonymous": {"enabled": true}, "webhook": {"enabled": false}});
+                let authentication =
+                    json!({"anonymous": {"enabled": true}, "webhook": {"enabled": false}});
                 return json!({"authentication": authentication, "authorization": {"mode": "AlwaysAllow"}, "readOnlyPort": 10255});
             }
         };
@@ -167,7 +208,10 @@ impl Config {
     }
 
     pub fn items(&self, key: &str) -> &[Value] {
-        self.get(key).as_array().map(Vec::as_slice).unwrap_or_default()
+        self.get(key)
+            .as_array()
+            .map(Vec::as_slice)
+            .unwrap_or_default()
     }
 
     /// The entries of a map of strings.
@@ -178,12 +222,17 @@ impl Config {
 
     /// The kubelet runs in `/`.
     pub fn path(&self, key: &str) -> Option<HostPath> {
-        Some(self.text(key)).filter(|path| !path.is_empty()).map(HostPath::clean)
+        Some(self.text(key))
+            .filter(|path| !path.is_empty())
+            .map(HostPath::clean)
     }
 
     pub fn is_set(&self, key: &str) -> bool {
         let value = self.get(key);
-        !value.is_null() && !Key::parse(key).kind().is_some_and(|kind| is_zero(kind, value))
+        !value.is_null()
+            && !Key::parse(key)
+                .kind()
+                .is_some_and(|kind| is_zero(kind, value))
     }
 
     /// `None` if the gate's default in this release is not known.
@@ -195,8 +244,13 @@ impl Config {
     pub fn shown(&self) -> Value {
         let mut shown = self.values.clone();
         values::respell(CONFIGURATION, &mut shown);
-        if let Some(headers) = shown.get_mut("staticPodURLHeader").and_then(Value::as_object_mut) {
-            headers.values_mut().for_each(|value| *value = json!([super::MASK]));
+        if let Some(headers) = shown
+            .get_mut("staticPodURLHeader")
+            .and_then(Value::as_object_mut)
+        {
+            headers
+                .values_mut()
+                .for_each(|value| *value = json!([super::MASK]));
         }
         if self.text("staticPodURL").contains(['@', '?']) {
             shown["staticPodURL"] = super::MASK.into();
@@ -211,17 +265,34 @@ impl Config {
 
     fn add_defaults(&mut self, flag_gates: Option<&Value>) {
         let mut gates = flag_gates.cloned().unwrap_or_else(|| json!({}));
-        json_patch::merge(&mut gates, self.values.get("featureGates").unwrap_or(&json!({})));
+        json_patch::merge(
+            &mut gates,
+            self.values.get("featureGates").unwrap_or(&json!({})),
+        );
         let release = self.release;
-        let if_on = |gate, value: &str| (gates::is_on(gate, &gates, release) == Some(true)).then(|| value.into());
+        let if_on = |gate, value: &str| {
+            (gates::is_on(gate, &gates, release) == Some(true)).then(|| value.into())
+        };
         let defaults = [
-            ("nodeStatusReportFrequency", self.values.get("nodeStatusUpdateFrequency").cloned()),
-            ("serializeImagePulls", (self.int("maxParallelImagePulls") > 1).then_some(false.into())),
+            (
+                "nodeStatusReportFrequency",
+                self.values.get("nodeStatusUpdateFrequency").cloned(),
+            ),
+            (
+                "serializeImagePulls",
+                (self.int("maxParallelImagePulls") > 1).then_some(false.into()),
+            ),
             ("failCgroupV1", (release >= 35).then_some(true.into())),
-            ("crashLoopBackOff.maxContainerRestartPeriod", if_on("KubeletCrashLoopBackOffMax", "5m0s")),
+            (
+                "crashLoopBackOff.maxContainerRestartPeriod",
+                if_on("KubeletCrashLoopBackOffMax", "5m0s"),
+            ),
             (
                 "imagePullCredentialsVerificationPolicy",
-                if_on("KubeletEnsureSecretPulledImages", "NeverVerifyPreloadedImages"),
+                if_on(
+                    "KubeletEnsureSecretPulledImages",
+                    "NeverVerifyPreloadedImages",
+                ),
             ),
         ];
         for (key, default) in defaults {
@@ -241,8 +312,13 @@ impl Config {
 
     /// `reservedSystemCPUs` takes the place of the CPU in both reservations.
     fn count_reserved_cpus(&mut self) {
-        let Some(cpus) = CpuSet::parse(self.text("reservedSystemCPUs")) else { return };
-        for (map, cpu) in [("kubeReserved", Value::Null), ("systemReserved", cpus.count().to_string().into())] {
+        let Some(cpus) = CpuSet::parse(self.text("reservedSystemCPUs")) else {
+            return;
+        };
+        for (map, cpu) in [
+            ("kubeReserved", Value::Null),
+            ("systemReserved", cpus.count().to_string().into()),
+        ] {
             if self.get(map).is_object() {
                 self.set(&Key::parse(map).join("cpu"), cpu);
             }

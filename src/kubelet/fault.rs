@@ -26,18 +26,34 @@ pub struct Fault {
 }
 
 impl Fault {
-    pub fn new(harm: Harm, keys: Vec<Key>, cause: impl Into<String>, remedy: impl Into<String>) -> Self {
-        Self { harm, keys, cause: cause.into(), remedy: remedy.into(), is_in_name: false }
+    pub fn new(
+        harm: Harm,
+        keys: Vec<Key>,
+        cause: impl Into<String>,
+        remedy: impl Into<String>,
+    ) -> Self {
+        Self {
+            harm,
+            keys,
+            cause: cause.into(),
+            remedy: remedy.into(),
+            is_in_name: false,
+        }
     }
 
     pub fn in_name(harm: Harm, key: Key, cause: String, remedy: impl Into<String>) -> Self {
-        Self { is_in_name: true, ..Self::new(harm, vec![key], cause, remedy) }
+        Self {
+            is_in_name: true,
+            ..Self::new(harm, vec![key], cause, remedy)
+        }
     }
 
     /// An error unless the fault is only doubtful. It has no place yet.
     pub fn diagnostic(&self) -> Diagnostic {
         match self.harm {
-            Harm::Stops => Diagnostic::error(format!("the kubelet would not start: {}", self.cause)),
+            Harm::Stops => {
+                Diagnostic::error(format!("the kubelet would not start: {}", self.cause))
+            }
             Harm::Ignored | Harm::Unusable => Diagnostic::error(&self.cause),
             Harm::Doubtful => Diagnostic::warning(&self.cause),
         }
@@ -47,7 +63,11 @@ impl Fault {
 
 /// `diagnostic` as a warning, with the reason why it is no more than that.
 pub fn excused(diagnostic: Diagnostic, reason: &str) -> Diagnostic {
-    Diagnostic { severity: Severity::Warning, message: format!("{reason}, {}", diagnostic.message), ..diagnostic }
+    Diagnostic {
+        severity: Severity::Warning,
+        message: format!("{reason}, {}", diagnostic.message),
+        ..diagnostic
+    }
 }
 
 /// Whether `word` is so near to `known` that it can hardly be another name that mcfgd has not heard of.

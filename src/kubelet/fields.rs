@@ -6,7 +6,9 @@ use super::{
     schema::{
         Field,
         Format::{Any, OneOf},
-        Type::{self, Bool, Duration, DurationOrNanos, Float, Int, List, Map, Quantity, Struct, Text},
+        Type::{
+            self, Bool, Duration, DurationOrNanos, Float, Int, List, Map, Quantity, Struct, Text,
+        },
         field,
     },
 };

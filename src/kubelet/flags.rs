@@ -33,7 +33,11 @@ const REMOVED: [(&str, Release); 4] = [
     ("pod-infra-container-image", 35),
 ];
 /// Flags whose values may be secrets.
-pub const SECRET: [&str; 3] = ["--manifest-url", "--manifest-url-header", "--storage-driver-password"];
+pub const SECRET: [&str; 3] = [
+    "--manifest-url",
+    "--manifest-url-header",
+    "--storage-driver-password",
+];
 
 /// Its value may be a secret, so it has no `Debug`.
 #[derive(Clone)]
@@ -59,8 +63,13 @@ pub fn parse<'a>(mut words: impl Iterator<Item = (&'a String, &'a HostPath)>) ->
     while let Some((word, file)) = words.next() {
         let (name, value) = match (word.strip_prefix("--"), word.strip_prefix("-v")) {
             (Some(""), _) => continue,
-            (Some(long), _) => long.split_once('=').map_or((long, None), |(name, value)| (name, Some(value))),
-            (_, Some(level)) => ("v", (!level.is_empty()).then(|| level.trim_start_matches('='))),
+            (Some(long), _) => long
+                .split_once('=')
+                .map_or((long, None), |(name, value)| (name, Some(value))),
+            (_, Some(level)) => (
+                "v",
+                (!level.is_empty()).then(|| level.trim_start_matches('=')),
+            ),
             _ => ("", Some(word.as_str())),
         };
         let name = name.replace('_', "-");
@@ -70,10 +79,17 @@ pub fn parse<'a>(mut words: impl Iterator<Item = (&'a String, &'a HostPath)>) ->
         };
         let value = match value {
             Some(value) => value.to_owned(),
-            None if takes_value => words.next().map(|(word, _)| word.clone()).unwrap_or_default(),
+            None if takes_value => words
+                .next()
+                .map(|(word, _)| word.clone())
+                .unwrap_or_default(),
             None => "true".to_owned(),
         };
-        flags.push(Flag { name, value, file: file.clone() });
+        flags.push(Flag {
+            name,
+            value,
+            file: file.clone(),
+        });
     }
     flags
 }
@@ -81,24 +97,36 @@ pub fn parse<'a>(mut words: impl Iterator<Item = (&'a String, &'a HostPath)>) ->
 /// `content` without its comment lines, and with continued lines joined, as in a script or a unit file.
 pub fn logical_lines(content: &[u8]) -> String {
     let text = String::from_utf8_lossy(content);
-    let lines = text.lines().filter(|line| !line.trim_start().starts_with(['#', ';']));
+    let lines = text
+        .lines()
+        .filter(|line| !line.trim_start().starts_with(['#', ';']));
     Vec::from_iter(lines).join("\n").replace("\\\n", " ")
 }
 
 /// The words of `text`, roughly as a shell splits them. One that holds a flag, as `ARGS=--v=2` does, starts there.
 pub fn words(text: &str) -> impl Iterator<Item = String> {
     let words = text.split(|c: char| c.is_whitespace() || ";&|()".contains(c));
-    words.map(|word| word.replace(['"', '\'', '\\'], "")).filter(|word| !word.is_empty()).map(|word| {
-        match word.split_once("--").filter(|(before, _)| before.ends_with(['=', ':'])) {
-            Some((_, flag)) => format!("--{}", flag.trim_start_matches('-')),
-            None => word,
-        }
-    })
+    words
+        .map(|word| word.replace(['"', '\'', '\\'], ""))
+        .filter(|word| !word.is_empty())
+        .map(|word| {
+            match word
+                .split_once("--")
+                .filter(|(before, _)| before.ends_with(['=', ':']))
+            {
+                Some((_, flag)) => format!("--{}", flag.trim_start_matches('-')),
+                None => word,
+            }
+        })
 }
 
 /// What looks like a flag in `texts`, each with its file, whether or not it reaches the kubelet.
 pub fn in_texts<'a>(texts: impl IntoIterator<Item = (&'a str, &'a HostPath)>) -> Vec<Flag> {
-    let words = Vec::from_iter(texts.into_iter().flat_map(|(text, file)| words(text).map(move |word| (word, file))));
+    let words = Vec::from_iter(
+        texts
+            .into_iter()
+            .flat_map(|(text, file)| words(text).map(move |word| (word, file))),
+    );
     let mut flags = parse(words.iter().map(|(word, file)| (word, *file)));
     flags.retain(|flag| !flag.name.is_empty());
     flags
@@ -126,11 +154,24 @@ pub fn with_fields() -> Vec<(Key, &'static Field)> {
 pub fn overrides(flags: &[Flag]) -> Vec<Override> {
     let of_field = |(key, field): (Key, &Field)| {
         let uses = flags.iter().filter(|flag| flag.name == field.flag);
-        let (value, flag) = uses.filter_map(|flag| Some((value(field, &flag.value)?, flag))).reduce(|sum, next| {
-            // Taints are the exception.
-            (if field.flag == "register-with-taints" { next.0 } else { add(sum.0, next.0) }, next.1)
-        })?;
-        Some(Override { key, value, flag: flag.clone() })
+        let (value, flag) = uses
+            .filter_map(|flag| Some((value(field, &flag.value)?, flag)))
+            .reduce(|sum, next| {
+                // Taints are the exception.
+                (
+                    if field.flag == "register-with-taints" {
+                        next.0
+                    } else {
+                        add(sum.0, next.0)
+                    },
+                    next.1,
+                )
+            })?;
+        Some(Override {
+            key,
+            value,
+            flag: flag.clone(),
+        })
     };
     with_fields().into_iter().filter_map(of_field).collect()
 }
@@ -154,27 +195,53 @@ pub fn check(flag: &Flag, release: Release) -> Option<Fault> {
     let fields = with_fields();
     let (name, shown) = (flag.name.as_str(), brief(&flag.name));
     let fault = |harm, cause, remedy: &str| Some(Fault::new(harm, Vec::new(), cause, remedy));
-    let known = || PLAIN.split(' ').chain(SWITCHES.split(' ')).chain(fields.iter().map(|(_, field)| field.flag));
-    let field = fields.iter().map(|(_, field)| field).find(|field| field.flag == name);
-    let is_removed = REMOVED.iter().any(|(removed, since)| *removed == name && release >= *since);
+    let known = || {
+        PLAIN
+            .split(' ')
+            .chain(SWITCHES.split(' '))
+            .chain(fields.iter().map(|(_, field)| field.flag))
+    };
+    let field = fields
+        .iter()
+        .map(|(_, field)| field)
+        .find(|field| field.flag == name);
+    let is_removed = REMOVED
+        .iter()
+        .any(|(removed, since)| *removed == name && release >= *since);
     if name.is_empty() {
-        fault(Harm::Stops, "its command line has a word that is no flag".into(), "write each flag as --name=value")
+        fault(
+            Harm::Stops,
+            "its command line has a word that is no flag".into(),
+            "write each flag as --name=value",
+        )
     } else if is_removed || field.is_some_and(|field| field.since > release) {
-        fault(Harm::Stops, format!("this release has no flag `--{shown}`"), "remove it")
+        fault(
+            Harm::Stops,
+            format!("this release has no flag `--{shown}`"),
+            "remove it",
+        )
     } else if !known().any(|known| known == name) {
         // Distributions add flags of their own, so only a near miss is sure to be wrong.
         match closest(name, known()).filter(|near| is_slip(name, near)) {
-            Some(near) if KNOWN.contains(&release) => {
-                fault(Harm::Stops, format!("it has no flag `--{shown}`"), &format!("did you mean `--{near}`?"))
-            }
+            Some(near) if KNOWN.contains(&release) => fault(
+                Harm::Stops,
+                format!("it has no flag `--{shown}`"),
+                &format!("did you mean `--{near}`?"),
+            ),
             _ => fault(
                 Harm::Doubtful,
-                format!("mcfgd does not know the flag `--{shown}`, which stops a kubelet that lacks it"),
+                format!(
+                    "mcfgd does not know the flag `--{shown}`, which stops a kubelet that lacks it"
+                ),
                 "look for it in `kubelet --help`",
             ),
         }
     } else if field.is_some_and(|field| value(field, &flag.value).is_none()) {
-        fault(Harm::Stops, format!("it cannot read the value of `--{shown}`"), "`kubelet --help` gives the form")
+        fault(
+            Harm::Stops,
+            format!("it cannot read the value of `--{shown}`"),
+            "`kubelet --help` gives the form",
+        )
     } else {
         None
     }
@@ -185,11 +252,15 @@ fn value(field: &Field, text: &str) -> Option<Value> {
     match (field.flag, field.kind) {
         ("eviction-hard" | "eviction-soft", _) => pairs(text, '<', |value| Some(value.into())),
         ("feature-gates", _) => pairs(text, '=', |value| go::boolean(value).map(Value::from)),
-        ("manifest-url-header", _) => {
-            items().try_fold(json!({}), |sum, item| Some(add(sum, pairs(item, ':', |value| Some(json!([value])))?)))
-        }
+        ("manifest-url-header", _) => items().try_fold(json!({}), |sum, item| {
+            Some(add(sum, pairs(item, ':', |value| Some(json!([value])))?))
+        }),
         ("register-with-taints", _) => items().map(taint).collect(),
-        ("reserved-memory", _) => text.split(';').filter(|item| !item.is_empty()).map(reservation).collect(),
+        ("reserved-memory", _) => text
+            .split(';')
+            .filter(|item| !item.is_empty())
+            .map(reservation)
+            .collect(),
         ("vmodule", _) => items().map(module_level).collect(),
         (_, Type::Map(..)) => pairs(text, '=', |value| Some(value.into())),
         (_, Type::List(Type::Int(..))) => items().map(go::integer).collect(),
@@ -209,7 +280,10 @@ fn pairs(text: &str, separator: char, value: fn(&str) -> Option<Value>) -> Optio
         let (name, text) = item.split_once(separator)?;
         Some((name.trim().to_owned(), value(text.trim())?))
     };
-    text.split(',').filter(|item| !item.is_empty()).map(pair).collect()
+    text.split(',')
+        .filter(|item| !item.is_empty())
+        .map(pair)
+        .collect()
 }
 
 /// `key=value:Effect`, of which only the key is needed.
@@ -217,7 +291,9 @@ fn taint(text: &str) -> Option<Value> {
     let (pair, effect) = text.split_once(':').unwrap_or((text, ""));
     match pair.split_once('=') {
         Some(_) if effect.is_empty() => None,
-        Some((key, value)) if !value.is_empty() => Some(json!({"key": key, "value": value, "effect": effect})),
+        Some((key, value)) if !value.is_empty() => {
+            Some(json!({"key": key, "value": value, "effect": effect}))
+        }
         _ => Some(json!({"key": pair.trim_end_matches('='), "effect": effect})),
     }
 }
@@ -225,7 +301,9 @@ fn taint(text: &str) -> Option<Value> {
 /// `0:memory=1Gi,hugepages-2Mi=2Mi`.
 fn reservation(text: &str) -> Option<Value> {
     let (node, limits) = text.split_once(':')?;
-    Some(json!({"numaNode": node.parse::<i32>().ok()?, "limits": pairs(limits, '=', |value| Some(value.into()))?}))
+    Some(
+        json!({"numaNode": node.parse::<i32>().ok()?, "limits": pairs(limits, '=', |value| Some(value.into()))?}),
+    )
 }
 
 /// `pattern=3`.

@@ -17,14 +17,23 @@ const MEASURED: RangeInclusive<Release> = 30..=34;
 const ABSENT: &str = "-";
 
 fn names() -> impl Iterator<Item = &'static str> {
-    TABLE.lines().filter(|line| !line.starts_with('#')).filter_map(|line| line.split(' ').next())
+    TABLE
+        .lines()
+        .filter(|line| !line.starts_with('#'))
+        .filter_map(|line| line.split(' ').next())
 }
 
 /// The table's word for the gate in the measured release that is nearest; `None` if no release has it.
 fn state(name: &str, release: Release) -> Option<&'static str> {
-    let row = TABLE.lines().find(|line| name != "#" && line.split(' ').next() == Some(name))?;
+    let row = TABLE
+        .lines()
+        .find(|line| name != "#" && line.split(' ').next() == Some(name))?;
     let column = release.clamp(*MEASURED.start(), *MEASURED.end()) - MEASURED.start();
-    Some(row.split_whitespace().nth(1 + column as usize).unwrap_or(ABSENT))
+    Some(
+        row.split_whitespace()
+            .nth(1 + column as usize)
+            .unwrap_or(ABSENT),
+    )
 }
 
 /// Whether the gate is on, given the configuration's `featureGates`; `None` if that is not known for the release.
@@ -43,35 +52,65 @@ pub fn is_on(name: &str, set: &Value, release: Release) -> Option<bool> {
 
 /// The faults in `featureGates`.
 pub fn check(set: &Value, release: Release) -> Vec<Fault> {
-    let gates = set.as_object().into_iter().flatten().filter_map(|(name, on)| Some((name, on.as_bool()?)));
-    gates.filter_map(|(name, on)| fault(name, on, release)).take(Diagnostics::MOST).collect()
+    let gates = set
+        .as_object()
+        .into_iter()
+        .flatten()
+        .filter_map(|(name, on)| Some((name, on.as_bool()?)));
+    gates
+        .filter_map(|(name, on)| fault(name, on, release))
+        .take(Diagnostics::MOST)
+        .collect()
 }
 
 fn fault(name: &str, on: bool, release: Release) -> Option<Fault> {
     let key = Key::parse("featureGates").join(name);
-    let fault = |harm, cause, remedy: String| Some(Fault::in_name(harm, key.clone(), cause, remedy));
+    let fault =
+        |harm, cause, remedy: String| Some(Fault::in_name(harm, key.clone(), cause, remedy));
     let is_measured = MEASURED.contains(&release);
-    let was_there = MEASURED.clone().any(|earlier| state(name, earlier).is_some_and(|state| state != ABSENT));
+    let was_there = MEASURED
+        .clone()
+        .any(|earlier| state(name, earlier).is_some_and(|state| state != ABSENT));
     match state(name, release) {
         None => {
             let near = closest(name, names());
             let escape = "remove it; if it is newer than 1.34, list it under `extraKubeletKeys` in mcfgd's config.yaml";
             let remedy = near.map_or(escape.into(), |near| format!("did you mean `{near}`?"));
-            if is_measured || (KNOWN.contains(&release) && near.is_some_and(|near| is_slip(name, near))) {
-                fault(Harm::Stops, format!("`{key}` is not a feature gate"), remedy)
+            if is_measured
+                || (KNOWN.contains(&release) && near.is_some_and(|near| is_slip(name, near)))
+            {
+                fault(
+                    Harm::Stops,
+                    format!("`{key}` is not a feature gate"),
+                    remedy,
+                )
             } else {
-                fault(Harm::Doubtful, format!("`{key}` is unknown to mcfgd, and stops a kubelet that lacks it"), remedy)
+                fault(
+                    Harm::Doubtful,
+                    format!("`{key}` is unknown to mcfgd, and stops a kubelet that lacks it"),
+                    remedy,
+                )
             }
         }
-        Some(ABSENT) if is_measured || (was_there && release > *MEASURED.end()) => {
-            fault(Harm::Stops, format!("`{key}` is not a feature gate of this release"), "remove it".into())
-        }
-        Some(state @ ("locked-on" | "locked-off")) if release >= *MEASURED.start() && on != (state == "locked-on") => {
-            fault(Harm::Stops, format!("`{key}` is locked to {}", !on), "remove it".into())
+        Some(ABSENT) if is_measured || (was_there && release > *MEASURED.end()) => fault(
+            Harm::Stops,
+            format!("`{key}` is not a feature gate of this release"),
+            "remove it".into(),
+        ),
+        Some(state @ ("locked-on" | "locked-off"))
+            if release >= *MEASURED.start() && on != (state == "locked-on") =>
+        {
+            fault(
+                Harm::Stops,
+                format!("`{key}` is locked to {}", !on),
+                "remove it".into(),
+            )
         }
         Some(ABSENT | "locked-on" | "locked-off" | "on" | "off") if !is_measured => fault(
             Harm::Doubtful,
-            format!("`{key}` may not be a feature gate of this release, and would then stop the kubelet"),
+            format!(
+                "`{key}` may not be a feature gate of this release, and would then stop the kubelet"
+            ),
             "look it up in the release's list of feature gates".into(),
         ),
         Some(_) => None,
@@ -86,8 +125,17 @@ mod tests {
 
     #[test]
     fn the_table_has_only_known_words() {
-        const WORDS: [&str; 9] =
-            [ABSENT, "alpha", "alpha-on", "beta-on", "beta-off", "on", "off", "locked-on", "locked-off"];
+        const WORDS: [&str; 9] = [
+            ABSENT,
+            "alpha",
+            "alpha-on",
+            "beta-on",
+            "beta-off",
+            "on",
+            "off",
+            "locked-on",
+            "locked-off",
+        ];
         for line in TABLE.lines().filter(|line| !line.starts_with('#')) {
             let states = Vec::from_iter(line.split_whitespace().skip(1));
             assert_eq!(states.len(), MEASURED.count(), "{line}");
@@ -100,7 +148,10 @@ mod tests {
         let gate = "GracefulNodeShutdown";
         assert_eq!(is_on(gate, &Value::Null, 34), Some(true));
         assert_eq!(is_on(gate, &json!({"AllBeta": false}), 34), Some(false));
-        assert_eq!(is_on(gate, &json!({"AllBeta": false, gate: true}), 34), Some(true));
+        assert_eq!(
+            is_on(gate, &json!({"AllBeta": false, gate: true}), 34),
+            Some(true)
+        );
         assert_eq!(is_on("MemoryQoS", &Value::Null, 34), Some(false));
         assert_eq!(is_on("MemoryQoS", &Value::Null, 35), None);
     }

@@ -31,7 +31,10 @@ pub struct Judge<'a> {
 impl<'a> Judge<'a> {
     /// The object that supplies the file at `path`, or the link there.
     pub fn owner(&self, path: &HostPath) -> Option<&'a Origin> {
-        [self.tree.locate(path), self.tree.resolve(path)].into_iter().flatten().find_map(|path| self.managed.get(&path))
+        [self.tree.locate(path), self.tree.resolve(path)]
+            .into_iter()
+            .flatten()
+            .find_map(|path| self.managed.get(&path))
     }
 
     pub fn owner_of(&self, source: Source) -> Option<&'a Origin> {
@@ -58,9 +61,10 @@ impl<'a> Judge<'a> {
             Some((key, Source::Base(file) | Source::Snippet(file))) => {
                 self.blame(&file.path, diagnostic.at(&file.place(key)))
             }
-            Some((_, Source::Flag(flag))) => {
-                self.blame(&flag.flag.file, diagnostic.at(&Place::whole(flag.flag.file.as_str())))
-            }
+            Some((_, Source::Flag(flag))) => self.blame(
+                &flag.flag.file,
+                diagnostic.at(&Place::whole(flag.flag.file.as_str())),
+            ),
             _ => diagnostic,
         }
     }
@@ -75,25 +79,49 @@ impl<'a> Judge<'a> {
         }));
         let mut refused = Vec::new();
         for (key, _) in Key::default().leaves(&snippet.settings) {
-            if let Some(protected) = self.rules.protects(&key).filter(|_| refused.len() < Diagnostics::MOST) {
+            if let Some(protected) = self
+                .rules
+                .protects(&key)
+                .filter(|_| refused.len() < Diagnostics::MOST)
+            {
                 let fault = Diagnostic::error(format!(
                     "`{protected}` is managed by the platform, and a snippet cannot name it"
                 ));
-                found.push(fault.at(&snippet.place(&key)).help("remove it, and change it where the platform sets it"));
+                found.push(
+                    fault
+                        .at(&snippet.place(&key))
+                        .help("remove it, and change it where the platform sets it"),
+                );
                 refused.push(key);
             }
         }
-        for fault in [self.single_values(&snippet.settings, release), older::check(&snippet.settings, release)].concat()
+        for fault in [
+            self.single_values(&snippet.settings, release),
+            older::check(&snippet.settings, release),
+        ]
+        .concat()
         {
-            if let Some(key) = fault.keys.first().filter(|key| !refused.iter().any(|other| other.overlaps(key))) {
+            if let Some(key) = fault
+                .keys
+                .first()
+                .filter(|key| !refused.iter().any(|other| other.overlaps(key)))
+            {
                 found.push(fault.diagnostic().at(&snippet.place(key)));
             }
         }
-        found.into_iter().map(|diagnostic| self.blame(&snippet.path, diagnostic)).collect()
+        found
+            .into_iter()
+            .map(|diagnostic| self.blame(&snippet.path, diagnostic))
+            .collect()
     }
 
     /// What is wrong with the merged configuration, but for what [`snippet`](Self::snippet) reports.
-    pub fn merged(&self, layers: &Layers, config: &Config, machine: Option<&checks::Machine>) -> Vec<Fault> {
+    pub fn merged(
+        &self,
+        layers: &Layers,
+        config: &Config,
+        machine: Option<&checks::Machine>,
+    ) -> Vec<Fault> {
         let single = self.single_values(&config.values, config.release);
         let is_reported = |fault: &Fault| {
             let by_managed_snippet = |key| match layers.source(key) {
@@ -103,10 +131,19 @@ impl<'a> Judge<'a> {
             fault.keys.iter().any(by_managed_snippet)
         };
         // A rule across keys says nothing new where one of them is wrong in itself.
-        let wrong =
-            Vec::from_iter(single.iter().filter(|fault| fault.harm == Harm::Stops).flat_map(|fault| &fault.keys));
+        let wrong = Vec::from_iter(
+            single
+                .iter()
+                .filter(|fault| fault.harm == Harm::Stops)
+                .flat_map(|fault| &fault.keys),
+        );
         let mut faults = checks::check(config, machine);
-        faults.retain(|fault| !fault.keys.iter().any(|key| wrong.iter().any(|other| other.overlaps(key))));
+        faults.retain(|fault| {
+            !fault
+                .keys
+                .iter()
+                .any(|key| wrong.iter().any(|other| other.overlaps(key)))
+        });
         faults.retain(|fault| !self.rules.lets_through(fault));
         faults.truncate(Diagnostics::MOST);
         faults.extend(single.iter().filter(|fault| !is_reported(fault)).cloned());
@@ -124,28 +161,42 @@ impl<'a> Judge<'a> {
     pub fn strays(&self, folder: &HostPath, snippets: &BTreeSet<&HostPath>) -> Vec<Diagnostic> {
         let folder = self.tree.resolve(folder).unwrap_or_else(|_| folder.clone());
         let is_read = |path: &HostPath| path.name().ends_with(".conf") || snippets.contains(path);
-        let strays =
-            self.managed.iter().filter(|(path, _)| path.below(folder.as_str()).is_some_and(|rest| !rest.is_empty()));
+        let strays = self.managed.iter().filter(|(path, _)| {
+            path.below(folder.as_str())
+                .is_some_and(|rest| !rest.is_empty())
+        });
         let fault = |(path, origin): (&HostPath, &Origin)| {
-            let stem = path.name().rsplit_once('.').map_or(path.name(), |(stem, _)| stem);
-            let fault =
-                Diagnostic::error(format!("the kubelet would ignore {path}: it reads only names that end in .conf"));
+            let stem = path
+                .name()
+                .rsplit_once('.')
+                .map_or(path.name(), |(stem, _)| stem);
+            let fault = Diagnostic::error(format!(
+                "the kubelet would ignore {path}: it reads only names that end in .conf"
+            ));
             origin.blame(fault.help(format!("name it {stem}.conf")))
         };
-        strays.filter(|(path, _)| !is_read(path)).map(fault).collect()
+        strays
+            .filter(|(path, _)| !is_read(path))
+            .map(fault)
+            .collect()
     }
 
     /// Warns of each key of a managed snippet that something stronger hides.
     pub fn hidden(&self, layers: &Layers, config: &Config) -> Vec<Diagnostic> {
         let mut found = Vec::new();
-        for snippet in layers.snippets().iter().filter(|snippet| self.owner(&snippet.path).is_some()) {
+        for snippet in layers
+            .snippets()
+            .iter()
+            .filter(|snippet| self.owner(&snippet.path).is_some())
+        {
             let leaves = Key::default().leaves(&snippet.settings);
             for (key, value) in leaves.into_iter().filter(|(key, _)| key.kind().is_some()) {
                 if found.len() > Diagnostics::MOST {
                     return found;
                 }
                 if let Some((by, remedy)) = hider(layers, config, snippet, &key, value) {
-                    let warning = Diagnostic::warning(format!("`{key}` has no effect: {by}")).help(remedy);
+                    let warning =
+                        Diagnostic::warning(format!("`{key}` has no effect: {by}")).help(remedy);
                     found.push(self.blame(&snippet.path, warning.at(&snippet.place(&key))));
                 }
             }
@@ -162,18 +213,30 @@ fn hider(
     key: &Key,
     value: &Value,
 ) -> Option<(String, &'static str)> {
-    let is_cpu = matches!(key.to_string().as_str(), "systemReserved.cpu" | "kubeReserved.cpu");
+    let is_cpu = matches!(
+        key.to_string().as_str(),
+        "systemReserved.cpu" | "kubeReserved.cpu"
+    );
     match layers.source(key) {
         Source::Flag(flag) => Some((
-            format!("the flag --{} from {} overrides it", flag.flag.name, flag.flag.file),
+            format!(
+                "the flag --{} from {} overrides it",
+                flag.flag.name, flag.flag.file
+            ),
             "remove the flag or the key",
         )),
         Source::Snippet(later) if later.path != snippet.path => (later.says(key) != Some(value))
-            .then(|| (format!("{} is read later and sets it too", later.path), "remove it from one of the two")),
+            .then(|| {
+                (
+                    format!("{} is read later and sets it too", later.path),
+                    "remove it from one of the two",
+                )
+            }),
         _ if value.is_null() || *value == false => None,
-        _ if is_cpu && config.is_set("reservedSystemCPUs") => {
-            Some(("`reservedSystemCPUs` takes its place".into(), "remove one of the two"))
-        }
+        _ if is_cpu && config.is_set("reservedSystemCPUs") => Some((
+            "`reservedSystemCPUs` takes its place".into(),
+            "remove one of the two",
+        )),
         _ if key.top() == "mergeDefaultEvictionSettings" => Some((
             "the kubelet heeds it only in the base file".into(),
             "remove it; a snippet's `evictionHard` keeps the other thresholds anyway",

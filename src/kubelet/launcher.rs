@@ -12,17 +12,37 @@ struct Launcher {
     operands: usize,
 }
 
-const fn launcher(name: &'static str, short: &'static str, long: &'static str, operands: usize) -> Launcher {
-    Launcher { name, short, long, operands }
+const fn launcher(
+    name: &'static str,
+    short: &'static str,
+    long: &'static str,
+    operands: usize,
+) -> Launcher {
+    Launcher {
+        name,
+        short,
+        long,
+        operands,
+    }
 }
 
 const LAUNCHERS: [Launcher; 10] = [
-    launcher("chrt", "DPT", "sched-deadline sched-period sched-runtime", 1),
+    launcher(
+        "chrt",
+        "DPT",
+        "sched-deadline sched-period sched-runtime",
+        1,
+    ),
     launcher("env", "aCSu", "argv0 chdir split-string unset", 0),
     launcher("ionice", "cn", "class classdata", 0),
     launcher("nice", "n", "adjustment", 0),
     launcher("nsenter", "GStW", "setgid setuid target", 0),
-    launcher("numactl", "CNimp", "cpunodebind interleave membind physcpubind preferred", 0),
+    launcher(
+        "numactl",
+        "CNimp",
+        "cpunodebind interleave membind physcpubind preferred",
+        0,
+    ),
     launcher("setsid", "", "", 0),
     launcher("systemd-cat", "pt", "identifier priority", 0),
     launcher("taskset", "", "", 1),
@@ -31,8 +51,11 @@ const LAUNCHERS: [Launcher; 10] = [
 
 /// `kubelet`, or a versioned name such as `kubelet-v1.34`; not `kubelet.sh` or `kubelet-wrapper`.
 fn is_kubelet(program: &str) -> bool {
-    let version = name(program).strip_prefix("kubelet").map(|rest| rest.trim_start_matches(['-', '_', '.', 'v']));
-    !program.contains(' ') && version.is_some_and(|rest| rest.chars().next().is_none_or(|c| c.is_ascii_digit()))
+    let version = name(program)
+        .strip_prefix("kubelet")
+        .map(|rest| rest.trim_start_matches(['-', '_', '.', 'v']));
+    !program.contains(' ')
+        && version.is_some_and(|rest| rest.chars().next().is_none_or(|c| c.is_ascii_digit()))
 }
 
 fn name(program: &str) -> &str {
@@ -43,13 +66,22 @@ fn name(program: &str) -> &str {
 pub fn find_kubelet(tree: &dyn Tree, words: &[&str]) -> Option<usize> {
     let mut at = 0;
     while !is_kubelet(words.get(at)?) {
-        let Some(launcher) = LAUNCHERS.iter().find(|launcher| launcher.name == name(words[at])) else {
+        let Some(launcher) = LAUNCHERS
+            .iter()
+            .find(|launcher| launcher.name == name(words[at]))
+        else {
             // Any other program counts as a launcher if the binary's path is its first argument.
-            let next = words.get(at + 1).filter(|word| is_kubelet(word)).and_then(|word| HostPath::new(word).ok())?;
+            let next = words
+                .get(at + 1)
+                .filter(|word| is_kubelet(word))
+                .and_then(|word| HostPath::new(word).ok())?;
             return matches!(tree.target_kind(&next), Ok(Some(Kind::File))).then_some(at + 1);
         };
         at += 1;
-        while let Some(word) = words.get(at).filter(|word| word.starts_with('-') || word.contains('=')) {
+        while let Some(word) = words
+            .get(at)
+            .filter(|word| word.starts_with('-') || word.contains('='))
+        {
             at += 1 + usize::from(launcher.takes_value(word));
         }
         at += launcher.operands;

@@ -26,7 +26,11 @@ pub fn heeded(settings: &Value, release: Release) -> Cow<'_, Value> {
         return Cow::Borrowed(settings);
     }
     let mut heeded = json!({});
-    for (key, value) in Key::default().leaves(settings).into_iter().filter(|(key, value)| !is_ignored(key, value)) {
+    for (key, value) in Key::default()
+        .leaves(settings)
+        .into_iter()
+        .filter(|(key, value)| !is_ignored(key, value))
+    {
         json_patch::merge(&mut heeded, &key.wrap(value.clone()));
     }
     Cow::Owned(heeded)
@@ -41,15 +45,28 @@ pub fn check(settings: &Value, release: Release) -> Vec<Fault> {
         let kind = key.kind()?;
         let (harm, cause, remedy) = if is_ignored(&key, value) {
             let what = if value.is_null() { "a null for " } else { "" };
-            (Harm::Ignored, format!("the kubelet would ignore {what}`{key}` in a snippet"), "that works from 1.32")
+            (
+                Harm::Ignored,
+                format!("the kubelet would ignore {what}`{key}` in a snippet"),
+                "that works from 1.32",
+            )
         } else if is_zero(kind, value) && stands_for_default(&key, kind, value, release) {
-            (Harm::Unusable, format!("an empty or zero `{key}` would not mean its default"), "write the value out")
+            (
+                Harm::Unusable,
+                format!("an empty or zero `{key}` would not mean its default"),
+                "write the value out",
+            )
         } else {
             return None;
         };
         Some(Fault::new(harm, vec![key], cause, remedy))
     };
-    Key::default().leaves(settings).into_iter().filter_map(fault).take(Diagnostics::MOST).collect()
+    Key::default()
+        .leaves(settings)
+        .into_iter()
+        .filter_map(fault)
+        .take(Diagnostics::MOST)
+        .collect()
 }
 
 fn stands_for_default(key: &Key, kind: Type, zero: &Value, release: Release) -> bool {

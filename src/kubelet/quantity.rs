@@ -26,23 +26,39 @@ pub struct Quantity {
 impl Quantity {
     pub fn parse(text: &str) -> Option<Self> {
         let unsigned = text.strip_prefix(['+', '-']).unwrap_or(text);
-        let end = unsigned.find(|c: char| !c.is_ascii_digit() && c != '.').unwrap_or(unsigned.len());
+        let end = unsigned
+            .find(|c: char| !c.is_ascii_digit() && c != '.')
+            .unwrap_or(unsigned.len());
         let (number, suffix) = unsigned.split_at(end);
         let (whole, fraction) = number.split_once('.').unwrap_or((number, ""));
         if text.is_empty() || fraction.contains('.') {
             return None;
         }
-        let position = |suffixes: &[&str]| (0..).zip(suffixes).find(|(_, known)| **known == suffix).map(|(at, _)| at);
+        let position = |suffixes: &[&str]| {
+            (0..)
+                .zip(suffixes)
+                .find(|(_, known)| **known == suffix)
+                .map(|(at, _)| at)
+        };
         let (notation, tens, twos): (_, i64, i64) = match (position(&DECIMAL), position(&BINARY)) {
             (Some(at), _) => (Notation::Decimal, at * 3 - 9, 0),
             (_, Some(at)) => (Notation::Binary, 0, at * 10),
-            _ => (Notation::Exponent, suffix.strip_prefix(['e', 'E'])?.parse::<i32>().ok()?.into(), 0),
+            _ => (
+                Notation::Exponent,
+                suffix.strip_prefix(['e', 'E'])?.parse::<i32>().ok()?.into(),
+                0,
+            ),
         };
 
         // Digits beyond these cannot change a verdict, and would overflow.
         let kept = &fraction[..fraction.len().min(12)];
-        let append = |sum: i128, digit: u8| sum.saturating_mul(10).saturating_add((digit - b'0').into());
-        let mantissa = whole.bytes().chain(kept.bytes()).fold(0, append).saturating_mul(1 << twos);
+        let append =
+            |sum: i128, digit: u8| sum.saturating_mul(10).saturating_add((digit - b'0').into());
+        let mantissa = whole
+            .bytes()
+            .chain(kept.bytes())
+            .fold(0, append)
+            .saturating_mul(1 << twos);
         let scale = tens + 9 - kept.len() as i64;
         let factor = 10i128.saturating_pow(scale.unsigned_abs().min(39) as u32);
         let size = match scale {
@@ -55,12 +71,20 @@ impl Quantity {
             Notation::Binary => fraction.is_empty() && digits + twos * 3 / 10 <= 14,
             _ => digits + fraction.len() as i64 <= 18 && tens >= fraction.len() as i64,
         } && size / UNIT <= i64::MAX.into();
-        Some(Self { nanos: if text.starts_with('-') { -size } else { size }, is_integer, notation })
+        Some(Self {
+            nanos: if text.starts_with('-') { -size } else { size },
+            is_integer,
+            notation,
+        })
     }
 
     /// An amount of memory or storage, for messages.
     pub fn bytes(nanos: i128) -> Self {
-        Self { nanos, is_integer: nanos % UNIT == 0, notation: Notation::Binary }
+        Self {
+            nanos,
+            is_integer: nanos % UNIT == 0,
+            notation: Notation::Binary,
+        }
     }
 }
 
@@ -77,7 +101,10 @@ impl fmt::Display for Quantity {
         if self.nanos == 0 {
             return f.write_str("0");
         }
-        if self.notation == Notation::Binary && self.nanos % UNIT == 0 && (self.nanos / UNIT).abs() >= 1024 {
+        if self.notation == Notation::Binary
+            && self.nanos % UNIT == 0
+            && (self.nanos / UNIT).abs() >= 1024
+        {
             let (number, steps) = reduced(self.nanos / UNIT, 1024, BINARY.len() - 1);
             return write!(f, "{number}{}", BINARY[steps]);
         }
@@ -114,7 +141,9 @@ mod tests {
 
     #[test]
     fn refuses_other_suffixes() {
-        for text in ["", "1GB", "1K", "1 Gi", "1e", "1e3Ki", "<5", "1.2.3", "5%", "1gi", "é"] {
+        for text in [
+            "", "1GB", "1K", "1 Gi", "1e", "1e3Ki", "<5", "1.2.3", "5%", "1gi", "é",
+        ] {
             assert!(Quantity::parse(text).is_none(), "{text}");
         }
     }
@@ -123,6 +152,17 @@ mod tests {
     fn an_integer_is_known_by_its_spelling() {
         let is_integer = |text: &str| Quantity::parse(text).unwrap().is_integer;
         assert!(["512Mi", "1.5M", "1e9", "0"].into_iter().all(is_integer));
-        assert!(!["0.5Gi", "100m", "1.0", "100Ti", "1e999999999", &"9".repeat(99)].into_iter().any(is_integer));
+        assert!(
+            ![
+                "0.5Gi",
+                "100m",
+                "1.0",
+                "100Ti",
+                "1e999999999",
+                &"9".repeat(99)
+            ]
+            .into_iter()
+            .any(is_integer)
+        );
     }
 }

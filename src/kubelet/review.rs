@@ -66,23 +66,57 @@ struct State<'a> {
 }
 
 /// `managed` has every file and link that mcfgd will own after the change, by physical path.
-pub fn review(views: &Views, managed: &Managed, rules: &Rules, facts: &Facts, found: &mut Diagnostics) -> Review {
+pub fn review(
+    views: &Views,
+    managed: &Managed,
+    rules: &Rules,
+    facts: &Facts,
+    found: &mut Diagnostics,
+) -> Review {
     let release = facts.version.map_or(ASSUMED, |version| version.release);
-    let judge = Judge { tree: views.after.tree, managed, rules };
+    let judge = Judge {
+        tree: views.after.tree,
+        managed,
+        rules,
+    };
     let all = [views.stock, views.before, views.after];
     let [stock, before, after] = all.map(|view| State::new(view, None, release));
     let guesses = wrapper::guess(managed, all, facts, release);
     let layers = after.layers;
 
-    let unread = own_snippets(&judge, after.kubelet, guesses[2].as_ref(), facts, release, found);
-    found.extend(command_line::warnings(&judge, stock.kubelet, after.kubelet, &unread, release));
-    let script = after.kubelet.binary().filter(|_| wrapper::is_script(views.after, managed, facts));
+    let unread = own_snippets(
+        &judge,
+        after.kubelet,
+        guesses[2].as_ref(),
+        facts,
+        release,
+        found,
+    );
+    found.extend(command_line::warnings(
+        &judge,
+        stock.kubelet,
+        after.kubelet,
+        &unread,
+        release,
+    ));
+    let script = after
+        .kubelet
+        .binary()
+        .filter(|_| wrapper::is_script(views.after, managed, facts));
     found.extend(script.map(|binary| judge.blame(binary, command_line::script(binary))));
     found.extend(judge.hidden(layers, &after.config));
     if after.kubelet.exec_start().is_some() {
-        let likely = [0, 1, 2].map(|at| guesses[at].as_ref().map(|guess| State::new(all[at], Some(guess), release)));
+        let likely = [0, 1, 2].map(|at| {
+            guesses[at]
+                .as_ref()
+                .map(|guess| State::new(all[at], Some(guess), release))
+        });
         let sure = [&stock, &before, &after];
-        guard(&judge, [0, 1, 2].map(|at| likely[at].as_ref().unwrap_or(sure[at])), found);
+        guard(
+            &judge,
+            [0, 1, 2].map(|at| likely[at].as_ref().unwrap_or(sure[at])),
+            found,
+        );
     }
 
     let Ok(command) = &after.kubelet.command else {
@@ -94,10 +128,20 @@ pub fn review(views: &Views, managed: &Managed, rules: &Rules, facts: &Facts, fo
         Err(_) => Vec::new(),
     };
     let is_concerned = || managed.keys().any(|path| after.kubelet.depends_on(path));
-    weigh(&judge, [&stock, &before, &after], facts, !changes.is_empty() || is_concerned(), found);
+    weigh(
+        &judge,
+        [&stock, &before, &after],
+        facts,
+        !changes.is_empty() || is_concerned(),
+        found,
+    );
     let resets = match layers.base {
         Base::Unknown => Vec::new(),
-        _ => changes::resets(after.tree, &command.root_dir(), [&stock.config, &before.config, &after.config]),
+        _ => changes::resets(
+            after.tree,
+            &command.root_dir(),
+            [&stock.config, &before.config, &after.config],
+        ),
     };
     Review { changes, resets }
 }
@@ -113,27 +157,49 @@ fn own_snippets(
 ) -> Vec<HostPath> {
     let usual = HostPath::clean(SNIPPET_FOLDER);
     let parsed = match &kubelet.command {
-        Ok(command) => command.config_dir.as_ref().filter(|_| !command.config_dir_is_link),
+        Ok(command) => command
+            .config_dir
+            .as_ref()
+            .filter(|_| !command.config_dir_is_link),
         Err(_) => Some(&usual),
     };
     let folders = BTreeSet::from_iter(kubelet.config_dir().into_iter().chain([&usual]));
-    let others = Vec::from_iter(folders.iter().copied().filter(|folder| Some(*folder) != parsed).cloned());
+    let others = Vec::from_iter(
+        folders
+            .iter()
+            .copied()
+            .filter(|folder| Some(*folder) != parsed)
+            .cloned(),
+    );
     let others = Layers::of_snippets(judge.tree, &others);
     let mut all = Vec::from_iter(kubelet.layers.snippets());
-    let read = if kubelet.command.is_ok() { all.len() } else { 0 };
+    let read = if kubelet.command.is_ok() {
+        all.len()
+    } else {
+        0
+    };
     let mut seen = BTreeSet::from_iter(all.iter().map(|snippet| &snippet.physical));
-    let more = others.snippets().iter().chain(guess.into_iter().flat_map(Layers::snippets));
+    let more = others
+        .snippets()
+        .iter()
+        .chain(guess.into_iter().flat_map(Layers::snippets));
     all.extend(more.filter(|snippet| seen.insert(&snippet.physical)));
 
     let mut unread = Vec::new();
-    for (at, snippet) in all.iter().enumerate().filter(|(_, snippet)| judge.owner(&snippet.path).is_some()) {
+    for (at, snippet) in all
+        .iter()
+        .enumerate()
+        .filter(|(_, snippet)| judge.owner(&snippet.path).is_some())
+    {
         found.extend(match facts.version {
             Some(_) => judge.snippet(snippet, release),
             None => validate::unless_newer(|release| judge.snippet(snippet, release)),
         });
         unread.extend((at >= read).then(|| snippet.path.clone()));
     }
-    folders.iter().for_each(|folder| found.extend(judge.strays(folder, &seen)));
+    folders
+        .iter()
+        .for_each(|folder| found.extend(judge.strays(folder, &seen)));
     unread
 }
 
@@ -155,15 +221,25 @@ fn guard(judge: &Judge, [stock, before, after]: [&State; 3], found: &mut Diagnos
         let route = match source {
             Source::Flag(flag) => format!("the flag --{} sets it", flag.flag.name),
             Source::Snippet(file) | Source::Base(file) => format!("{} sets it", file.path),
-            Source::Default => "the kubelet is no longer given the flag or file that sets it".to_owned(),
+            Source::Default => {
+                "the kubelet is no longer given the flag or file that sets it".to_owned()
+            }
         };
         let diagnostic = if is_new(before) {
-            Diagnostic::error(format!("`{key}` is managed by the platform, and this would change it: {route}"))
+            Diagnostic::error(format!(
+                "`{key}` is managed by the platform, and this would change it: {route}"
+            ))
         } else {
-            Diagnostic::warning(format!("`{key}` is managed by the platform, and mcfgd's files now change it: {route}"))
+            Diagnostic::warning(format!(
+                "`{key}` is managed by the platform, and mcfgd's files now change it: {route}"
+            ))
         };
         let diagnostic = judge.locate(layers, &[key], diagnostic.help("keep the node's own value"));
-        found.push(command_line::blame_if_unowned(judge, after.kubelet, diagnostic));
+        found.push(command_line::blame_if_unowned(
+            judge,
+            after.kubelet,
+            diagnostic,
+        ));
     }
 }
 
@@ -181,8 +257,17 @@ fn weigh(
     }
     let unowned = Managed::new();
     let [in_stock, in_before] = [stock, before].map(|state| {
-        let judge = Judge { tree: state.tree, managed: &unowned, rules: judge.rules };
-        Vec::from_iter(state.faults(&judge, facts).into_iter().map(|fault| fault.message))
+        let judge = Judge {
+            tree: state.tree,
+            managed: &unowned,
+            rules: judge.rules,
+        };
+        Vec::from_iter(
+            state
+                .faults(&judge, facts)
+                .into_iter()
+                .map(|fault| fault.message),
+        )
     });
     for fault in faults {
         let is_ours = fault.object.is_some() && !in_stock.contains(&fault.message);
@@ -199,39 +284,80 @@ impl<'a> State<'a> {
     fn new(View { tree, kubelet }: View<'a>, guess: Option<&'a Layers>, release: Release) -> Self {
         let layers = guess.unwrap_or(&kubelet.layers);
         let is_merged = guess.is_none() && kubelet.config.release == release;
-        let config = if is_merged { Cow::Borrowed(&kubelet.config) } else { Cow::Owned(layers.merge(release)) };
-        Self { tree, kubelet, layers, config }
+        let config = if is_merged {
+            Cow::Borrowed(&kubelet.config)
+        } else {
+            Cow::Owned(layers.merge(release))
+        };
+        Self {
+            tree,
+            kubelet,
+            layers,
+            config,
+        }
     }
 
     /// `None` where it would come from a base file that is not there.
     fn protected_value(&self, key: &Key) -> Option<Value> {
         let layers = self.layers;
-        let is_known = !matches!((&layers.base, layers.source(key)), (Base::Unknown, Source::Default));
-        let value = key.get(&self.config.values).filter(|value| **value != "" && **value != Value::Array(Vec::new()));
+        let is_known = !matches!(
+            (&layers.base, layers.source(key)),
+            (Base::Unknown, Source::Default)
+        );
+        let value = key
+            .get(&self.config.values)
+            .filter(|value| **value != "" && **value != Value::Array(Vec::new()));
         is_known.then(|| match value {
-            Some(Value::String(path)) if key.top() == "staticPodPath" => HostPath::clean(path).as_str().into(),
+            Some(Value::String(path)) if key.top() == "staticPodPath" => {
+                HostPath::clean(path).as_str().into()
+            }
             value => value.cloned().unwrap_or_default(),
         })
     }
 
     /// All but what is wrong with a managed snippet on its own.
     fn faults(&self, judge: &Judge, facts: &Facts) -> Vec<Diagnostic> {
-        let Ok(command) = &self.kubelet.command else { return Vec::new() };
+        let Ok(command) = &self.kubelet.command else {
+            return Vec::new();
+        };
         let layers = self.layers;
         let mut faults = Vec::new();
         for flag in &command.flags {
             let fault = flags::check(flag, self.config.release).map(|fault| fault.diagnostic());
-            faults.extend(fault.map(|fault| judge.blame(&flag.file, fault.at(&Place::whole(flag.file.as_str())))));
+            faults.extend(
+                fault.map(|fault| {
+                    judge.blame(&flag.file, fault.at(&Place::whole(flag.file.as_str())))
+                }),
+            );
         }
-        let others = layers.snippets().iter().filter(|snippet| judge.owner(&snippet.path).is_none());
-        faults.extend(layers.base_file().into_iter().chain(others).flat_map(|file| file.fatal.clone()));
+        let others = layers
+            .snippets()
+            .iter()
+            .filter(|snippet| judge.owner(&snippet.path).is_none());
+        faults.extend(
+            layers
+                .base_file()
+                .into_iter()
+                .chain(others)
+                .flat_map(|file| file.fatal.clone()),
+        );
         if let (Base::Unknown, Some(path)) = (&layers.base, &command.base) {
-            let fault = Diagnostic::error(format!("the kubelet would not start: its --config, {path}, is not there"));
-            faults.push(fault.at(&command.place).help("on a node that has not joined yet, kubeadm writes it"));
+            let fault = Diagnostic::error(format!(
+                "the kubelet would not start: its --config, {path}, is not there"
+            ));
+            faults.push(
+                fault
+                    .at(&command.place)
+                    .help("on a node that has not joined yet, kubeadm writes it"),
+            );
             faults.extend(validate::without_base(judge, layers, &self.config));
             return faults;
         }
-        let machine = Machine { tree: self.tree, facts, command };
+        let machine = Machine {
+            tree: self.tree,
+            facts,
+            command,
+        };
         let merged = judge.merged(layers, &self.config, Some(&machine));
         let shown = merged.iter().filter(|fault| fault.harm != Harm::Ignored);
         faults.extend(shown.map(|fault| judge.locate(layers, &fault.keys, fault.diagnostic())));

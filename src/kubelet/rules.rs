@@ -9,7 +9,12 @@ use super::{
 use crate::base::text::{brief, closest};
 
 /// No setting frees these.
-const PLATFORM_KEYS: [&str; 4] = ["cgroupDriver", "clusterDomain", "staticPodPath", "clusterDNS"];
+const PLATFORM_KEYS: [&str; 4] = [
+    "cgroupDriver",
+    "clusterDomain",
+    "staticPodPath",
+    "clusterDNS",
+];
 
 /// From mcfgd's settings. Keys are dotted, as in `authentication.anonymous` or `featureGates.SomeGate`.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -27,7 +32,9 @@ pub fn check_protected_key(key: &str) -> Result<(), String> {
             (_, Some(field)) => field.kind,
             (_, None) => {
                 let near = closest(part, kind.fields().iter().map(|field| field.name));
-                let hint = near.map(|near| format!("; did you mean `{near}`?")).unwrap_or_default();
+                let hint = near
+                    .map(|near| format!("; did you mean `{near}`?"))
+                    .unwrap_or_default();
                 return Err(format!("the kubelet has no setting `{}`{hint}", brief(key)));
             }
         };
@@ -38,24 +45,34 @@ pub fn check_protected_key(key: &str) -> Result<(), String> {
 /// Refuses an entry of `extraKubeletKeys` that is a platform-managed key in any spelling.
 pub fn check_extra_key(key: &str) -> Result<(), String> {
     match Rules::default().protects(&Key::parse(key)) {
-        Some(protected) => Err(format!("`{protected}` is managed by the platform, and no setting frees it")),
+        Some(protected) => Err(format!(
+            "`{protected}` is managed by the platform, and no setting frees it"
+        )),
         None => Ok(()),
     }
 }
 
 impl Rules {
     pub(super) fn protected(&self) -> impl Iterator<Item = Key> {
-        PLATFORM_KEYS.into_iter().chain(self.protected_keys.iter().map(String::as_str)).map(Key::parse)
+        PLATFORM_KEYS
+            .into_iter()
+            .chain(self.protected_keys.iter().map(String::as_str))
+            .map(Key::parse)
     }
 
     /// The protected key that a value at `key` would change, as the kubelet matches names.
     pub(super) fn protects(&self, key: &Key) -> Option<Key> {
         let alike = |(one, other): (&String, &String)| go::folded(one) == go::folded(other);
-        self.protected().find(|protected| protected.parts().iter().zip(key.parts()).all(alike))
+        self.protected()
+            .find(|protected| protected.parts().iter().zip(key.parts()).all(alike))
     }
 
     /// An extra key's name is let through. A value that mcfgd can check is still checked.
     pub(super) fn lets_through(&self, fault: &Fault) -> bool {
-        fault.is_in_name && self.extra_keys.iter().any(|extra| fault.keys.contains(&Key::parse(extra)))
+        fault.is_in_name
+            && self
+                .extra_keys
+                .iter()
+                .any(|extra| fault.keys.contains(&Key::parse(extra)))
     }
 }

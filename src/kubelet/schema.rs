@@ -47,7 +47,14 @@ pub struct Field {
 }
 
 pub const fn field(name: &'static str, kind: Type) -> Field {
-    Field { name, kind, default: "", keeps_zero: false, flag: "", since: 0 }
+    Field {
+        name,
+        kind,
+        default: "",
+        keeps_zero: false,
+        flag: "",
+        since: 0,
+    }
 }
 
 impl Field {
@@ -58,12 +65,18 @@ impl Field {
 
     /// A default that applies only where the key is absent or null.
     pub const fn if_absent(self, default: &'static str) -> Self {
-        Self { default, ..self.optional() }
+        Self {
+            default,
+            ..self.optional()
+        }
     }
 
     /// Absent is not the same as zero.
     pub const fn optional(self) -> Self {
-        Self { keeps_zero: true, ..self }
+        Self {
+            keeps_zero: true,
+            ..self
+        }
     }
 
     pub const fn flag(self, flag: &'static str) -> Self {
@@ -77,7 +90,11 @@ impl Field {
 
 impl Type {
     pub fn fields(self) -> &'static [Field] {
-        if let Self::Struct(fields) = self { fields } else { &[] }
+        if let Self::Struct(fields) = self {
+            fields
+        } else {
+            &[]
+        }
     }
 
     pub fn field(self, name: &str) -> Option<&'static Field> {
@@ -88,7 +105,9 @@ impl Type {
     pub fn field_like(self, name: &str) -> Option<&'static Field> {
         self.field(name).or_else(|| {
             let name = go::folded(name);
-            self.fields().iter().find(|field| field.name.eq_ignore_ascii_case(&name))
+            self.fields()
+                .iter()
+                .find(|field| field.name.eq_ignore_ascii_case(&name))
         })
     }
 }
@@ -101,9 +120,16 @@ impl Key {
     /// Splits at dots, except inside a map's key: `evictionHard.memory.available` has two parts.
     pub fn parse(dotted: &str) -> Self {
         let (mut parts, mut kind, mut rest) = (Vec::new(), Some(CONFIGURATION), dotted);
-        while let Some((name, after)) = rest.split_once('.').filter(|_| !matches!(kind, Some(Type::Map(..)))) {
+        while let Some((name, after)) = rest
+            .split_once('.')
+            .filter(|_| !matches!(kind, Some(Type::Map(..))))
+        {
             parts.push(name.to_owned());
-            (kind, rest) = (kind.and_then(|kind| kind.field(name)).map(|field| field.kind), after);
+            (kind, rest) = (
+                kind.and_then(|kind| kind.field(name))
+                    .map(|field| field.kind),
+                after,
+            );
         }
         parts.push(rest.to_owned());
         Self(parts)
@@ -124,14 +150,19 @@ impl Key {
 
     /// Whether one of the two is the other or lies inside it.
     pub fn overlaps(&self, other: &Self) -> bool {
-        self.0.iter().zip(&other.0).all(|(mine, theirs)| mine == theirs)
+        self.0
+            .iter()
+            .zip(&other.0)
+            .all(|(mine, theirs)| mine == theirs)
     }
 
     pub fn kind(&self) -> Option<Type> {
-        self.0.iter().try_fold(CONFIGURATION, |kind, part| match kind {
-            Type::Map(_, value) => Some(*value),
-            _ => kind.field(part).map(|field| field.kind),
-        })
+        self.0
+            .iter()
+            .try_fold(CONFIGURATION, |kind, part| match kind {
+                Type::Map(_, value) => Some(*value),
+                _ => kind.field(part).map(|field| field.kind),
+            })
     }
 
     pub fn get<'a>(&self, root: &'a Value) -> Option<&'a Value> {
@@ -140,13 +171,18 @@ impl Key {
 
     /// `value` inside one map for each part.
     pub fn wrap(&self, value: Value) -> Value {
-        self.0.iter().rev().fold(value, |inner, part| Value::from_iter([(part.clone(), inner)]))
+        self.0.iter().rev().fold(value, |inner, part| {
+            Value::from_iter([(part.clone(), inner)])
+        })
     }
 
     /// Everything in `value`, which lies at this key, that is not a map.
     pub fn leaves<'a>(&self, value: &'a Value) -> Vec<(Self, &'a Value)> {
         match value {
-            Value::Object(map) => map.iter().flat_map(|(name, inner)| self.join(name).leaves(inner)).collect(),
+            Value::Object(map) => map
+                .iter()
+                .flat_map(|(name, inner)| self.join(name).leaves(inner))
+                .collect(),
             _ => vec![(self.clone(), value)],
         }
     }
@@ -154,6 +190,13 @@ impl Key {
 
 impl fmt::Display for Key {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.pad(&self.0.iter().map(|part| brief(part)).collect::<Vec<_>>().join("."))
+        f.pad(
+            &self
+                .0
+                .iter()
+                .map(|part| brief(part))
+                .collect::<Vec<_>>()
+                .join("."),
+        )
     }
 }

@@ -22,42 +22,72 @@ pub struct Setting {
 impl Setting {
     /// Reads `KEY=VALUE`, where the key's type decides what the text means. A map gives one setting for each entry.
     pub fn parse(argument: &str) -> Result<Vec<Self>, Diagnostic> {
-        let Some((name, text)) = argument.split_once('=').filter(|(name, _)| !name.is_empty()) else {
+        let Some((name, text)) = argument
+            .split_once('=')
+            .filter(|(name, _)| !name.is_empty())
+        else {
             let fault = Diagnostic::error(format!("`{}` is not KEY=VALUE", brief(argument)));
             return Err(fault.help("write it as maxPods=200 or systemReserved.memory=1Gi"));
         };
         let key = Key::parse(name);
         if key.parts().len() > 8 || matches!(key.top(), "apiVersion" | "kind") {
-            return Err(Diagnostic::error(format!("`{}` is not a setting", brief(name))).help("leave it out"));
+            return Err(
+                Diagnostic::error(format!("`{}` is not a setting", brief(name)))
+                    .help("leave it out"),
+            );
         }
         let discreet = |mut fault: Diagnostic| {
-            fault.places.iter_mut().filter(|_| names_secret(name.as_bytes())).for_each(|place| place.text = None);
+            fault
+                .places
+                .iter_mut()
+                .filter(|_| names_secret(name.as_bytes()))
+                .for_each(|place| place.text = None);
             fault
         };
         let value = match key.kind() {
             _ if text == "null" => Value::Null,
             Some(Type::Text(_) | Type::Duration(_) | Type::Quantity) => text.into(),
             // Not YAML, where 0200 is 128.
-            Some(Type::Int(..)) => text.parse::<i64>().map_or_else(|_| text.into(), Value::from),
-            Some(Type::List(Type::Text(_))) if !text.starts_with('[') => {
-                text.split(',').map(str::trim).filter(|item| !item.is_empty()).collect()
-            }
-            _ => match yaml::parse_all(name, text.as_bytes(), Repeats::Never).map_err(discreet)?.as_slice() {
+            Some(Type::Int(..)) => text
+                .parse::<i64>()
+                .map_or_else(|_| text.into(), Value::from),
+            Some(Type::List(Type::Text(_))) if !text.starts_with('[') => text
+                .split(',')
+                .map(str::trim)
+                .filter(|item| !item.is_empty())
+                .collect(),
+            _ => match yaml::parse_all(name, text.as_bytes(), Repeats::Never)
+                .map_err(discreet)?
+                .as_slice()
+            {
                 [node] => node.to_json(),
                 _ => text.into(),
             },
         };
         let leaves = key.leaves(&value);
         if leaves.is_empty() {
-            let fault = Diagnostic::error(format!("an empty map changes nothing in `{key}`, since maps are merged"));
+            let fault = Diagnostic::error(format!(
+                "an empty map changes nothing in `{key}`, since maps are merged"
+            ));
             return Err(fault.help(format!("{key}=null empties it")));
         }
-        Ok(leaves.into_iter().map(|(key, value)| Self::new(key, value)).collect())
+        Ok(leaves
+            .into_iter()
+            .map(|(key, value)| Self::new(key, value))
+            .collect())
     }
 
     fn new(key: Key, value: &Value) -> Self {
-        let needs_quotes = matches!(key.kind(), Some(Type::Text(_))) && (value.is_number() || value.is_boolean());
-        Self { key, value: if needs_quotes { value.to_string().into() } else { value.clone() } }
+        let needs_quotes =
+            matches!(key.kind(), Some(Type::Text(_))) && (value.is_number() || value.is_boolean());
+        Self {
+            key,
+            value: if needs_quotes {
+                value.to_string().into()
+            } else {
+                value.clone()
+            },
+        }
     }
 
     /// Dotted.
@@ -84,6 +114,10 @@ impl Setting {
             #[serde(flatten)]
             settings: Value,
         }
-        yaml::to_string(&Snippet { api_version: API_VERSION, kind: KIND, settings: self.key.wrap(self.value.clone()) })
+        yaml::to_string(&Snippet {
+            api_version: API_VERSION,
+            kind: KIND,
+            settings: self.key.wrap(self.value.clone()),
+        })
     }
 }

@@ -33,9 +33,18 @@ pub struct Shown {
 #[serde(tag = "type", rename_all = "camelCase")]
 pub enum Provenance {
     Default,
-    Base { file: HostPath },
-    Snippet { file: HostPath, object: Option<String> },
-    Flag { flag: String, file: HostPath, object: Option<String> },
+    Base {
+        file: HostPath,
+    },
+    Snippet {
+        file: HostPath,
+        object: Option<String>,
+    },
+    Flag {
+        flag: String,
+        file: HostPath,
+        object: Option<String>,
+    },
 }
 
 impl fmt::Display for Provenance {
@@ -44,33 +53,69 @@ impl fmt::Display for Provenance {
             Self::Default => return f.write_str("default"),
             Self::Base { file } => return write!(f, "base file {file}"),
             Self::Snippet { file, object } => write!(f, "snippet {file}").map(|()| object)?,
-            Self::Flag { flag, file, object } => write!(f, "flag {flag} in {file}").map(|()| object)?,
+            Self::Flag { flag, file, object } => {
+                write!(f, "flag {flag} in {file}").map(|()| object)?
+            }
         };
-        object.iter().try_for_each(|object| write!(f, " ({object})"))
+        object
+            .iter()
+            .try_for_each(|object| write!(f, " ({object})"))
     }
 }
 
 impl Shown {
     /// `managed` has mcfgd's files by physical path. `found` gets warnings of why the result may not be so.
-    pub fn new(view: View, managed: &Managed, facts: &Facts, found: &mut Diagnostics) -> Result<Self, Diagnostic> {
+    pub fn new(
+        view: View,
+        managed: &Managed,
+        facts: &Facts,
+        found: &mut Diagnostics,
+    ) -> Result<Self, Diagnostic> {
         let (View { tree, kubelet }, layers) = (view, &view.kubelet.layers);
         let command = kubelet.command.as_ref().map_err(|reason| {
-            not_known(reason).help("a running kubelet tells its configuration at /api/v1/nodes/NAME/proxy/configz")
+            not_known(reason).help(
+                "a running kubelet tells its configuration at /api/v1/nodes/NAME/proxy/configz",
+            )
         })?;
-        found.extend(kubelet.binary().filter(|_| wrapper::is_script(view, managed, facts)).map(command_line::script));
+        found.extend(
+            kubelet
+                .binary()
+                .filter(|_| wrapper::is_script(view, managed, facts))
+                .map(command_line::script),
+        );
         if let (Base::Unknown, Some(path)) = (&layers.base, &command.base) {
-            found.push(Diagnostic::warning(format!("the base file {path} is not there, so its settings are missing")));
+            found.push(Diagnostic::warning(format!(
+                "the base file {path} is not there, so its settings are missing"
+            )));
         }
-        let fatal = layers.base_file().into_iter().chain(layers.snippets()).flat_map(|file| file.fatal.clone());
+        let fatal = layers
+            .base_file()
+            .into_iter()
+            .chain(layers.snippets())
+            .flat_map(|file| file.fatal.clone());
         found.extend(fatal.map(|fault| super::fault::excused(fault, "as things are")));
 
         let config = layers.merge(facts.version.map_or(ASSUMED, |version| version.release));
-        let judge = Judge { tree, managed, rules: &Rules::default() };
+        let judge = Judge {
+            tree,
+            managed,
+            rules: &Rules::default(),
+        };
         let shown = config.shown();
         let leaves = Key::default().leaves(&shown).into_iter();
-        let sources =
-            leaves.map(|(key, _)| (key.parts().join("."), provenance(&judge, layers, &config, &key))).collect();
-        Ok(Self { config: shown, sources, command_line: masked(command.argv.clone()) })
+        let sources = leaves
+            .map(|(key, _)| {
+                (
+                    key.parts().join("."),
+                    provenance(&judge, layers, &config, &key),
+                )
+            })
+            .collect();
+        Ok(Self {
+            config: shown,
+            sources,
+            command_line: masked(command.argv.clone()),
+        })
     }
 
     /// Keeps what lies at or below the dotted `keys`; everything if there are none.
@@ -82,35 +127,52 @@ impl Shown {
         for text in keys {
             check_key(text).map_err(Diagnostic::error)?;
             let key = Key::parse(text);
-            key.get(&self.config).iter().for_each(|value| json_patch::merge(&mut config, &key.wrap((*value).clone())));
+            key.get(&self.config)
+                .iter()
+                .for_each(|value| json_patch::merge(&mut config, &key.wrap((*value).clone())));
         }
-        self.sources.retain(|key, _| Key::parse(key).get(&config).is_some());
+        self.sources
+            .retain(|key, _| Key::parse(key).get(&config).is_some());
         Ok(Self { config, ..self })
     }
 
     /// Each key with its value and source, in order.
     pub fn rows(&self) -> impl Iterator<Item = (&str, &Value, &Provenance)> {
-        self.sources.iter().filter_map(|(key, source)| Some((key.as_str(), Key::parse(key).get(&self.config)?, source)))
+        self.sources.iter().filter_map(|(key, source)| {
+            Some((key.as_str(), Key::parse(key).get(&self.config)?, source))
+        })
     }
 }
 
 fn provenance(judge: &Judge, layers: &Layers, config: &Config, key: &Key) -> Provenance {
-    let is_counted = *key == Key::parse("systemReserved.cpu") && config.is_set("reservedSystemCPUs");
-    let key = if is_counted { &Key::parse("reservedSystemCPUs") } else { key };
+    let is_counted =
+        *key == Key::parse("systemReserved.cpu") && config.is_set("reservedSystemCPUs");
+    let key = if is_counted {
+        &Key::parse("reservedSystemCPUs")
+    } else {
+        key
+    };
     let source = layers.source(key);
     let object = judge.owner_of(source).map(|origin| origin.object.clone());
-    let is_nothing = |value: &Value| value.is_null() || key.kind().is_some_and(|kind| is_zero(kind, value));
+    let is_nothing =
+        |value: &Value| value.is_null() || key.kind().is_some_and(|kind| is_zero(kind, value));
     // kubeadm writes `0s` for every duration that it leaves to the kubelet.
-    let is_defaulted =
-        |said: Option<&Value>| said.is_none_or(is_nothing) && !key.get(&config.values).is_some_and(is_nothing);
+    let is_defaulted = |said: Option<&Value>| {
+        said.is_none_or(is_nothing) && !key.get(&config.values).is_some_and(is_nothing)
+    };
     match source {
-        Source::Flag(flag) => {
-            Provenance::Flag { flag: format!("--{}", flag.flag.name), file: flag.flag.file.clone(), object }
-        }
-        Source::Snippet(file) if !is_defaulted(file.says(key)) => {
-            Provenance::Snippet { file: file.path.clone(), object }
-        }
-        Source::Base(file) if !is_defaulted(file.says(key)) => Provenance::Base { file: file.path.clone() },
+        Source::Flag(flag) => Provenance::Flag {
+            flag: format!("--{}", flag.flag.name),
+            file: flag.flag.file.clone(),
+            object,
+        },
+        Source::Snippet(file) if !is_defaulted(file.says(key)) => Provenance::Snippet {
+            file: file.path.clone(),
+            object,
+        },
+        Source::Base(file) if !is_defaulted(file.says(key)) => Provenance::Base {
+            file: file.path.clone(),
+        },
         _ => Provenance::Default,
     }
 }
@@ -118,7 +180,9 @@ fn provenance(judge: &Judge, layers: &Layers, config: &Config, key: &Key) -> Pro
 fn masked(mut argv: Vec<String>) -> Vec<String> {
     let mut is_value = false;
     for word in &mut argv {
-        let (name, has_value) = word.split_once('=').map_or((word.as_str(), false), |(name, _)| (name, true));
+        let (name, has_value) = word
+            .split_once('=')
+            .map_or((word.as_str(), false), |(name, _)| (name, true));
         let is_secret = flags::SECRET.contains(&name.replace('_', "-").as_str());
         if is_value {
             *word = MASK.to_owned();

@@ -18,7 +18,8 @@ const BASE: &str = "/var/lib/kubelet/config.yaml";
 const VENDOR: &str = "/usr/lib/systemd/system/kubelet.service";
 const DROP_IN: &str = "/etc/systemd/system/kubelet.service.d/50-ours.conf";
 const SNIPPET: &str = "/etc/kubernetes/kubelet.conf.d/50-ours.conf";
-const ARGS: &str = "--kubeconfig=/etc/kubernetes/kubelet.conf --config=/var/lib/kubelet/config.yaml";
+const ARGS: &str =
+    "--kubeconfig=/etc/kubernetes/kubelet.conf --config=/var/lib/kubelet/config.yaml";
 const SNIPPETS_ON: &str = "--config-dir=/etc/kubernetes/kubelet.conf.d";
 
 type Files = Vec<(&'static str, String)>;
@@ -33,12 +34,17 @@ fn exec_start(command: &str) -> String {
 
 fn with<'a>(base: &'a Overlay, files: &Files) -> Overlay<'a> {
     let mut tree = Overlay::on(base);
-    files.iter().for_each(|(path, text)| tree.put(HostPath::clean(path), Planned::File(text.as_str().into())));
+    files.iter().for_each(|(path, text)| {
+        tree.put(HostPath::clean(path), Planned::File(text.as_str().into()))
+    });
     tree
 }
 
 fn managed(files: &Files) -> BTreeMap<HostPath, Origin> {
-    files.iter().map(|(path, _)| (HostPath::clean(path), Origin::from("ours".to_owned()))).collect()
+    files
+        .iter()
+        .map(|(path, _)| (HostPath::clean(path), Origin::from("ours".to_owned())))
+        .collect()
 }
 
 /// A node, and mcfgd's files on it before a change.
@@ -58,11 +64,29 @@ impl Node {
     /// As kubeadm sets it up, with snippets on.
     fn new() -> Self {
         let own = vec![
-            (VENDOR, exec_start(&format!("/usr/bin/kubelet {ARGS} {SNIPPETS_ON} $KUBELET_EXTRA_ARGS"))),
-            (BASE, config("clusterDomain: cluster.local\nstaticPodPath: /etc/kubernetes/manifests\nsyncFrequency: 0s")),
+            (
+                VENDOR,
+                exec_start(&format!(
+                    "/usr/bin/kubelet {ARGS} {SNIPPETS_ON} $KUBELET_EXTRA_ARGS"
+                )),
+            ),
+            (
+                BASE,
+                config(
+                    "clusterDomain: cluster.local\nstaticPodPath: /etc/kubernetes/manifests\nsyncFrequency: 0s",
+                ),
+            ),
         ];
-        let facts = Facts { version: "1.34".parse().ok(), ..Facts::default() };
-        Self { own, before: Vec::new(), rules: Rules::default(), facts }
+        let facts = Facts {
+            version: "1.34".parse().ok(),
+            ..Facts::default()
+        };
+        Self {
+            own,
+            before: Vec::new(),
+            rules: Rules::default(),
+            facts,
+        }
     }
 
     fn has(mut self, path: &'static str, text: impl Into<String>) -> Self {
@@ -71,7 +95,10 @@ impl Node {
     }
 
     fn flags(self, flags: &str) -> Self {
-        self.has("/etc/default/kubelet", format!("KUBELET_EXTRA_ARGS={flags}\n"))
+        self.has(
+            "/etc/default/kubelet",
+            format!("KUBELET_EXTRA_ARGS={flags}\n"),
+        )
     }
 
     fn version(mut self, version: &str) -> Self {
@@ -84,9 +111,22 @@ impl Node {
         let stock = with(&empty, &self.own);
         let trees = [&stock, &with(&stock, &self.before), &with(&stock, &files)];
         let kubelets = trees.map(|tree| inspect(tree));
-        let [stock, before, after] = [0, 1, 2].map(|at| View { tree: trees[at], kubelet: &kubelets[at] });
-        let views = Views { stock, before, after };
-        let review = review(&views, &managed(&files), &self.rules, &self.facts, &mut found);
+        let [stock, before, after] = [0, 1, 2].map(|at| View {
+            tree: trees[at],
+            kubelet: &kubelets[at],
+        });
+        let views = Views {
+            stock,
+            before,
+            after,
+        };
+        let review = review(
+            &views,
+            &managed(&files),
+            &self.rules,
+            &self.facts,
+            &mut found,
+        );
         Verdict { found, review }
     }
 
@@ -100,7 +140,10 @@ impl Node {
 
     fn shown(&self) -> Shown {
         let (empty, found) = (Overlay::default(), &mut Diagnostics::default());
-        let view = View { tree: &with(&empty, &self.own), kubelet: &self.kubelet() };
+        let view = View {
+            tree: &with(&empty, &self.own),
+            kubelet: &self.kubelet(),
+        };
         Shown::new(view, &BTreeMap::new(), &self.facts, found).unwrap()
     }
 }
@@ -116,15 +159,25 @@ impl Verdict {
     #[track_caller]
     fn refuses(&self, words: &str) -> &Self {
         let errors = Vec::from_iter(self.found.errors().map(ToString::to_string));
-        assert!(matches!(errors.as_slice(), [error] if error.contains(words)), "{words:?} in {errors:#?}");
+        assert!(
+            matches!(errors.as_slice(), [error] if error.contains(words)),
+            "{words:?} in {errors:#?}"
+        );
         self
     }
 
     /// No error, and a warning that says `words`.
     #[track_caller]
     fn warns(&self, words: &str) -> &Self {
-        let says = self.found.warnings().any(|warning| warning.to_string().contains(words));
-        assert!(says && !self.found.has_errors(), "{words:?} in {:#?}", self.found);
+        let says = self
+            .found
+            .warnings()
+            .any(|warning| warning.to_string().contains(words));
+        assert!(
+            says && !self.found.has_errors(),
+            "{words:?} in {:#?}",
+            self.found
+        );
         self
     }
 }

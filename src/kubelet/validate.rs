@@ -26,10 +26,16 @@ pub fn validate(
     rules: &Rules,
     found: &mut Diagnostics,
 ) {
-    let judge = Judge { tree: files, managed, rules };
+    let judge = Judge {
+        tree: files,
+        managed,
+        rules,
+    };
     let mut folders = BTreeSet::from([HostPath::clean(SNIPPET_FOLDER)]);
     for flag in flags_in_drop_ins(files) {
-        let setting = flags::with_fields().into_iter().find(|(_, field)| field.flag == flag.name);
+        let setting = flags::with_fields()
+            .into_iter()
+            .find(|(_, field)| field.flag == flag.name);
         if flag.name == "config-dir" && flag.value.starts_with('/') {
             folders.insert(HostPath::clean(&flag.value));
         } else if let Some(key) = setting.and_then(|(key, _)| rules.protects(&key)) {
@@ -37,14 +43,32 @@ pub fn validate(
                 "`{key}` is managed by the platform, so a node refuses --{} unless it has that value already",
                 flag.name
             ));
-            found.push(judge.blame(&flag.file, warning.at(&Place::whole(flag.file.as_str())).help("remove the flag")));
+            found.push(
+                judge.blame(
+                    &flag.file,
+                    warning
+                        .at(&Place::whole(flag.file.as_str()))
+                        .help("remove the flag"),
+                ),
+            );
         }
     }
     let mut layers = Layers::of_snippets(files, &Vec::from_iter(folders.iter().cloned()));
-    let snippets = layers.snippets().iter().map(|snippet| &snippet.physical).collect();
-    folders.iter().for_each(|folder| found.extend(judge.strays(folder, &snippets)));
+    let snippets = layers
+        .snippets()
+        .iter()
+        .map(|snippet| &snippet.physical)
+        .collect();
+    folders
+        .iter()
+        .for_each(|folder| found.extend(judge.strays(folder, &snippets)));
     if let Some((name, bytes)) = base {
-        let base = Document::new(name, HostPath::clean(name), Ok(bytes.to_vec().into()), Repeats::Anywhere);
+        let base = Document::new(
+            name,
+            HostPath::clean(name),
+            Ok(bytes.to_vec().into()),
+            Repeats::Anywhere,
+        );
         found.extend(base.fatal.clone());
         layers.base = Base::File(Box::new(base));
     } else if layers.snippets().is_empty() {
@@ -57,11 +81,20 @@ pub fn validate(
 
     let on = |release| {
         let config = layers.merge(release);
-        let mut all = Vec::from_iter(layers.snippets().iter().flat_map(|snippet| judge.snippet(snippet, release)));
+        let mut all = Vec::from_iter(
+            layers
+                .snippets()
+                .iter()
+                .flat_map(|snippet| judge.snippet(snippet, release)),
+        );
         all.extend(judge.hidden(&layers, &config));
         if base.is_some() {
             let faults = judge.merged(&layers, &config, None);
-            all.extend(faults.iter().map(|fault| judge.locate(&layers, &fault.keys, fault.diagnostic())));
+            all.extend(
+                faults
+                    .iter()
+                    .map(|fault| judge.locate(&layers, &fault.keys, fault.diagnostic())),
+            );
         } else {
             all.extend(without_base(&judge, &layers, &config));
         }
@@ -74,11 +107,21 @@ pub fn validate(
 /// so it may find one that a later line discards.
 fn flags_in_drop_ins(tree: &dyn Tree) -> Vec<Flag> {
     let folder = HostPath::clean("/etc/systemd/system").join(&format!("{UNIT}.d"));
-    let drop_ins = tree.list(&folder).into_iter().flatten().flatten().map(|name| folder.join(&name));
+    let drop_ins = tree
+        .list(&folder)
+        .into_iter()
+        .flatten()
+        .flatten()
+        .map(|name| folder.join(&name));
     let mut flags = Vec::new();
     for file in drop_ins.chain(VARIABLE_FILES.map(HostPath::clean)) {
-        let Ok(Some(content)) = tree.read(&file) else { continue };
-        flags.extend(flags::in_texts([(flags::logical_lines(&content).as_str(), &file)]));
+        let Ok(Some(content)) = tree.read(&file) else {
+            continue;
+        };
+        flags.extend(flags::in_texts([(
+            flags::logical_lines(&content).as_str(),
+            &file,
+        )]));
     }
     flags
 }
@@ -88,7 +131,10 @@ pub fn without_base(judge: &Judge, layers: &Layers, config: &Config) -> Vec<Diag
     let mut found = Vec::new();
     for fault in judge.merged(layers, config, None) {
         let diagnostic = judge.locate(layers, &fault.keys, fault.diagnostic());
-        let is_open = fault.keys.iter().any(|key| matches!(layers.source(key), Source::Default));
+        let is_open = fault
+            .keys
+            .iter()
+            .any(|key| matches!(layers.source(key), Source::Default));
         if diagnostic.object.is_some() {
             let is_excused = is_open && diagnostic.is_error();
             found.push(if is_excused {
@@ -113,9 +159,15 @@ fn on_every_release(on: impl Fn(Release) -> Vec<Diagnostic>) -> Vec<Diagnostic> 
             }
         }
     }
-    let has_error = |places: &[Place]| all.iter().any(|(other, _)| other.is_error() && other.places == places);
-    let partial = all.iter().filter(|(diagnostic, releases)| diagnostic.is_error() && releases.len() < KNOWN.count());
-    let fails_everywhere = BTreeSet::from_iter(partial.flat_map(|(_, releases)| releases)).len() == KNOWN.count();
+    let has_error = |places: &[Place]| {
+        all.iter()
+            .any(|(other, _)| other.is_error() && other.places == places)
+    };
+    let partial = all
+        .iter()
+        .filter(|(diagnostic, releases)| diagnostic.is_error() && releases.len() < KNOWN.count());
+    let fails_everywhere =
+        BTreeSet::from_iter(partial.flat_map(|(_, releases)| releases)).len() == KNOWN.count();
     let mut found = Vec::new();
     for (diagnostic, releases) in &all {
         let reason = match releases.as_slice() {
@@ -125,12 +177,25 @@ fn on_every_release(on: impl Fn(Release) -> Vec<Diagnostic>) -> Vec<Diagnostic> 
             [first, .., last] if (last - first) as usize == releases.len() - 1 => {
                 Some(format!("1.{first} to 1.{last}"))
             }
-            _ => Some(releases.iter().map(|release| format!("1.{release}")).collect::<Vec<_>>().join(", ")),
+            _ => Some(
+                releases
+                    .iter()
+                    .map(|release| format!("1.{release}"))
+                    .collect::<Vec<_>>()
+                    .join(", "),
+            ),
         };
         found.push(match reason {
             Some(releases) => {
                 let warning = excused(diagnostic.clone(), &format!("on {releases}"));
-                if fails_everywhere { Diagnostic { severity: diagnostic.severity, ..warning } } else { warning }
+                if fails_everywhere {
+                    Diagnostic {
+                        severity: diagnostic.severity,
+                        ..warning
+                    }
+                } else {
+                    warning
+                }
             }
             None => diagnostic.clone(),
         });
@@ -142,7 +207,11 @@ fn on_every_release(on: impl Fn(Release) -> Vec<Diagnostic>) -> Vec<Diagnostic> 
 /// the newest release finds nothing at its place.
 pub fn unless_newer(on: impl Fn(Release) -> Vec<Diagnostic>) -> Vec<Diagnostic> {
     let found = on(ASSUMED);
-    let newest = if found.is_empty() { Vec::new() } else { on(*KNOWN.end()) };
+    let newest = if found.is_empty() {
+        Vec::new()
+    } else {
+        on(*KNOWN.end())
+    };
     let weigh = |diagnostic: Diagnostic| match diagnostic.is_error()
         && !newest.iter().any(|other| other.places == diagnostic.places)
     {

@@ -17,7 +17,10 @@ use crate::base::{
 
 /// Everything that is wrong with `value`, a whole or partial configuration, that needs no second key to see.
 pub fn check(value: &Value, release: Release) -> Vec<Fault> {
-    let mut checker = Checker { release, faults: Vec::new() };
+    let mut checker = Checker {
+        release,
+        faults: Vec::new(),
+    };
     checker.value(&Key::default(), CONFIGURATION, value, false);
     checker.faults
 }
@@ -39,7 +42,12 @@ impl Checker {
     }
 
     fn must_be(&mut self, key: &Key, what: &str, remedy: impl Into<String>) {
-        self.add(Fault::new(Harm::Stops, vec![key.clone()], format!("`{key}` must be {what}"), remedy));
+        self.add(Fault::new(
+            Harm::Stops,
+            vec![key.clone()],
+            format!("`{key}` must be {what}"),
+            remedy,
+        ));
     }
 
     /// Outside a list a null deletes the key. Inside one it stands for zero.
@@ -48,26 +56,48 @@ impl Checker {
         match (kind, value) {
             (Type::Struct(_), Value::Null) if in_list => self.fields(key, kind, &Map::new(), true),
             (Type::Text(_), Value::Null) if in_list => self.value(key, kind, &"".into(), true),
-            (Type::Int(..) | Type::Quantity, Value::Null) if in_list => self.value(key, kind, &0.into(), true),
-            (_, Value::Null) | (Type::Bool, Value::Bool(_)) | (Type::Float | Type::Quantity, Value::Number(_)) => {}
+            (Type::Int(..) | Type::Quantity, Value::Null) if in_list => {
+                self.value(key, kind, &0.into(), true)
+            }
+            (_, Value::Null)
+            | (Type::Bool, Value::Bool(_))
+            | (Type::Float | Type::Quantity, Value::Number(_)) => {}
             (Type::Int(least, most), Value::Number(number)) if !number.is_f64() => {
-                if !number.as_i64().is_some_and(|number| (least..=most).contains(&number)) {
+                if !number
+                    .as_i64()
+                    .is_some_and(|number| (least..=most).contains(&number))
+                {
                     let is_low = number.as_i64().is_some_and(|number| number < least);
                     match most {
-                        0x7fff_ffff.. if is_low => self.must_be(key, &format!("at least {least}"), MEND),
+                        0x7fff_ffff.. if is_low => {
+                            self.must_be(key, &format!("at least {least}"), MEND)
+                        }
                         _ => self.must_be(key, &format!("between {least} and {most}"), MEND),
                     }
                 }
             }
             (Type::DurationOrNanos, Value::Number(number)) if number.as_i64() >= Some(0) => {}
-            (Type::Duration(_) | Type::DurationOrNanos, Value::String(text)) if go::duration(text).is_none() => {
-                self.must_be(key, "a duration such as 90s or 1h30m", "the units are ms, s, m and h; a day is 24h");
+            (Type::Duration(_) | Type::DurationOrNanos, Value::String(text))
+                if go::duration(text).is_none() =>
+            {
+                self.must_be(
+                    key,
+                    "a duration such as 90s or 1h30m",
+                    "the units are ms, s, m and h; a day is 24h",
+                );
             }
-            (Type::DurationOrNanos, Value::String(text)) => self.format(key, super::formats::NOT_NEGATIVE, text),
-            (Type::Text(format) | Type::Duration(format), Value::String(text)) => self.format(key, format, text),
+            (Type::DurationOrNanos, Value::String(text)) => {
+                self.format(key, super::formats::NOT_NEGATIVE, text)
+            }
+            (Type::Text(format) | Type::Duration(format), Value::String(text)) => {
+                self.format(key, format, text)
+            }
             (Type::Quantity, Value::String(text)) if Quantity::parse(text.trim()).is_some() => {}
             (Type::List(item), Value::Array(items)) => {
-                items.iter().enumerate().for_each(|(at, value)| self.value(&key.join(at), *item, value, true));
+                items
+                    .iter()
+                    .enumerate()
+                    .for_each(|(at, value)| self.value(&key.join(at), *item, value, true));
             }
             (Type::Map(names, item), Value::Object(map)) => {
                 for (name, value) in map {
@@ -88,10 +118,20 @@ impl Checker {
         // YAML reads `{cpu:1}` as one key with no value.
         if deletes && name.contains([':', '=']) {
             let cause = format!("the kubelet would ignore an entry of `{map}` that has no value");
-            self.bad_name(Harm::Ignored, &key, cause, "write `name: value`, with a space after the colon");
+            self.bad_name(
+                Harm::Ignored,
+                &key,
+                cause,
+                "write `name: value`, with a space after the colon",
+            );
         } else if let Some((what, remedy)) = misfit(format, name) {
             let harm = if deletes { Harm::Ignored } else { Harm::Stops };
-            self.bad_name(harm, &key, format!("each key of `{map}` must be {what}"), remedy);
+            self.bad_name(
+                harm,
+                &key,
+                format!("each key of `{map}` must be {what}"),
+                remedy,
+            );
         }
     }
 
@@ -107,15 +147,28 @@ impl Checker {
             match kind.field(name) {
                 None => self.unknown(&key, kind, name),
                 Some(field) if field.since > self.release => {
-                    let cause = format!("the kubelet would ignore `{key}`, which came with 1.{}", field.since);
-                    self.bad_name(Harm::Ignored, &key, cause, "remove it until the kubelet is upgraded");
+                    let cause = format!(
+                        "the kubelet would ignore `{key}`, which came with 1.{}",
+                        field.since
+                    );
+                    self.bad_name(
+                        Harm::Ignored,
+                        &key,
+                        cause,
+                        "remove it until the kubelet is upgraded",
+                    );
                 }
-                Some(field) if value.is_null() || (!field.keeps_zero && is_zero(field.kind, value)) => {}
+                Some(field)
+                    if value.is_null() || (!field.keeps_zero && is_zero(field.kind, value)) => {}
                 Some(field) => self.value(&key, field.kind, value, in_list),
             }
         }
         // Nothing is merged into a list, so an item must be complete.
-        for field in kind.fields().iter().filter(|field| in_list && field.keeps_zero && !field.default.is_empty()) {
+        for field in kind
+            .fields()
+            .iter()
+            .filter(|field| in_list && field.keeps_zero && !field.default.is_empty())
+        {
             if map.get(field.name).is_none_or(Value::is_null) {
                 self.must_be(&parent.join(field.name), "given", "add it");
             }
@@ -124,18 +177,28 @@ impl Checker {
 
     fn unknown(&mut self, key: &Key, parent: Type, name: &str) {
         let near = parent.field_like(name).map(|field| field.name);
-        let flag = parent.fields().iter().find(|field| !field.flag.is_empty() && field.flag == name.trim_matches('-'));
+        let flag = parent
+            .fields()
+            .iter()
+            .find(|field| !field.flag.is_empty() && field.flag == name.trim_matches('-'));
         let names = parent.fields().iter().map(|field| field.name);
-        let remedy = match near.or(flag.map(|field| field.name)).or_else(|| closest(name, names)) {
+        let remedy = match near
+            .or(flag.map(|field| field.name))
+            .or_else(|| closest(name, names))
+        {
             Some(known) => format!("did you mean `{known}`?"),
-            None if matches!(name, "spec" | "kubeletConfig") => "settings go at the top level, beside `kind`".into(),
+            None if matches!(name, "spec" | "kubeletConfig") => {
+                "settings go at the top level, beside `kind`".into()
+            }
             None => format!(
                 "remove it; if it is newer than 1.{}, list it under `extraKubeletKeys` in mcfgd's config.yaml",
                 KNOWN.end()
             ),
         };
         let cause = match near {
-            Some(_) => format!("`{key}` is spelt in the wrong case, which the kubelet does not reliably accept"),
+            Some(_) => format!(
+                "`{key}` is spelt in the wrong case, which the kubelet does not reliably accept"
+            ),
             None => format!("the kubelet would ignore `{key}`: it has no such setting"),
         };
         self.bad_name(Harm::Ignored, key, cause, remedy);
@@ -147,8 +210,15 @@ fn misfit(format: Format, text: &str) -> Option<(String, String)> {
     match format {
         Format::OneOf(known) if !known.contains(&text) => {
             let near = closest(text, known.iter().copied());
-            let near = near.or_else(|| known.iter().copied().find(|known| text.len() > 3 && known.starts_with(text)));
-            let remedy = near.map_or("choose one of those".into(), |near| format!("did you mean `{near}`?"));
+            let near = near.or_else(|| {
+                known
+                    .iter()
+                    .copied()
+                    .find(|known| text.len() > 3 && known.starts_with(text))
+            });
+            let remedy = near.map_or("choose one of those".into(), |near| {
+                format!("did you mean `{near}`?")
+            });
             Some((format!("one of {}", list(known)), remedy))
         }
         Format::Rule(fits, what) if !fits(text) => Some((what.into(), "correct it".into())),
@@ -157,14 +227,29 @@ fn misfit(format: Format, text: &str) -> Option<(String, String)> {
 }
 
 fn expectation(kind: Type, found: &Value) -> (&'static str, &'static str) {
-    let unquote = if found.is_string() { "write it with no quotes and no unit" } else { "correct the value" };
+    let unquote = if found.is_string() {
+        "write it with no quotes and no unit"
+    } else {
+        "correct the value"
+    };
     match kind {
-        Type::Bool => ("true or false", if found.is_string() { "write it with no quotes" } else { unquote }),
+        Type::Bool => (
+            "true or false",
+            if found.is_string() {
+                "write it with no quotes"
+            } else {
+                unquote
+            },
+        ),
         Type::Int(..) => ("a whole number", unquote),
         Type::Float => ("a number", unquote),
-        Type::Text(_) if found.is_number() || found.is_boolean() => ("a string", "put it in quotes"),
+        Type::Text(_) if found.is_number() || found.is_boolean() => {
+            ("a string", "put it in quotes")
+        }
         Type::Text(_) => ("a string", "give a single value"),
-        Type::Duration(_) | Type::DurationOrNanos => ("a duration such as 90s or 1h30m", "give it a unit"),
+        Type::Duration(_) | Type::DurationOrNanos => {
+            ("a duration such as 90s or 1h30m", "give it a unit")
+        }
         Type::Quantity => ("a quantity such as 1Gi or 1G", "correct the value"),
         Type::List(_) => ("a list", "write it as [first, second]"),
         Type::Map(..) | Type::Struct(_) => ("a map", "write it as {name: value, other: value}"),
@@ -174,9 +259,13 @@ fn expectation(kind: Type, found: &Value) -> (&'static str, &'static str) {
 pub fn is_zero(kind: Type, value: &Value) -> bool {
     match (kind, value) {
         (Type::Bool, Value::Bool(flag)) => !flag,
-        (Type::Int(..) | Type::DurationOrNanos, Value::Number(number)) => number.as_i64() == Some(0),
+        (Type::Int(..) | Type::DurationOrNanos, Value::Number(number)) => {
+            number.as_i64() == Some(0)
+        }
         (Type::Text(_), Value::String(text)) => text.is_empty(),
-        (Type::Duration(_) | Type::DurationOrNanos, Value::String(text)) => go::duration(text) == Some(0),
+        (Type::Duration(_) | Type::DurationOrNanos, Value::String(text)) => {
+            go::duration(text) == Some(0)
+        }
         (Type::List(_), Value::Array(items)) => items.is_empty(),
         (Type::Map(..), Value::Object(map)) => map.is_empty(),
         _ => false,
@@ -196,21 +285,27 @@ pub fn decode(kind: Type, value: &Value, matcher: Matcher, release: Release) -> 
             for (name, value) in map.iter().filter(|(_, value)| !value.is_null()) {
                 if let Some(field) = matcher(kind, name).filter(|field| field.since <= release) {
                     let is_set = field.keeps_zero || !is_zero(field.kind, value);
-                    let value = if is_set { inner(field.kind, value) } else { Value::Null };
+                    let value = if is_set {
+                        inner(field.kind, value)
+                    } else {
+                        Value::Null
+                    };
                     json_patch::merge(&mut decoded, &Value::from_iter([(field.name, value)]));
                 }
             }
             decoded
         }
-        (Type::Map(_, item), Value::Object(map)) => {
-            map.iter().map(|(name, value)| (name, inner(*item, value))).collect()
+        (Type::Map(_, item), Value::Object(map)) => map
+            .iter()
+            .map(|(name, value)| (name, inner(*item, value)))
+            .collect(),
+        (Type::List(item), Value::Array(items)) => {
+            items.iter().map(|value| inner(*item, value)).collect()
         }
-        (Type::List(item), Value::Array(items)) => items.iter().map(|value| inner(*item, value)).collect(),
         (Type::Text(_), Value::Null) => "".into(),
         (Type::Struct(_), Value::Null) => Value::Object(Map::new()),
-        (Type::Duration(_) | Type::DurationOrNanos, Value::String(text)) => {
-            go::duration(text).map_or_else(|| value.clone(), |nanos| go::duration_text(nanos).into())
-        }
+        (Type::Duration(_) | Type::DurationOrNanos, Value::String(text)) => go::duration(text)
+            .map_or_else(|| value.clone(), |nanos| go::duration_text(nanos).into()),
         (Type::Quantity, Value::Number(number)) => number.to_string().into(),
         (Type::Quantity, Value::String(text)) => text.trim().into(),
         (Type::Quantity, Value::Null) => "0".into(),
@@ -221,10 +316,15 @@ pub fn decode(kind: Type, value: &Value, matcher: Matcher, release: Release) -> 
 /// Adds the table's defaults to a decoded value.
 pub fn fill(kind: Type, value: &mut Value, release: Release) {
     match (kind, value) {
-        (Type::List(item), Value::Array(items)) => items.iter_mut().for_each(|value| fill(*item, value, release)),
+        (Type::List(item), Value::Array(items)) => items
+            .iter_mut()
+            .for_each(|value| fill(*item, value, release)),
         (Type::Struct(fields), Value::Object(map)) => {
             for field in fields.iter().filter(|field| field.since <= release) {
-                if let Some(default) = (!map.contains_key(field.name)).then(|| default(field, release)).flatten() {
+                if let Some(default) = (!map.contains_key(field.name))
+                    .then(|| default(field, release))
+                    .flatten()
+                {
                     map.insert(field.name.to_owned(), default);
                 }
                 if let Some(value) = map.get_mut(field.name) {
@@ -238,7 +338,8 @@ pub fn fill(kind: Type, value: &mut Value, release: Release) {
 
 fn default(field: &Field, release: Release) -> Option<Value> {
     match field.default {
-        "" => (matches!(field.kind, Type::Struct(_)) && !field.keeps_zero).then(|| Value::Object(Map::new())),
+        "" => (matches!(field.kind, Type::Struct(_)) && !field.keeps_zero)
+            .then(|| Value::Object(Map::new())),
         text => {
             let value = serde_json::from_str(text).unwrap_or_else(|_| text.into());
             Some(decode(field.kind, &value, Type::field, release))
@@ -254,8 +355,12 @@ pub fn respell(kind: Type, value: &mut Value) {
                 *text = quantity.to_string();
             }
         }
-        (Type::List(item), Value::Array(items)) => items.iter_mut().for_each(|value| respell(*item, value)),
-        (Type::Map(_, item), Value::Object(map)) => map.values_mut().for_each(|value| respell(*item, value)),
+        (Type::List(item), Value::Array(items)) => {
+            items.iter_mut().for_each(|value| respell(*item, value))
+        }
+        (Type::Map(_, item), Value::Object(map)) => {
+            map.values_mut().for_each(|value| respell(*item, value))
+        }
         (Type::Struct(_), Value::Object(map)) => {
             for (name, value) in map {
                 if let Some(field) = kind.field(name) {

@@ -25,11 +25,25 @@ impl FromStr for Version {
 
     /// Takes the output of `kubelet --version` too, with a distribution's suffix such as `-eks-1` or `+rke2r1`.
     fn from_str(text: &str) -> Result<Self, BadVersion> {
-        let text = text.trim().trim_start_matches("Kubernetes ").trim_start_matches('v');
-        let numbers = text.split(['-', '+']).next().unwrap_or_default().split('.').map(str::parse);
+        let text = text
+            .trim()
+            .trim_start_matches("Kubernetes ")
+            .trim_start_matches('v');
+        let numbers = text
+            .split(['-', '+'])
+            .next()
+            .unwrap_or_default()
+            .split('.')
+            .map(str::parse);
         match numbers.collect::<Result<Vec<u32>, _>>().as_deref() {
-            Ok(&[1, release]) => Ok(Self { release, patch: None }),
-            Ok(&[1, release, patch]) => Ok(Self { release, patch: Some(patch) }),
+            Ok(&[1, release]) => Ok(Self {
+                release,
+                patch: None,
+            }),
+            Ok(&[1, release, patch]) => Ok(Self {
+                release,
+                patch: Some(patch),
+            }),
             _ => Err(BadVersion),
         }
     }
@@ -48,7 +62,11 @@ mod tests {
 
     #[test]
     fn reads_what_kubelets_and_people_write() {
-        for (text, shown) in [("Kubernetes v1.34.3\n", "1.34.3"), ("1.34", "1.34"), ("v1.31.2-eks-94953ac", "1.31.2")] {
+        for (text, shown) in [
+            ("Kubernetes v1.34.3\n", "1.34.3"),
+            ("1.34", "1.34"),
+            ("v1.31.2-eks-94953ac", "1.31.2"),
+        ] {
             assert_eq!(text.parse::<Version>().unwrap().to_string(), shown);
         }
         for text in ["", "1", "34", "2.0", "1.x", "1.2.3.4"] {

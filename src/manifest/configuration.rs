@@ -27,38 +27,69 @@ pub struct MachineConfiguration {
 
 pub fn read(spec: &mut Fields, object: &str, found: &mut Diagnostics) -> MachineConfiguration {
     let mut read = MachineConfiguration::default();
-    if let Some(mut fields) = spec.filled("nodeDisruptionPolicy").and_then(|field| field.map(found)) {
+    if let Some(mut fields) = spec
+        .filled("nodeDisruptionPolicy")
+        .and_then(|field| field.map(found))
+    {
         for field in fields.list("files", found) {
-            read.files.extend(keyed(&field, "path", host_path, object, found));
+            read.files
+                .extend(keyed(&field, "path", host_path, object, found));
         }
         for field in fields.list("units", found) {
-            let name = |field: &Field, found: &mut Diagnostics| unit_name(field, found).map(str::to_owned);
-            read.units.extend(keyed(&field, "name", name, object, found));
+            let name =
+                |field: &Field, found: &mut Diagnostics| unit_name(field, found).map(str::to_owned);
+            read.units
+                .extend(keyed(&field, "name", name, object, found));
         }
         if let Some(mut sshkey) = fields.filled("sshkey").and_then(|field| field.map(found)) {
-            read.sshkey = sshkey.require("actions", found).and_then(|field| policy(&field, &field, object, found));
+            read.sshkey = sshkey
+                .require("actions", found)
+                .and_then(|field| policy(&field, &field, object, found));
             sshkey.finish_allowing_blanks(found);
         }
         fields.finish_allowing_blanks(found);
     }
-    if let Some(mut fields) = cluster_only(spec, "defaultNodeDisruptionPolicySpecAction", object, found) {
-        read.default_files = fields.filled("files").and_then(|field| policy(&field, &field, object, found));
-        read.default_units = fields.filled("units").and_then(|field| policy(&field, &field, object, found));
+    if let Some(mut fields) =
+        cluster_only(spec, "defaultNodeDisruptionPolicySpecAction", object, found)
+    {
+        read.default_files = fields
+            .filled("files")
+            .and_then(|field| policy(&field, &field, object, found));
+        read.default_units = fields
+            .filled("units")
+            .and_then(|field| policy(&field, &field, object, found));
         fields.finish_allowing_blanks(found);
     }
     if let Some(mut fields) = cluster_only(spec, "drain", object, found) {
         read.drain = Some(DrainPolicy {
-            do_not_disrupt_toleration: fields.filled("doNotDisruptToleration").and_then(|field| field.duration(found)),
-            force_after: fields.filled("forceAfter").and_then(|field| field.duration(found)),
+            do_not_disrupt_toleration: fields
+                .filled("doNotDisruptToleration")
+                .and_then(|field| field.duration(found)),
+            force_after: fields
+                .filled("forceAfter")
+                .and_then(|field| field.duration(found)),
         });
         fields.finish_allowing_blanks(found);
     }
     // An export from OpenShift carries its operator's settings, at these defaults.
     let remedy = "it steers OpenShift's operator, not mcfgd: remove it";
-    for (key, default) in [("managementState", "Managed"), ("logLevel", "Normal"), ("operatorLogLevel", "Normal")] {
+    for (key, default) in [
+        ("managementState", "Managed"),
+        ("logLevel", "Normal"),
+        ("operatorLogLevel", "Normal"),
+    ] {
         refuse_unless(spec, key, &default.into(), remedy, found);
     }
-    refuse(spec, &["managedBootImages", "observedConfig", "unsupportedConfigOverrides"], remedy, found);
+    refuse(
+        spec,
+        &[
+            "managedBootImages",
+            "observedConfig",
+            "unsupportedConfigOverrides",
+        ],
+        remedy,
+        found,
+    );
     read
 }
 
@@ -71,7 +102,11 @@ fn cluster_only<'a>(
     let field = spec.filled(key)?;
     if object != CLUSTER {
         let remedy = format!("move it to the MachineConfiguration named `{CLUSTER}`");
-        found.push(field.error(format!("is allowed only in `{CLUSTER}`")).help(remedy));
+        found.push(
+            field
+                .error(format!("is allowed only in `{CLUSTER}`"))
+                .help(remedy),
+        );
         return None;
     }
     field.map(found)
@@ -89,28 +124,48 @@ fn keyed<T>(
     let named = fields.require(key, found);
     let subject = named.as_ref().and_then(|field| read_key(field, found));
     let actions = fields.require("actions", found);
-    let policy = actions.and_then(|actions| policy(&actions, named.as_ref().unwrap_or(field), object, found));
+    let policy = actions
+        .and_then(|actions| policy(&actions, named.as_ref().unwrap_or(field), object, found));
     fields.finish_allowing_blanks(found);
     subject.zip(policy)
 }
 
 fn policy(list: &Field, subject: &Field, object: &str, found: &mut Diagnostics) -> Option<Policy> {
     if list.node.is_blank() {
-        found.push(list.error("is empty").help("to do nothing, write `- type: None`"));
+        found.push(
+            list.error("is empty")
+                .help("to do nothing, write `- type: None`"),
+        );
         return None;
     }
-    let read: Vec<_> = list.list(found).iter().map(|field| action(field, found)).collect();
-    let alone = read.iter().flatten().find(|action| matches!(action, Action::None | Action::Reboot));
+    let read: Vec<_> = list
+        .list(found)
+        .iter()
+        .map(|field| action(field, found))
+        .collect();
+    let alone = read
+        .iter()
+        .flatten()
+        .find(|action| matches!(action, Action::None | Action::Reboot));
     found.push(match alone {
-        _ if read.len() > MAX_ACTIONS => {
-            list.error(format!("has {} actions, more than the limit of {MAX_ACTIONS}", read.len())).help("remove some")
-        }
+        _ if read.len() > MAX_ACTIONS => list
+            .error(format!(
+                "has {} actions, more than the limit of {MAX_ACTIONS}",
+                read.len()
+            ))
+            .help("remove some"),
         Some(action) if read.len() > 1 => list
             .error(format!("has {action} beside other actions"))
             .help(format!("{action} stands alone: remove it or the others")),
         _ => {
-            let origin = Origin { object: object.to_owned(), place: Some(subject.node.place.clone()) };
-            let actions = read.into_iter().collect::<Option<Vec<_>>>().filter(|actions| !actions.is_empty())?;
+            let origin = Origin {
+                object: object.to_owned(),
+                place: Some(subject.node.place.clone()),
+            };
+            let actions = read
+                .into_iter()
+                .collect::<Option<Vec<_>>>()
+                .filter(|actions| !actions.is_empty())?;
             return Some(Policy { actions, origin });
         }
     });
@@ -127,7 +182,9 @@ fn action(field: &Field, found: &mut Diagnostics) -> Option<Action> {
         ("Drain", Action::Drain),
         ("Reboot", Action::Reboot),
     ];
-    let kind = fields.require("type", found).and_then(|field| field.one_of(&types, found));
+    let kind = fields
+        .require("type", found)
+        .and_then(|field| field.one_of(&types, found));
     let (mut reload, mut restart) = (fields.filled("reload"), fields.filled("restart"));
     fields.finish_allowing_blanks(found);
     let action = match kind? {
@@ -137,18 +194,33 @@ fn action(field: &Field, found: &mut Diagnostics) -> Option<Action> {
     };
     for stray in reload.into_iter().chain(restart) {
         let remedy = "`reload` goes with `type: Reload`, and `restart` with `type: Restart`";
-        found.push(stray.error("does not belong to this type of action").help(remedy));
+        found.push(
+            stray
+                .error("does not belong to this type of action")
+                .help(remedy),
+        );
     }
     action
 }
 
-fn service(action: &Field, key: &str, field: Option<Field>, found: &mut Diagnostics) -> Option<String> {
+fn service(
+    action: &Field,
+    key: &str,
+    field: Option<Field>,
+    found: &mut Diagnostics,
+) -> Option<String> {
     let Some(field) = field else {
-        found.push(action.error("names no unit").help(format!("add `{key}: {{serviceName: NAME.service}}`")));
+        found.push(
+            action
+                .error("names no unit")
+                .help(format!("add `{key}: {{serviceName: NAME.service}}`")),
+        );
         return None;
     };
     let mut fields = field.map(found)?;
-    let name = fields.require("serviceName", found).and_then(|field| unit_name(&field, found));
+    let name = fields
+        .require("serviceName", found)
+        .and_then(|field| unit_name(&field, found));
     fields.finish_allowing_blanks(found);
     name.map(str::to_owned)
 }

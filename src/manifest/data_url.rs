@@ -5,15 +5,30 @@ use base64::{
     engine::{GeneralPurpose, general_purpose::PAD},
 };
 
-const BASE64: GeneralPurpose = GeneralPurpose::new(&alphabet::STANDARD, PAD.with_decode_allow_trailing_bits(true));
-const MEDIA_TYPES: [&str; 9] = ["text", "image", "audio", "video", "application", "message", "multipart", "x-", "X-"];
+const BASE64: GeneralPurpose = GeneralPurpose::new(
+    &alphabet::STANDARD,
+    PAD.with_decode_allow_trailing_bits(true),
+);
+const MEDIA_TYPES: [&str; 9] = [
+    "text",
+    "image",
+    "audio",
+    "video",
+    "application",
+    "message",
+    "multipart",
+    "x-",
+    "X-",
+];
 
 /// Offsets count characters of the URL from 1. The data itself may be a secret and is never shown.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
 pub enum BadUrl {
     #[error("it does not start with `data:`")]
     Scheme,
-    #[error("what stands between `data:` and the first comma is malformed, or the comma is missing")]
+    #[error(
+        "what stands between `data:` and the first comma is malformed, or the comma is missing"
+    )]
     Header,
     #[error("character {0} is a line break")]
     LineBreak(usize),
@@ -30,9 +45,15 @@ pub enum BadUrl {
 impl BadUrl {
     pub fn remedy(self) -> &'static str {
         match self {
-            Self::Scheme | Self::Header => "write `data:,TEXT` with percent-encoding, or `data:;base64,BASE64`",
-            Self::LineBreak(_) => "keep the URL on one line; a block scalar needs `|-` to drop its last line break",
-            Self::Unescaped(_) => "write a space as %20 and `#` as %23, and so on, or use `data:;base64,`",
+            Self::Scheme | Self::Header => {
+                "write `data:,TEXT` with percent-encoding, or `data:;base64,BASE64`"
+            }
+            Self::LineBreak(_) => {
+                "keep the URL on one line; a block scalar needs `|-` to drop its last line break"
+            }
+            Self::Unescaped(_) => {
+                "write a space as %20 and `#` as %23, and so on, or use `data:;base64,`"
+            }
             Self::Percent(_) => "write a percent sign as %25",
             Self::Alphabet(_) | Self::Padding => "encode the file again with `base64 -w0`",
         }
@@ -61,7 +82,11 @@ pub fn decode(url: &str) -> Result<Vec<u8>, BadUrl> {
     // All before the first fault is ASCII, so bytes count as characters.
     let start = url.len() - data.len() + 1;
     let allowed = if is_base64 { &IN_BASE64 } else { &UNESCAPED };
-    match data.bytes().enumerate().find(|(_, byte)| !allowed[usize::from(*byte)]) {
+    match data
+        .bytes()
+        .enumerate()
+        .find(|(_, byte)| !allowed[usize::from(*byte)])
+    {
         Some((at, b'\n' | b'\r')) => Err(BadUrl::LineBreak(start + at)),
         Some((at, _)) if is_base64 => Err(BadUrl::Alphabet(start + at)),
         Some((at, _)) => Err(BadUrl::Unescaped(start + at)),
@@ -74,7 +99,9 @@ pub fn decode(url: &str) -> Result<Vec<u8>, BadUrl> {
 fn header(mut rest: &str) -> Option<(bool, &str)> {
     if !rest.starts_with([';', ',']) {
         let (media_type, tail) = token(rest);
-        MEDIA_TYPES.iter().find(|known| media_type.starts_with(**known))?;
+        MEDIA_TYPES
+            .iter()
+            .find(|known| media_type.starts_with(**known))?;
         rest = token(tail.strip_prefix('/')?).1;
     }
     loop {
@@ -104,11 +131,20 @@ fn token(text: &str) -> (&str, &str) {
 fn after_quote(mut rest: &str) -> Option<&str> {
     loop {
         let number = |from, to, radix| {
-            u32::from_str_radix(rest.get(from..to).filter(|digits: &&str| !digits.starts_with('+'))?, radix).ok()
+            u32::from_str_radix(
+                rest.get(from..to)
+                    .filter(|digits: &&str| !digits.starts_with('+'))?,
+                radix,
+            )
+            .ok()
         };
         let length = match rest.as_bytes() {
             [b'"', ..] => return rest.get(1..),
-            [b'\\', b'a' | b'b' | b'f' | b'n' | b'r' | b't' | b'v' | b'\\' | b'"', ..] => 2,
+            [
+                b'\\',
+                b'a' | b'b' | b'f' | b'n' | b'r' | b't' | b'v' | b'\\' | b'"',
+                ..,
+            ] => 2,
             [b'\\', b'0'..=b'3', ..] => number(1, 4, 8).and(Some(4))?,
             [b'\\', b'x', ..] => number(2, 4, 16).and(Some(4))?,
             [b'\\', b'u', ..] => number(2, 6, 16).and_then(char::from_u32).and(Some(6))?,

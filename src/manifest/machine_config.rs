@@ -20,13 +20,36 @@ pub struct MachineConfig {
     pub static_pod_patches: Vec<StaticPodPatch>,
 }
 
-pub fn read(spec: &mut Fields, object: &str, budget: &mut Budget, found: &mut Diagnostics) -> MachineConfig {
-    let config = spec.filled("config").and_then(|field| ignition::read(&field, object, budget, found));
+pub fn read(
+    spec: &mut Fields,
+    object: &str,
+    budget: &mut Budget,
+    found: &mut Diagnostics,
+) -> MachineConfig {
+    let config = spec
+        .filled("config")
+        .and_then(|field| ignition::read(&field, object, budget, found));
     let patches = spec.list("staticPodPatches", found);
-    let static_pod_patches = patches.iter().filter_map(|field| static_pod::read(field, object, found)).collect();
-    refuse(spec, &["kernelArguments", "extensions"], USE_THE_IMAGE, found);
-    refuse(spec, &["osImageURL", "baseOSExtensionsContainerImage"], "mcfgd does not update the OS: remove it", found);
+    let static_pod_patches = patches
+        .iter()
+        .filter_map(|field| static_pod::read(field, object, found))
+        .collect();
+    refuse(
+        spec,
+        &["kernelArguments", "extensions"],
+        USE_THE_IMAGE,
+        found,
+    );
+    refuse(
+        spec,
+        &["osImageURL", "baseOSExtensionsContainerImage"],
+        "mcfgd does not update the OS: remove it",
+        found,
+    );
     refuse_unless(spec, "fips", &false.into(), USE_THE_IMAGE, found);
     refuse_unless(spec, "kernelType", &"default".into(), USE_THE_IMAGE, found);
-    MachineConfig { static_pod_patches, ..config.unwrap_or_default() }
+    MachineConfig {
+        static_pod_patches,
+        ..config.unwrap_or_default()
+    }
 }

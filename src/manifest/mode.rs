@@ -13,16 +13,29 @@ const DOUBTFUL: [u32; 4] = [400, 440, 444, 500];
 pub fn read(field: &Field, version: Version, found: &mut Diagnostics) -> Option<u32> {
     let remedy = "write it in octal with a leading zero and no quotes, such as 0644, or in decimal, such as 420";
     let Value::Int(number) = field.node.value else {
-        found.push(field.error(format!("must be an integer, not {}", field.node.type_name())).help(remedy));
+        found.push(
+            field
+                .error(format!(
+                    "must be an integer, not {}",
+                    field.node.type_name()
+                ))
+                .help(remedy),
+        );
         return None;
     };
     let mode = u32::try_from(number).ok().filter(|mode| *mode <= 0o7777);
     // What the same digits would be with a leading zero.
-    let meant = u32::from_str_radix(&number.to_string(), 8).ok().filter(|mode| *mode <= 0o7777);
+    let meant = u32::from_str_radix(&number.to_string(), 8)
+        .ok()
+        .filter(|mode| *mode <= 0o7777);
     let slip = |meant: u32| {
         field
-            .error(format!("is {number} in decimal, which is 0{number:o} in octal"))
-            .help(format!("for 0{meant:o}, write 0{meant:o} in YAML or {meant} in JSON"))
+            .error(format!(
+                "is {number} in decimal, which is 0{number:o} in octal"
+            ))
+            .help(format!(
+                "for 0{meant:o}, write 0{meant:o} in YAML or {meant} in JSON"
+            ))
     };
     found.push(match (mode, meant) {
         (None, Some(meant)) => slip(meant),
@@ -33,10 +46,18 @@ pub fn read(field: &Field, version: Version, found: &mut Diagnostics) -> Option<
             slip(meant)
         }
         (Some(mode), _) if mode & SPECIAL_BITS != 0 && !version.has_special_bits() => field
-            .error(format!("is 0{mode:o}, but Ignition before 3.6.0 drops setuid, setgid and sticky bits"))
-            .help(format!("set `ignition.version` to 3.6.0 to have them, or write 0{:o}", mode & !SPECIAL_BITS)),
+            .error(format!(
+                "is 0{mode:o}, but Ignition before 3.6.0 drops setuid, setgid and sticky bits"
+            ))
+            .help(format!(
+                "set `ignition.version` to 3.6.0 to have them, or write 0{:o}",
+                mode & !SPECIAL_BITS
+            )),
         (Some(mode), Some(meant)) if DOUBTFUL.contains(&mode) => {
-            found.push(Diagnostic { severity: Severity::Warning, ..slip(meant) });
+            found.push(Diagnostic {
+                severity: Severity::Warning,
+                ..slip(meant)
+            });
             return Some(mode);
         }
         (Some(mode), _) => return Some(mode),
@@ -57,7 +78,14 @@ mod tests {
 
     fn mode(text: &str, version: Version) -> (Option<u32>, Diagnostics) {
         let mut found = Diagnostics::default();
-        (read(&Field::document(&yaml::parse("t", text.as_bytes()).unwrap()[0]), version, &mut found), found)
+        (
+            read(
+                &Field::document(&yaml::parse("t", text.as_bytes()).unwrap()[0]),
+                version,
+                &mut found,
+            ),
+            found,
+        )
     }
 
     #[test]
@@ -75,7 +103,11 @@ mod tests {
             ("1023", 0o1777),
             ("1517", 0o2755),
         ] {
-            assert_eq!(mode(text, Version::Three(6)), (Some(value), Diagnostics::default()), "{text}");
+            assert_eq!(
+                mode(text, Version::Three(6)),
+                (Some(value), Diagnostics::default()),
+                "{text}"
+            );
         }
     }
 
@@ -95,7 +127,10 @@ mod tests {
             ("0100644", "between"),
         ] {
             let (mode, found) = mode(text, Version::Three(6));
-            assert!(mode.is_none() && found.summary().contains(hint), "{text}: {found:?}");
+            assert!(
+                mode.is_none() && found.summary().contains(hint),
+                "{text}: {found:?}"
+            );
         }
     }
 
@@ -103,7 +138,10 @@ mod tests {
     fn doubtful_modes_are_kept_with_a_warning() {
         for value in DOUBTFUL {
             let (mode, found) = mode(&value.to_string(), Version::Three(2));
-            assert_eq!((mode, found.warnings().count(), found.has_errors()), (Some(value), 1, false));
+            assert_eq!(
+                (mode, found.warnings().count(), found.has_errors()),
+                (Some(value), 1, false)
+            );
         }
     }
 

@@ -5,8 +5,8 @@ use std::{collections::BTreeMap, fmt};
 use serde::Serialize;
 
 use super::{
-    MachineConfig, MachineConfiguration, Pool, configuration, machine_config, metadata, pool, source::Budget,
-    valid_name,
+    MachineConfig, MachineConfiguration, Pool, configuration, machine_config, metadata, pool,
+    source::Budget, valid_name,
 };
 use crate::{
     base::{Content, Diagnostic, Diagnostics, Place},
@@ -26,7 +26,11 @@ pub enum ObjectKind {
 }
 
 impl ObjectKind {
-    pub const ALL: [Self; 3] = [Self::MachineConfig, Self::MachineConfiguration, Self::MachineConfigPool];
+    pub const ALL: [Self; 3] = [
+        Self::MachineConfig,
+        Self::MachineConfiguration,
+        Self::MachineConfigPool,
+    ];
 
     pub fn as_str(self) -> &'static str {
         match self {
@@ -88,7 +92,9 @@ impl Object {
 
 /// Drops a map's other pairs, and tells whether any is left.
 fn keep(node: &mut Node, mut wanted: impl FnMut(&str, &mut Node) -> bool) -> bool {
-    let Value::Map(pairs) = &mut node.value else { return false };
+    let Value::Map(pairs) = &mut node.value else {
+        return false;
+    };
     pairs.retain_mut(|(key, node)| wanted(&key.name, node));
     !pairs.is_empty()
 }
@@ -97,7 +103,9 @@ fn keep(node: &mut Node, mut wanted: impl FnMut(&str, &mut Node) -> bool) -> boo
 pub fn parse(file: &str, bytes: &[u8], found: &mut Diagnostics) -> Vec<Object> {
     let (mut objects, mut budget) = (Vec::new(), Budget::default());
     match yaml::parse(file, bytes) {
-        Ok(documents) => documents.into_iter().for_each(|node| collect(node, &mut objects, &mut budget, found)),
+        Ok(documents) => documents
+            .into_iter()
+            .for_each(|node| collect(node, &mut objects, &mut budget, found)),
         Err(fault) => found.push(fault),
     }
     objects
@@ -111,16 +119,35 @@ pub fn read(node: Node, found: &mut Diagnostics) -> Vec<Object> {
 }
 
 fn collect(node: Node, objects: &mut Vec<Object>, budget: &mut Budget, found: &mut Diagnostics) {
-    let listed = node.get("kind").and_then(Node::as_str).and_then(|kind| kind.strip_suffix("List"));
-    let item_kind = ObjectKind::ALL.into_iter().find(|kind| Some(kind.as_str()) == listed);
+    let listed = node
+        .get("kind")
+        .and_then(Node::as_str)
+        .and_then(|kind| kind.strip_suffix("List"));
+    let item_kind = ObjectKind::ALL
+        .into_iter()
+        .find(|kind| Some(kind.as_str()) == listed);
     if listed == Some("") || item_kind.is_some() {
-        return items(node, item_kind, found).into_iter().for_each(|item| collect(item, objects, budget, found));
+        return items(node, item_kind, found)
+            .into_iter()
+            .for_each(|item| collect(item, objects, budget, found));
     }
-    let name = node.get("metadata").and_then(|metadata| metadata.get("name")?.as_str());
-    let name = name.filter(|name| valid_name(name).is_ok()).map(str::to_owned);
+    let name = node
+        .get("metadata")
+        .and_then(|metadata| metadata.get("name")?.as_str());
+    let name = name
+        .filter(|name| valid_name(name).is_ok())
+        .map(str::to_owned);
     let mut own = Diagnostics::default();
-    objects.extend(object(node, name.as_deref().unwrap_or_default(), budget, &mut own));
-    found.extend(own.into_iter().map(|fault| Diagnostic { object: name.clone(), ..fault }));
+    objects.extend(object(
+        node,
+        name.as_deref().unwrap_or_default(),
+        budget,
+        &mut own,
+    ));
+    found.extend(own.into_iter().map(|fault| Diagnostic {
+        object: name.clone(),
+        ..fault
+    }));
 }
 
 fn items(list: Node, kind: Option<ObjectKind>, found: &mut Diagnostics) -> Vec<Node> {
@@ -129,19 +156,44 @@ fn items(list: Node, kind: Option<ObjectKind>, found: &mut Diagnostics) -> Vec<N
         fields.list("items", found);
         fields.finish_allowing_blanks(found);
     }
-    let api_version = list.get("apiVersion").and_then(Node::as_str).map(str::to_owned);
-    let Value::Map(pairs) = list.value else { return Vec::new() };
-    let Some((_, Node { value: Value::List(mut items), .. })) = pairs.into_iter().find(|(key, _)| key.name == "items")
+    let api_version = list
+        .get("apiVersion")
+        .and_then(Node::as_str)
+        .map(str::to_owned);
+    let Value::Map(pairs) = list.value else {
+        return Vec::new();
+    };
+    let Some((
+        _,
+        Node {
+            value: Value::List(mut items),
+            ..
+        },
+    )) = pairs.into_iter().find(|(key, _)| key.name == "items")
     else {
         return Vec::new();
     };
     // The items of a typed list may leave their type to the list.
-    let implied = kind.zip(api_version).map(|(kind, version)| [("kind", kind.to_string()), ("apiVersion", version)]);
+    let implied = kind
+        .zip(api_version)
+        .map(|(kind, version)| [("kind", kind.to_string()), ("apiVersion", version)]);
     for item in &mut items {
         for (name, text) in implied.iter().flatten() {
             if let (true, Value::Map(pairs)) = (item.get(name).is_none(), &mut item.value) {
-                let key = Key { name: (*name).to_owned(), place: item.place.clone() };
-                pairs.insert(0, (key, Node { value: Value::String(text.clone()), place: item.place.clone() }));
+                let key = Key {
+                    name: (*name).to_owned(),
+                    place: item.place.clone(),
+                };
+                pairs.insert(
+                    0,
+                    (
+                        key,
+                        Node {
+                            value: Value::String(text.clone()),
+                            place: item.place.clone(),
+                        },
+                    ),
+                );
             }
         }
     }
@@ -150,35 +202,72 @@ fn items(list: Node, kind: Option<ObjectKind>, found: &mut Diagnostics) -> Vec<N
 
 fn object(node: Node, name: &str, budget: &mut Budget, found: &mut Diagnostics) -> Option<Object> {
     let mut fields = Field::document(&node).map(found)?;
-    let kind = fields.require("kind", found)?.one_of(&ObjectKind::ALL.map(|kind| (kind.as_str(), kind)), found)?;
+    let kind = fields
+        .require("kind", found)?
+        .one_of(&ObjectKind::ALL.map(|kind| (kind.as_str(), kind)), found)?;
     if let Some(field) = fields.require("apiVersion", found) {
         let own = format!("{GROUP}/{VERSION}");
-        let known = [&own, "machineconfiguration.openshift.io/v1", "operator.openshift.io/v1"];
+        let known = [
+            &own,
+            "machineconfiguration.openshift.io/v1",
+            "operator.openshift.io/v1",
+        ];
         field.one_of(&known.map(|version| (version, ())), found);
     }
-    let metadata = fields.require("metadata", found).and_then(|field| metadata::read(&field, found));
+    let metadata = fields
+        .require("metadata", found)
+        .and_then(|field| metadata::read(&field, found));
     if kind == ObjectKind::MachineConfig && node.get("spec").is_none_or(Node::is_blank) {
-        let warning = Diagnostic::warning("`spec` is missing or empty, so the MachineConfig asks for nothing");
+        let warning = Diagnostic::warning(
+            "`spec` is missing or empty, so the MachineConfig asks for nothing",
+        );
         found.push(warning.at(&node.place).help("check that the file is whole"));
     }
-    let blank = Node { value: Value::Map(Vec::new()), place: node.place.clone() };
-    let given = fields.take("spec").filter(|field| field.node.as_map().is_some() || !field.node.is_blank());
-    let mut given = given.and_then(|field| field.map(found)).or_else(|| Field::document(&blank).map(found))?;
+    let blank = Node {
+        value: Value::Map(Vec::new()),
+        place: node.place.clone(),
+    };
+    let given = fields
+        .take("spec")
+        .filter(|field| field.node.as_map().is_some() || !field.node.is_blank());
+    let mut given = given
+        .and_then(|field| field.map(found))
+        .or_else(|| Field::document(&blank).map(found))?;
     let spec = match kind {
-        ObjectKind::MachineConfig => Spec::Config(machine_config::read(&mut given, name, budget, found)),
-        ObjectKind::MachineConfiguration => Spec::Configuration(configuration::read(&mut given, name, found).into()),
+        ObjectKind::MachineConfig => {
+            Spec::Config(machine_config::read(&mut given, name, budget, found))
+        }
+        ObjectKind::MachineConfiguration => {
+            Spec::Configuration(configuration::read(&mut given, name, found).into())
+        }
         ObjectKind::MachineConfigPool => Spec::Pool(pool::read(&mut given, found)),
     };
     given.finish_allowing_blanks(found);
     fields.tolerate(&["status"]);
     fields.finish_allowing_blanks(found);
-    let metadata::Metadata { name, place, labels, role } = metadata?;
-    Some(Object { kind, name, place, labels, role, spec, node })
+    let metadata::Metadata {
+        name,
+        place,
+        labels,
+        role,
+    } = metadata?;
+    Some(Object {
+        kind,
+        name,
+        place,
+        labels,
+        role,
+        spec,
+        node,
+    })
 }
 
 /// The objects of the manifests that a command was given. To be given none is a fault.
 pub fn parse_all(manifests: &[(String, Content)], found: &mut Diagnostics) -> Vec<Object> {
-    let objects: Vec<_> = manifests.iter().flat_map(|(name, content)| parse(name, content, found)).collect();
+    let objects: Vec<_> = manifests
+        .iter()
+        .flat_map(|(name, content)| parse(name, content, found))
+        .collect();
     if objects.is_empty() && !found.has_errors() {
         let names = crate::base::text::list(manifests.iter().map(|(name, _)| name));
         found.push(

@@ -66,52 +66,97 @@ impl Selector {
     }
 
     pub fn matches(&self, labels: &BTreeMap<String, String>) -> bool {
-        self.0.iter().all(|Requirement { key, values, negated }| {
-            labels.get(key).is_some_and(|value| values.is_empty() || values.contains(value)) != *negated
-        })
+        self.0.iter().all(
+            |Requirement {
+                 key,
+                 values,
+                 negated,
+             }| {
+                labels
+                    .get(key)
+                    .is_some_and(|value| values.is_empty() || values.contains(value))
+                    != *negated
+            },
+        )
     }
 }
 
 pub fn read(spec: &mut Fields, found: &mut Diagnostics) -> Pool {
-    let machine_config_selector = spec.take("machineConfigSelector").and_then(|field| selector(&field, found));
-    let node_selector = spec.take("nodeSelector").and_then(|field| selector(&field, found));
+    let machine_config_selector = spec
+        .take("machineConfigSelector")
+        .and_then(|field| selector(&field, found));
+    let node_selector = spec
+        .take("nodeSelector")
+        .and_then(|field| selector(&field, found));
     let mut node_names = BTreeSet::new();
     if let Some(list) = spec.filled("nodeNames") {
         if node_selector.is_some() {
-            found.push(list.error("cannot stand beside `nodeSelector`").help("keep one of the two"));
+            found.push(
+                list.error("cannot stand beside `nodeSelector`")
+                    .help("keep one of the two"),
+            );
         }
         for field in list.list(found) {
-            let Some(name) = field.string(found) else { continue };
+            let Some(name) = field.string(found) else {
+                continue;
+            };
             if let Err(rule) = valid_name(name) {
                 found.push(field.error("is not a node's name").help(rule));
             } else if !node_names.insert(name.to_owned()) {
-                found.push(field.error(format!("lists {name} a second time")).help("keep one of the two"));
+                found.push(
+                    field
+                        .error(format!("lists {name} a second time"))
+                        .help("keep one of the two"),
+                );
             }
         }
     }
     // OpenShift's controller writes this into the spec.
     spec.tolerate(&["configuration"]);
-    refuse(spec, &["pinnedImageSets"], "mcfgd does not manage images: remove it", found);
+    refuse(
+        spec,
+        &["pinnedImageSets"],
+        "mcfgd does not manage images: remove it",
+        found,
+    );
     Pool {
         machine_config_selector,
         node_selector,
         node_names,
-        paused: spec.filled("paused").and_then(|field| field.boolean(found)).unwrap_or_default(),
-        max_unavailable: spec.filled("maxUnavailable").and_then(|field| limit(&field, found)).unwrap_or_default(),
-        soak_time: spec.filled("soakTime").and_then(|field| field.duration(found)).unwrap_or_default(),
-        progress_deadline: spec.filled("progressDeadline").and_then(|field| field.duration(found)),
+        paused: spec
+            .filled("paused")
+            .and_then(|field| field.boolean(found))
+            .unwrap_or_default(),
+        max_unavailable: spec
+            .filled("maxUnavailable")
+            .and_then(|field| limit(&field, found))
+            .unwrap_or_default(),
+        soak_time: spec
+            .filled("soakTime")
+            .and_then(|field| field.duration(found))
+            .unwrap_or_default(),
+        progress_deadline: spec
+            .filled("progressDeadline")
+            .and_then(|field| field.duration(found)),
     }
 }
 
 fn limit(field: &Field, found: &mut Diagnostics) -> Option<MaxUnavailable> {
     let nodes = field.node.as_int().and_then(|count| count.try_into().ok());
-    let percent = field.node.as_str().and_then(|text| text.strip_suffix('%')?.parse().ok());
+    let percent = field
+        .node
+        .as_str()
+        .and_then(|text| text.strip_suffix('%')?.parse().ok());
     match (nodes, percent) {
         (Some(count @ 1..), _) => Some(MaxUnavailable::Nodes(count)),
         (_, Some(percent @ 1..=100)) => Some(MaxUnavailable::Percent(percent)),
         _ => {
             let remedy = "write a number such as 2 or a share such as 10%; to stop a rollout, set `paused: true`";
-            found.push(field.error("must be at least 1, or from 1% to 100%").help(remedy));
+            found.push(
+                field
+                    .error("must be at least 1, or from 1% to 100%")
+                    .help(remedy),
+            );
             None
         }
     }
@@ -123,32 +168,63 @@ fn selector(field: &Field, found: &mut Diagnostics) -> Option<Selector> {
     let mut fields = field.map(found)?;
     let mut requirements = Vec::new();
     // Not `filled`: the value of a node's role label is the empty string.
-    for (key, value) in fields.take("matchLabels").map(|field| field.pairs(&mut faults)).unwrap_or_default() {
-        let values = value.string(&mut faults).map(|value| vec![value.to_owned()]);
-        requirements.extend(values.map(|values| Requirement { key: key.to_owned(), values, negated: false }));
+    for (key, value) in fields
+        .take("matchLabels")
+        .map(|field| field.pairs(&mut faults))
+        .unwrap_or_default()
+    {
+        let values = value
+            .string(&mut faults)
+            .map(|value| vec![value.to_owned()]);
+        requirements.extend(values.map(|values| Requirement {
+            key: key.to_owned(),
+            values,
+            negated: false,
+        }));
     }
     for field in fields.list("matchExpressions", &mut faults) {
         requirements.extend(expression(&field, &mut faults));
     }
     fields.finish(&mut faults);
-    let selector = (!faults.has_errors() && !requirements.is_empty()).then_some(Selector(requirements));
+    let selector =
+        (!faults.has_errors() && !requirements.is_empty()).then_some(Selector(requirements));
     found.extend(faults);
     selector
 }
 
 fn expression(field: &Field, found: &mut Diagnostics) -> Option<Requirement> {
     let mut fields = field.map(found)?;
-    let operators =
-        [("In", (true, false)), ("NotIn", (true, true)), ("Exists", (false, false)), ("DoesNotExist", (false, true))];
-    let key = fields.require("key", found).and_then(|field| field.string(found));
-    let operator = fields.require("operator", found).and_then(|field| field.one_of(&operators, found));
+    let operators = [
+        ("In", (true, false)),
+        ("NotIn", (true, true)),
+        ("Exists", (false, false)),
+        ("DoesNotExist", (false, true)),
+    ];
+    let key = fields
+        .require("key", found)
+        .and_then(|field| field.string(found));
+    let operator = fields
+        .require("operator", found)
+        .and_then(|field| field.one_of(&operators, found));
     let values = fields.list("values", found);
     fields.finish(found);
     let (has_values, negated) = operator?;
     if has_values == values.is_empty() {
         let remedy = "In and NotIn need `values`; Exists and DoesNotExist take none";
-        found.push(field.error("has `values` that do not fit its operator").help(remedy));
+        found.push(
+            field
+                .error("has `values` that do not fit its operator")
+                .help(remedy),
+        );
     }
-    let values = values.iter().filter_map(|value| value.string(found)).map(str::to_owned).collect();
-    Some(Requirement { key: key?.to_owned(), values, negated })
+    let values = values
+        .iter()
+        .filter_map(|value| value.string(found))
+        .map(str::to_owned)
+        .collect();
+    Some(Requirement {
+        key: key?.to_owned(),
+        values,
+        negated,
+    })
 }

@@ -2,7 +2,8 @@
 
 use crate::{base::Diagnostics, yaml::Fields};
 
-pub const USE_THE_IMAGE: &str = "mcfgd changes single files only: remove it, and make this change in the OS image";
+pub const USE_THE_IMAGE: &str =
+    "mcfgd changes single files only: remove it, and make this change in the OS image";
 
 /// Refuses each of `keys` that is not blank.
 pub fn refuse(fields: &mut Fields, keys: &[&'static str], remedy: &str, found: &mut Diagnostics) {

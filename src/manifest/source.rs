@@ -27,7 +27,11 @@ pub struct Source {
 
 impl From<&str> for Source {
     fn from(text: &str) -> Self {
-        Self { stored: text.into(), gzip: false, size: text.len() }
+        Self {
+            stored: text.into(),
+            gzip: false,
+            size: text.len(),
+        }
     }
 }
 
@@ -38,7 +42,14 @@ impl Source {
     }
 
     pub fn join(sources: &[&Self]) -> std::io::Result<Content> {
-        if let [Self { stored, gzip: false, .. }] = sources {
+        if let [
+            Self {
+                stored,
+                gzip: false,
+                ..
+            },
+        ] = sources
+        {
             return Ok(stored.clone());
         }
         let mut bytes = Vec::with_capacity(sources.iter().map(|source| source.size).sum());
@@ -66,20 +77,36 @@ pub fn read(field: &Field, budget: &mut Budget, found: &mut Diagnostics) -> Opti
         return None;
     }
     if field.node.as_str().is_some() {
-        found.push(field.error("must be a map, not a string").help("put the contents in `source`, as a data: URL"));
+        found.push(
+            field
+                .error("must be a map, not a string")
+                .help("put the contents in `source`, as a data: URL"),
+        );
         return None;
     }
     let mut fields = field.map(found)?;
     let url = fields.filled("source");
-    let gzip = fields.filled("compression").map(|field| field.one_of(&[("gzip", ())], found));
+    let gzip = fields
+        .filled("compression")
+        .map(|field| field.one_of(&[("gzip", ())], found));
     let hash = fields.filled("verification").and_then(|field| {
         let mut fields = field.map(found)?;
         let hash = fields.filled("hash");
         fields.finish_allowing_blanks(found);
         hash
     });
-    refuse(&mut fields, &["httpHeaders"], "mcfgd fetches nothing: remove it", found);
-    refuse(&mut fields, &["inline", "local"], "this is Butane's spelling: run butane first, or use `source`", found);
+    refuse(
+        &mut fields,
+        &["httpHeaders"],
+        "mcfgd fetches nothing: remove it",
+        found,
+    );
+    refuse(
+        &mut fields,
+        &["inline", "local"],
+        "this is Butane's spelling: run butane first, or use `source`",
+        found,
+    );
     fields.finish_allowing_blanks(found);
     let Some(url) = url else {
         let remedy = "give `source` a data: URL; an empty file is `data:,`";
@@ -96,19 +123,38 @@ pub fn read(field: &Field, budget: &mut Budget, found: &mut Diagnostics) -> Opti
         verify(&hash, &bytes, found)?;
     }
     let size = bytes.len();
-    Some(Source { stored: stored.into(), gzip, size })
+    Some(Source {
+        stored: stored.into(),
+        gzip,
+        size,
+    })
 }
 
 fn decode(field: &Field, found: &mut Diagnostics) -> Option<Vec<u8>> {
     let url = field.string(found)?;
     let remote = ["http", "https", "tftp", "s3", "gs", "arn", "oem", "file"];
-    if let Some((scheme, _)) = url.split_once(':').filter(|(scheme, _)| remote.contains(scheme)) {
+    if let Some((scheme, _)) = url
+        .split_once(':')
+        .filter(|(scheme, _)| remote.contains(scheme))
+    {
         let remedy = "mcfgd fetches nothing: put the contents in the manifest, as a data: URL";
-        found.push(field.error(format!("is a remote source ({scheme}), which is not supported")).help(remedy));
+        found.push(
+            field
+                .error(format!(
+                    "is a remote source ({scheme}), which is not supported"
+                ))
+                .help(remedy),
+        );
         return None;
     }
     data_url::decode(url)
-        .map_err(|fault| found.push(field.error(format!("is not a valid data: URL: {fault}")).help(fault.remedy())))
+        .map_err(|fault| {
+            found.push(
+                field
+                    .error(format!("is not a valid data: URL: {fault}"))
+                    .help(fault.remedy()),
+            )
+        })
         .ok()
 }
 
@@ -124,7 +170,9 @@ fn expand<'a>(
     let mut outcome = Ok(0);
     if gzip {
         let mut inflated = Vec::new();
-        outcome = MultiGzDecoder::new(stored).take(left.min(MAX_FILE_BYTES) as u64 + 1).read_to_end(&mut inflated);
+        outcome = MultiGzDecoder::new(stored)
+            .take(left.min(MAX_FILE_BYTES) as u64 + 1)
+            .read_to_end(&mut inflated);
         bytes = inflated.into();
     }
     budget.spent += bytes.len();
@@ -133,11 +181,17 @@ fn expand<'a>(
         Err(error) => field
             .error(format!("is not valid gzip: {error}"))
             .help("compress the file with gzip before encoding it, or remove `compression`"),
-        Ok(_) if bytes.len() > MAX_FILE_BYTES => {
-            field.error(format!("decodes to more than the limit of {} MiB", MAX_FILE_BYTES >> 20)).help(large)
-        }
+        Ok(_) if bytes.len() > MAX_FILE_BYTES => field
+            .error(format!(
+                "decodes to more than the limit of {} MiB",
+                MAX_FILE_BYTES >> 20
+            ))
+            .help(large),
         Ok(_) if bytes.len() > left => field
-            .error(format!("takes the decoded contents past the limit of {} MiB in all", MAX_TOTAL_BYTES >> 20))
+            .error(format!(
+                "takes the decoded contents past the limit of {} MiB in all",
+                MAX_TOTAL_BYTES >> 20
+            ))
             .help(large),
         Ok(_) => return Some(bytes),
     });
@@ -150,10 +204,16 @@ fn verify(field: &Field, bytes: &[u8], found: &mut Diagnostics) -> Option<()> {
         Some(("sha512", given)) => Some((given, hex(&Sha512::digest(bytes)))),
         _ => None,
     };
-    found.push(match sums.filter(|(given, actual)| given.len() == actual.len()) {
-        Some((given, actual)) if given.eq_ignore_ascii_case(&actual) => return Some(()),
-        Some(_) => field.error("does not match the contents").help("it is the sum of the decoded, decompressed bytes"),
-        None => field.error("is malformed").help("write `sha256-` or `sha512-` and the whole sum in hexadecimal"),
-    });
+    found.push(
+        match sums.filter(|(given, actual)| given.len() == actual.len()) {
+            Some((given, actual)) if given.eq_ignore_ascii_case(&actual) => return Some(()),
+            Some(_) => field
+                .error("does not match the contents")
+                .help("it is the sum of the decoded, decompressed bytes"),
+            None => field
+                .error("is malformed")
+                .help("write `sha256-` or `sha512-` and the whole sum in hexadecimal"),
+        },
+    );
     None
 }

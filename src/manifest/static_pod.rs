@@ -10,16 +10,33 @@ use crate::{
     yaml::{self, Field},
 };
 
-const KUBEADM_PODS: [&str; 4] = ["etcd", "kube-apiserver", "kube-controller-manager", "kube-scheduler"];
+const KUBEADM_PODS: [&str; 4] = [
+    "etcd",
+    "kube-apiserver",
+    "kube-controller-manager",
+    "kube-scheduler",
+];
 
 pub fn read(field: &Field, object: &str, found: &mut Diagnostics) -> Option<StaticPodPatch> {
     let mut fields = field.map(found)?;
-    let target = fields.require("target", found).and_then(|field| target(&field, found));
-    let patch = fields.require("patch", found).and_then(|field| patch(&field, found));
+    let target = fields
+        .require("target", found)
+        .and_then(|field| target(&field, found));
+    let patch = fields
+        .require("patch", found)
+        .and_then(|field| patch(&field, found));
     fields.finish_allowing_blanks(found);
     let (patch_type, content) = patch?;
-    let origin = Origin { object: object.to_owned(), place: Some(field.node.place.clone()) };
-    Some(StaticPodPatch { target: target?, patch_type, content, origin })
+    let origin = Origin {
+        object: object.to_owned(),
+        place: Some(field.node.place.clone()),
+    };
+    Some(StaticPodPatch {
+        target: target?,
+        patch_type,
+        content,
+        origin,
+    })
 }
 
 fn target(field: &Field, found: &mut Diagnostics) -> Option<String> {
@@ -30,9 +47,9 @@ fn target(field: &Field, found: &mut Diagnostics) -> Option<String> {
     let name = field.string(found)?;
     found.push(match valid_name(name) {
         Err(rule) => field.error("is not a pod's name").help(rule),
-        Ok(()) if KUBEADM_PODS.contains(&name) => {
-            field.error(format!("names {name}, which is kubeadm's to patch")).help("use kubeadm's own `patches`")
-        }
+        Ok(()) if KUBEADM_PODS.contains(&name) => field
+            .error(format!("names {name}, which is kubeadm's to patch"))
+            .help("use kubeadm's own `patches`"),
         Ok(()) => return Some(name.to_owned()),
     });
     None
@@ -40,8 +57,13 @@ fn target(field: &Field, found: &mut Diagnostics) -> Option<String> {
 
 fn patch(field: &Field, found: &mut Diagnostics) -> Option<(PatchType, serde_json::Value)> {
     let mut fields = field.map(found)?;
-    let types = [("MergePatch", PatchType::MergePatch), ("JSON", PatchType::Json)];
-    let patch_type = fields.require("type", found).and_then(|field| field.one_of(&types, found));
+    let types = [
+        ("MergePatch", PatchType::MergePatch),
+        ("JSON", PatchType::Json),
+    ];
+    let patch_type = fields
+        .require("type", found)
+        .and_then(|field| field.one_of(&types, found));
     let field = fields.require("content", found);
     fields.finish_allowing_blanks(found);
     let field = field?;
@@ -74,10 +96,14 @@ fn patch(field: &Field, found: &mut Diagnostics) -> Option<(PatchType, serde_jso
 
 /// The patch, written in place or as a string of YAML or JSON.
 fn content(field: &Field, found: &mut Diagnostics) -> Option<serde_json::Value> {
-    let Some(text) = field.node.as_str() else { return Some(field.node.to_json()) };
+    let Some(text) = field.node.as_str() else {
+        return Some(field.node.to_json());
+    };
     found.push(match yaml::parse_embedded("the patch", text).as_deref() {
         Ok([document]) => return Some(document.to_json()),
-        Ok(documents) => field.error(format!("holds {} documents", documents.len())).help("give exactly one"),
+        Ok(documents) => field
+            .error(format!("holds {} documents", documents.len()))
+            .help("give exactly one"),
         Err(fault) => field.error(format!("does not parse: {fault}")),
     });
     None

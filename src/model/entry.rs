@@ -28,7 +28,10 @@ impl PartialEq for Origin {
 
 impl From<String> for Origin {
     fn from(object: String) -> Self {
-        Self { object, place: None }
+        Self {
+            object,
+            place: None,
+        }
     }
 }
 

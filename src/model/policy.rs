@@ -79,12 +79,20 @@ impl Policies {
     pub fn status(&self) -> Value {
         let action = |action: &Action| match action {
             Action::Reload(unit) => json!({ "type": "Reload", "reload": { "serviceName": unit } }),
-            Action::Restart(unit) => json!({ "type": "Restart", "restart": { "serviceName": unit } }),
+            Action::Restart(unit) => {
+                json!({ "type": "Restart", "restart": { "serviceName": unit } })
+            }
             plain => json!({ "type": plain.to_string() }),
         };
         let actions = |policy: &Policy| Vec::from_iter(policy.actions.iter().map(action));
-        let files = self.files.iter().map(|(path, policy)| json!({ "path": path, "actions": actions(policy) }));
-        let units = self.units.iter().map(|(name, policy)| json!({ "name": name, "actions": actions(policy) }));
+        let files = self
+            .files
+            .iter()
+            .map(|(path, policy)| json!({ "path": path, "actions": actions(policy) }));
+        let units = self
+            .units
+            .iter()
+            .map(|(name, policy)| json!({ "name": name, "actions": actions(policy) }));
         let mut all = json!({ "files": Vec::from_iter(files), "units": Vec::from_iter(units) });
         if let Some(policy) = &self.sshkey {
             all["sshkey"] = json!({ "actions": actions(policy) });

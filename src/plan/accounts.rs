@@ -24,12 +24,24 @@ pub fn id(tree: &dyn Tree, database: Database, account: &Account) -> Result<u32,
     };
     // Immutable hosts keep the image's accounts under /usr/lib.
     for path in ["/etc", "/usr/lib"].map(|folder| HostPath::clean(folder).join(file)) {
-        let bytes = tree.read(&path).map_err(unreadable(&path))?.unwrap_or_default();
-        let entry = |line: &str| line.strip_prefix(name)?.strip_prefix(':')?.split(':').nth(1)?.parse().ok();
+        let bytes = tree
+            .read(&path)
+            .map_err(unreadable(&path))?
+            .unwrap_or_default();
+        let entry = |line: &str| {
+            line.strip_prefix(name)?
+                .strip_prefix(':')?
+                .split(':')
+                .nth(1)?
+                .parse()
+                .ok()
+        };
         if let Some(id) = String::from_utf8_lossy(&bytes).lines().find_map(entry) {
             return Ok(id);
         }
     }
-    Err(Diagnostic::error(format!("the node has no {noun} named `{name}`"))
-        .help(format!("name one from /etc/{file}, or give its `id`")))
+    Err(
+        Diagnostic::error(format!("the node has no {noun} named `{name}`"))
+            .help(format!("name one from /etc/{file}, or give its `id`")),
+    )
 }

@@ -26,7 +26,11 @@ impl UnitFacts {
     /// Whether systemd has yet to read the drop-in at `path`. `NeedDaemonReload` misses a unit's first one.
     pub fn has_not_loaded(&self, path: &HostPath, exists: bool) -> bool {
         self.needs_reload
-            || (exists && !self.drop_ins.iter().any(|loaded| HostPath::clean(loaded).name() == path.name()))
+            || (exists
+                && !self
+                    .drop_ins
+                    .iter()
+                    .any(|loaded| HostPath::clean(loaded).name() == path.name()))
     }
 }
 
@@ -46,7 +50,10 @@ impl Actions {
         match self.0.iter_mut().find(|planned| planned.action == *action) {
             _ if *action == Action::None => {}
             Some(planned) => planned.reasons.extend([reason.to_owned()]),
-            None => self.0.push(PlannedAction { action: action.clone(), reasons: [reason.to_owned()].into() }),
+            None => self.0.push(PlannedAction {
+                action: action.clone(),
+                reasons: [reason.to_owned()].into(),
+            }),
         }
     }
 
@@ -62,7 +69,11 @@ impl Actions {
     }
 
     pub fn units(&self) -> BTreeSet<String> {
-        self.0.iter().filter_map(|planned| planned.action.unit()).map(str::to_owned).collect()
+        self.0
+            .iter()
+            .filter_map(|planned| planned.action.unit())
+            .map(str::to_owned)
+            .collect()
     }
 
     /// The actions in order, and the units whose restarts or reloads a Reboot replaced.
@@ -74,9 +85,19 @@ impl Actions {
             self.imply(Action::Drain, "pods leave before a reboot");
         }
         let restarted = |unit: &String| self.has(&Action::Restart(unit.clone()));
-        let needless: Vec<_> = self.units().into_iter().filter(restarted).map(Action::Reload).collect();
+        let needless: Vec<_> = self
+            .units()
+            .into_iter()
+            .filter(restarted)
+            .map(Action::Reload)
+            .collect();
         self.0.retain(|planned| !needless.contains(&planned.action));
-        self.0.sort_by_cached_key(|planned| (rank(&planned.action), planned.action.unit().map(str::to_owned)));
+        self.0.sort_by_cached_key(|planned| {
+            (
+                rank(&planned.action),
+                planned.action.unit().map(str::to_owned),
+            )
+        });
         (self.0, replaced)
     }
 }
@@ -95,10 +116,15 @@ fn rank(action: &Action) -> u8 {
 
 /// Why systemd could not do `action`.
 pub fn check(action: &Action, units: &BTreeMap<String, UnitFacts>) -> Result<(), Diagnostic> {
-    let Some((name, facts)) = action.unit().and_then(|unit| units.get_key_value(unit)) else { return Ok(()) };
+    let Some((name, facts)) = action.unit().and_then(|unit| units.get_key_value(unit)) else {
+        return Ok(());
+    };
     let (cause, remedy) = match (facts.load_state.as_str(), action) {
         ("not-found", _) => ("does not exist on this node", "correct `serviceName`"),
-        ("masked", _) => ("is masked on this node", "take the action out of the policy"),
+        ("masked", _) => (
+            "is masked on this node",
+            "take the action out of the policy",
+        ),
         ("loaded", Action::Reload(_)) if !facts.can_reload => ("cannot reload", "use a Restart"),
         _ => return Ok(()),
     };
@@ -113,17 +139,33 @@ mod tests {
         let mut actions = Actions::default();
         asked.iter().for_each(|action| actions.ask(action, "test"));
         let (planned, replaced) = actions.finish();
-        (planned.iter().map(|planned| planned.action.to_string()).collect(), replaced.into_iter().collect())
+        (
+            planned
+                .iter()
+                .map(|planned| planned.action.to_string())
+                .collect(),
+            replaced.into_iter().collect(),
+        )
     }
 
     #[test]
     fn actions_combine_in_a_fixed_order_without_repeats() {
         let restart = |unit: &str| Action::Restart(format!("{unit}.service"));
         let reload = |unit: &str| Action::Reload(format!("{unit}.service"));
-        let mut asked = vec![restart("mcfgd"), restart("kubelet"), reload("z"), reload("a"), Action::None];
-        asked.extend([restart("z"), Action::DaemonReload, restart("kubelet"), Action::Drain]);
-        let expected =
-            "Drain, DaemonReload, Reload a.service, Restart z.service, Restart kubelet.service, Restart mcfgd.service";
+        let mut asked = vec![
+            restart("mcfgd"),
+            restart("kubelet"),
+            reload("z"),
+            reload("a"),
+            Action::None,
+        ];
+        asked.extend([
+            restart("z"),
+            Action::DaemonReload,
+            restart("kubelet"),
+            Action::Drain,
+        ]);
+        let expected = "Drain, DaemonReload, Reload a.service, Restart z.service, Restart kubelet.service, Restart mcfgd.service";
         assert_eq!(combine(&asked).0.join(", "), expected);
         asked.reverse();
         assert_eq!(combine(&asked).0.join(", "), expected);
@@ -131,7 +173,11 @@ mod tests {
 
     #[test]
     fn a_reboot_replaces_the_rest_and_drains_first() {
-        let (actions, replaced) = combine(&[Action::Restart("a.service".into()), Action::Reboot, Action::DaemonReload]);
+        let (actions, replaced) = combine(&[
+            Action::Restart("a.service".into()),
+            Action::Reboot,
+            Action::DaemonReload,
+        ]);
         assert_eq!(actions, ["Drain", "Reboot"]);
         assert_eq!(replaced, ["a.service"]);
     }

@@ -56,14 +56,25 @@ pub struct Drift {
 impl Change {
     pub fn as_drift(&self) -> Drift {
         let difference = difference(self.step.before.as_ref(), self.step.after.as_ref());
-        let found =
-            self.step.before.as_ref().filter(|_| self.cause == Cause::Drift).map(|item| item.fingerprint().form);
-        Drift { path: self.step.path.clone(), object: self.claim.object.clone(), difference, found }
+        let found = self
+            .step
+            .before
+            .as_ref()
+            .filter(|_| self.cause == Cause::Drift)
+            .map(|item| item.fingerprint().form);
+        Drift {
+            path: self.step.path.clone(),
+            object: self.claim.object.clone(),
+            difference,
+            found,
+        }
     }
 }
 
 fn difference(found: Option<&Item>, wanted: Option<&Item>) -> String {
-    let (Some(found), Some(wanted)) = (found, wanted) else { return "missing".to_owned() };
+    let (Some(found), Some(wanted)) = (found, wanted) else {
+        return "missing".to_owned();
+    };
     if matches!(found.form, Form::Link(_)) != matches!(wanted.form, Form::Link(_)) {
         return "type".to_owned();
     }
@@ -72,5 +83,10 @@ fn difference(found: Option<&Item>, wanted: Option<&Item>) -> String {
         ("mode", found.mode != wanted.mode),
         ("owner", (found.uid, found.gid) != (wanted.uid, wanted.gid)),
     ];
-    text::list(aspects.into_iter().filter(|(_, differs)| *differs).map(|(aspect, _)| aspect))
+    text::list(
+        aspects
+            .into_iter()
+            .filter(|(_, differs)| *differs)
+            .map(|(aspect, _)| aspect),
+    )
 }

@@ -51,7 +51,10 @@ pub struct PodChange {
 
 impl Plan {
     pub fn steps(&self) -> impl Iterator<Item = &Step> {
-        self.changes.iter().map(|change| &change.step).chain(&self.folders)
+        self.changes
+            .iter()
+            .map(|change| &change.step)
+            .chain(&self.folders)
     }
 
     /// Whether it touches the node, rather than only the records.
@@ -60,11 +63,15 @@ impl Plan {
     }
 
     pub fn reboots(&self) -> bool {
-        self.actions.iter().any(|planned| planned.action == Action::Reboot)
+        self.actions
+            .iter()
+            .any(|planned| planned.action == Action::Reboot)
     }
 
     pub fn is_disruptive(&self) -> bool {
-        self.actions.iter().any(|planned| planned.action.is_disruptive())
+        self.actions
+            .iter()
+            .any(|planned| planned.action.is_disruptive())
     }
 }
 
@@ -83,24 +90,53 @@ impl Draft<'_> {
         let review = self.review_kubelet(facts, found);
         static_pods::check_shutdown(self.layout.tree(), &self.kubelet, found);
 
-        let Disruption { mut actions, inactive, late } = self.disruption(units, found);
+        let Disruption {
+            mut actions,
+            inactive,
+            late,
+        } = self.disruption(units, found);
         if !review.resets.is_empty() {
             found.extend(self.allow_reset(&manager_keys(&review), &mut actions).err());
         }
         let context = self.context;
         let reloads = actions.has(&Action::DaemonReload) || actions.has(&Action::Reboot);
-        let dropped = self.context.kubelet.config_dir().and_then(|folder| self.before().resolve(folder).ok());
-        let dropped = dropped.filter(|folder| Some(folder) != config_dir.as_ref()).map(|f| (f, context.now.clone()));
-        let lingering = context.ledger.lingering.clone().or(dropped).filter(|_| context.live && !reloads);
-        let keep: Vec<_> = config_dir.iter().chain(lingering.iter().map(|(folder, _)| folder)).collect();
+        let dropped = self
+            .context
+            .kubelet
+            .config_dir()
+            .and_then(|folder| self.before().resolve(folder).ok());
+        let dropped = dropped
+            .filter(|folder| Some(folder) != config_dir.as_ref())
+            .map(|f| (f, context.now.clone()));
+        let lingering = context
+            .ledger
+            .lingering
+            .clone()
+            .or(dropped)
+            .filter(|_| context.live && !reloads);
+        let keep: Vec<_> = config_dir
+            .iter()
+            .chain(lingering.iter().map(|(folder, _)| folder))
+            .collect();
         let (folder_steps, folders) = self.settle_folders(&keep)?;
 
         let (actions, replaced) = actions.finish();
         let os = self.survey.os.clone().filter(|_| !self.owned.is_empty());
         Ok(Plan {
-            pods: self.changes.iter().filter_map(|change| self.pod_change(change)).collect(),
+            pods: self
+                .changes
+                .iter()
+                .filter_map(|change| self.pod_change(change))
+                .collect(),
             healthz: [self.context.kubelet.healthz(), self.kubelet.healthz()],
-            ledger: Ledger { rendering: self.desired.clone(), owned: self.owned, folders, inactive, lingering, os },
+            ledger: Ledger {
+                rendering: self.desired.clone(),
+                owned: self.owned,
+                folders,
+                inactive,
+                lingering,
+                os,
+            },
             changes: self.changes,
             folders: folder_steps,
             actions,
@@ -115,8 +151,14 @@ impl Draft<'_> {
 
     /// The kubelet stops if the folder that `--config-dir` names is missing. Returns its physical path.
     fn ensure_config_dir(&mut self) -> Result<Option<HostPath>, Diagnostic> {
-        let Some(named) = self.kubelet.config_dir() else { return Ok(None) };
-        let folder = self.layout.tree().resolve(named).map_err(unreadable(named))?;
+        let Some(named) = self.kubelet.config_dir() else {
+            return Ok(None);
+        };
+        let folder = self
+            .layout
+            .tree()
+            .resolve(named)
+            .map_err(unreadable(named))?;
         if self.manages_kubelet() || self.context.ledger.folders.contains(&folder) {
             self.layout.ensure_folder(&folder)?;
         }
@@ -133,55 +175,100 @@ impl Draft<'_> {
         if manager_keys(&review).is_empty() {
             review.resets.clear();
         }
-        if self.changes.iter().any(|change| change.concerns_kubelet && change.cause == Cause::Desired) {
+        if self
+            .changes
+            .iter()
+            .any(|change| change.concerns_kubelet && change.cause == Cause::Desired)
+        {
             found.extend(findings);
             return review;
         }
         if !review.resets.is_empty() {
             let cause = "restoring the kubelet's files would change a manager policy, and drift never causes a drain";
-            findings.push(Diagnostic::error(cause).help("put the policy that the node now runs in the manifests"));
+            findings.push(
+                Diagnostic::error(cause)
+                    .help("put the policy that the node now runs in the manifests"),
+            );
         }
         found.extend(findings.warnings().cloned());
         if !findings.has_errors() {
             return review;
         }
         self.standing.extend(findings.errors().cloned());
-        let repairs: Vec<_> = self.changes.extract_if(.., |change| change.concerns_kubelet).collect();
+        let repairs: Vec<_> = self
+            .changes
+            .extract_if(.., |change| change.concerns_kubelet)
+            .collect();
         repairs.iter().for_each(|repair| self.leave(repair));
         Review::default()
     }
 
     fn judge_kubelet(&self, facts: &Facts) -> (Review, Diagnostics) {
         // The draft looked at the kubelet before it knew which paths would stay as they are.
-        let is_outdated =
-            !self.drift.is_empty() || self.owned.keys().any(|path| !self.layout.wanted.contains_key(path));
+        let is_outdated = !self.drift.is_empty()
+            || self
+                .owned
+                .keys()
+                .any(|path| !self.layout.wanted.contains_key(path));
         let after = is_outdated.then(|| kubelet::inspect(self.layout.tree()));
-        let stock = (!self.context.ledger.owned.is_empty()).then(|| kubelet::inspect(&self.survey.stock));
+        let stock =
+            (!self.context.ledger.owned.is_empty()).then(|| kubelet::inspect(&self.survey.stock));
         let views = Views {
-            stock: View { tree: &self.survey.stock, kubelet: stock.as_ref().unwrap_or(self.context.kubelet) },
-            before: View { tree: self.before(), kubelet: self.context.kubelet },
-            after: View { tree: self.layout.tree(), kubelet: after.as_ref().unwrap_or(&self.kubelet) },
+            stock: View {
+                tree: &self.survey.stock,
+                kubelet: stock.as_ref().unwrap_or(self.context.kubelet),
+            },
+            before: View {
+                tree: self.before(),
+                kubelet: self.context.kubelet,
+            },
+            after: View {
+                tree: self.layout.tree(),
+                kubelet: after.as_ref().unwrap_or(&self.kubelet),
+            },
         };
         let mut findings = Diagnostics::default();
-        let review = kubelet::review(&views, &self.managed(), self.context.rules, facts, &mut findings);
+        let review = kubelet::review(
+            &views,
+            &self.managed(),
+            self.context.rules,
+            facts,
+            &mut findings,
+        );
         (review, self.discreet(findings))
     }
 
     /// `findings` without the lines of the node's files, mcfgd's or not, that are not world-readable.
     fn discreet(&self, findings: Diagnostics) -> Diagnostics {
-        let is_manifest = |place: &Place| self.layout.wanted.values().any(|it| it.origin.place.as_ref() == Some(place));
+        let is_manifest = |place: &Place| {
+            self.layout
+                .wanted
+                .values()
+                .any(|it| it.origin.place.as_ref() == Some(place))
+        };
         without_private_lines(findings, |place| {
-            let physical = self.layout.tree().resolve(&HostPath::new(&place.file).ok()?).ok()?;
+            let physical = self
+                .layout
+                .tree()
+                .resolve(&HostPath::new(&place.file).ok()?)
+                .ok()?;
             match self.layout.wanted.get(&physical) {
                 Some(wanted) => Some(wanted.item.mode),
                 None if is_manifest(place) => None,
-                None => self.context.disk.item(&physical).map_or(Some(0), |item| Some(item?.mode)),
+                None => self
+                    .context
+                    .disk
+                    .item(&physical)
+                    .map_or(Some(0), |item| Some(item?.mode)),
             }
         })
     }
 
     fn pod_change(&self, change: &Change) -> Option<PodChange> {
-        let patched = self.pods.iter().find(|pod| pod.declared == change.claim.declared);
+        let patched = self
+            .pods
+            .iter()
+            .find(|pod| pod.declared == change.claim.declared);
         if patched.is_none() && !change.claim.patched {
             return None;
         }
@@ -194,7 +281,12 @@ impl Draft<'_> {
             return None;
         }
         let priority_added = patched.and_then(|pod| pod.priority_added);
-        Some(PodChange { namespace: pod.namespace, name: pod.name, cause: change.cause, priority_added })
+        Some(PodChange {
+            namespace: pod.namespace,
+            name: pod.name,
+            cause: change.cause,
+            priority_added,
+        })
     }
 }
 

@@ -27,31 +27,60 @@ impl Draft<'_> {
     /// The units that `complete` needs to know about.
     pub fn units_in_question(&self) -> BTreeSet<String> {
         let late = self.late_policies().map(|(_, _, policy)| policy);
-        let policies = self.changes.iter().filter_map(|change| change.policy.clone()).chain(late);
+        let policies = self
+            .changes
+            .iter()
+            .filter_map(|change| change.policy.clone())
+            .chain(late);
         let policies = policies.filter(|_| self.context.mode == Mode::Normal);
-        policies.flat_map(|policy| policy.actions).filter_map(|action| action.unit().map(str::to_owned)).collect()
+        policies
+            .flat_map(|policy| policy.actions)
+            .filter_map(|action| action.unit().map(str::to_owned))
+            .collect()
     }
 
     /// Paths that were changed with no policy, and have one now.
     fn late_policies(&self) -> impl Iterator<Item = (&HostPath, &Inactive, Asked)> {
-        self.context.ledger.inactive.iter().filter_map(|(path, inactive)| {
-            let claim = self.owned.get(path).map_or(&inactive.claim, |owned| &owned.claim);
-            Some((path, inactive, policy_for(&self.desired.policies, path, claim)?))
-        })
+        self.context
+            .ledger
+            .inactive
+            .iter()
+            .filter_map(|(path, inactive)| {
+                let claim = self
+                    .owned
+                    .get(path)
+                    .map_or(&inactive.claim, |owned| &owned.claim);
+                Some((
+                    path,
+                    inactive,
+                    policy_for(&self.desired.policies, path, claim)?,
+                ))
+            })
     }
 
     pub(super) fn disruption(&self, units: &Units, found: &mut Diagnostics) -> Disruption {
         let context = self.context;
-        let (mut actions, mut inactive, mut late) = (Actions::default(), context.ledger.inactive.clone(), Vec::new());
+        let (mut actions, mut inactive, mut late) = (
+            Actions::default(),
+            context.ledger.inactive.clone(),
+            Vec::new(),
+        );
         let runs_policies = context.mode == Mode::Normal;
         let mut ask = |policy: &Asked, reason: &str, repair: bool, removal: bool| {
-            for action in policy.actions.iter().filter(|action| !(repair && action.is_disruptive())) {
+            for action in policy
+                .actions
+                .iter()
+                .filter(|action| !(repair && action.is_disruptive()))
+            {
                 match actions::check(action, units) {
                     // A unit that has gone since must not keep its files from going too.
-                    Err(fault) if repair || removal => {
-                        found.push(Diagnostic::warning(format!("{}; it is left out", fault.message)))
+                    Err(fault) if repair || removal => found.push(Diagnostic::warning(format!(
+                        "{}; it is left out",
+                        fault.message
+                    ))),
+                    Err(fault) if !self.gains_reload(action) => {
+                        found.push(policy.origin.blame(fault))
                     }
-                    Err(fault) if !self.gains_reload(action) => found.push(policy.origin.blame(fault)),
                     _ => actions.ask(action, reason),
                 }
             }
@@ -59,58 +88,112 @@ impl Draft<'_> {
         for (path, waiting, policy) in self.late_policies().filter(|_| runs_policies) {
             inactive.remove(path);
             if !self.has_taken_effect(path, waiting, &policy, units) {
-                ask(&policy, &format!("{}, for an earlier write", policy.describe()), waiting.repaired, false);
+                ask(
+                    &policy,
+                    &format!("{}, for an earlier write", policy.describe()),
+                    waiting.repaired,
+                    false,
+                );
                 late.push(path.clone());
             }
         }
         for change in &self.changes {
             let (path, repaired) = (&change.step.path, change.cause != Cause::Desired);
             match &change.policy {
-                Some(policy) if runs_policies => {
-                    ask(policy, &policy.describe(), repaired, matches!(change.verb, Verb::Remove | Verb::Restore))
-                }
+                Some(policy) if runs_policies => ask(
+                    policy,
+                    &policy.describe(),
+                    repaired,
+                    matches!(change.verb, Verb::Remove | Verb::Restore),
+                ),
                 // The kubelet takes up a static pod's manifest by itself, and under `--root` nothing is owed.
                 _ if change.claim.patched || !context.live => {}
                 _ if context.mode == Mode::Undo => drop(inactive.remove(path)),
                 None if repaired => {}
                 _ => drop(inactive.insert(
                     path.clone(),
-                    Inactive { claim: change.claim.clone(), since: context.now.clone(), repaired },
+                    Inactive {
+                        claim: change.claim.clone(),
+                        since: context.now.clone(),
+                        repaired,
+                    },
                 )),
             }
         }
         if context.mode == Mode::Undo {
-            actions.imply(Action::Restart(kubelet::UNIT.to_owned()), "the kubelet failed on these files");
+            actions.imply(
+                Action::Restart(kubelet::UNIT.to_owned()),
+                "the kubelet failed on these files",
+            );
         }
-        let changed = self.changes.iter().map(|change| &change.step.path).chain(context.ledger.inactive.keys());
-        let folders: BTreeSet<_> =
-            changed.filter(|path| unit::looks_like_drop_in(path)).map(HostPath::parent).collect();
+        let changed = self
+            .changes
+            .iter()
+            .map(|change| &change.step.path)
+            .chain(context.ledger.inactive.keys());
+        let folders: BTreeSet<_> = changed
+            .filter(|path| unit::looks_like_drop_in(path))
+            .map(HostPath::parent)
+            .collect();
         for name in actions.units().into_iter().filter(|_| !folders.is_empty()) {
-            if self.unit_inputs(&name).iter().any(|input| folders.contains(input)) {
-                actions.imply(Action::DaemonReload, &format!("a drop-in of {name} changed"));
+            if self
+                .unit_inputs(&name)
+                .iter()
+                .any(|input| folders.contains(input))
+            {
+                actions.imply(
+                    Action::DaemonReload,
+                    &format!("a drop-in of {name} changed"),
+                );
             }
         }
-        Disruption { actions, inactive, late }
+        Disruption {
+            actions,
+            inactive,
+            late,
+        }
     }
 
     /// Whether every unit that `policy` names has been restarted with the file in place.
-    fn has_taken_effect(&self, path: &HostPath, waiting: &Inactive, policy: &Asked, units: &Units) -> bool {
+    fn has_taken_effect(
+        &self,
+        path: &HostPath,
+        waiting: &Inactive,
+        policy: &Asked,
+        units: &Units,
+    ) -> bool {
         let has_seen = |name: &str| {
-            let is_its_drop_in = || unit::looks_like_drop_in(path) && self.unit_inputs(name).contains(&path.parent());
-            let stale =
-                |facts: &UnitFacts| facts.has_not_loaded(path, self.owned.contains_key(path)) && is_its_drop_in();
-            units.get(name).is_some_and(|facts| facts.started > waiting.since.micros && !stale(facts))
+            let is_its_drop_in = || {
+                unit::looks_like_drop_in(path) && self.unit_inputs(name).contains(&path.parent())
+            };
+            let stale = |facts: &UnitFacts| {
+                facts.has_not_loaded(path, self.owned.contains_key(path)) && is_its_drop_in()
+            };
+            units
+                .get(name)
+                .is_some_and(|facts| facts.started > waiting.since.micros && !stale(facts))
         };
         let mut named = policy.actions.iter().filter_map(Action::unit).peekable();
         named.peek().is_some() && named.all(has_seen)
     }
 
     /// A change of manager policy needs the node empty and the kubelet restarted.
-    pub(super) fn allow_reset(&self, keys: &[&str], actions: &mut Actions) -> Result<(), Diagnostic> {
-        let changes = || self.changes.iter().filter(|change| change.concerns_kubelet && change.cause == Cause::Desired);
+    pub(super) fn allow_reset(
+        &self,
+        keys: &[&str],
+        actions: &mut Actions,
+    ) -> Result<(), Diagnostic> {
+        let changes = || {
+            self.changes
+                .iter()
+                .filter(|change| change.concerns_kubelet && change.cause == Cause::Desired)
+        };
         let drains = |policy: &Asked| policy.actions.iter().any(Action::is_disruptive);
         if changes().any(|change| change.policy.as_ref().is_some_and(drains)) {
-            actions.imply(Action::Restart(kubelet::UNIT.to_owned()), "the kubelet is stopped to reset its state");
+            actions.imply(
+                Action::Restart(kubelet::UNIT.to_owned()),
+                "the kubelet is stopped to reset its state",
+            );
             if changes().any(|change| change.drop_in.is_some()) {
                 actions.imply(Action::DaemonReload, "a drop-in of kubelet.service changed");
             }
@@ -119,7 +202,10 @@ impl Draft<'_> {
         let mut remedy =
             "give the path this policy in a MachineConfiguration:\n  nodeDisruptionPolicy:\n    files:".to_owned();
         for change in changes() {
-            remedy += &format!("\n      - path: {}\n        actions:", change.claim.declared);
+            remedy += &format!(
+                "\n      - path: {}\n        actions:",
+                change.claim.declared
+            );
             remedy += "\n          - type: Drain\n          - type: Restart\n            restart: {serviceName: kubelet.service}";
         }
         let keys = text::list(keys);
@@ -127,10 +213,12 @@ impl Draft<'_> {
             "a change of {keys} needs a drain and a reset of the kubelet's state, but no policy allows a drain"
         );
         let fault = Diagnostic::error(cause).help(remedy);
-        Err(match changes().find_map(|change| self.layout.wanted.get(&change.step.path)) {
-            Some(wanted) => wanted.origin.blame(fault),
-            None => fault,
-        })
+        Err(
+            match changes().find_map(|change| self.layout.wanted.get(&change.step.path)) {
+                Some(wanted) => wanted.origin.blame(fault),
+                None => fault,
+            },
+        )
     }
 
     /// Where systemd looks for the unit's drop-ins. If that cannot be read, systemd will say so itself.
@@ -140,10 +228,23 @@ impl Draft<'_> {
 
     /// Whether a changed drop-in is what gives the unit its reload.
     fn gains_reload(&self, action: &Action) -> bool {
-        let Action::Reload(name) = action else { return false };
-        self.changes.iter().filter(|change| change.drop_in.as_ref() == Some(name)).any(|change| {
-            let text = self.layout.tree().read(&change.step.path).ok().flatten().unwrap_or_default();
-            String::from_utf8_lossy(&text).lines().any(|line| line.trim_start().starts_with("ExecReload"))
-        })
+        let Action::Reload(name) = action else {
+            return false;
+        };
+        self.changes
+            .iter()
+            .filter(|change| change.drop_in.as_ref() == Some(name))
+            .any(|change| {
+                let text = self
+                    .layout
+                    .tree()
+                    .read(&change.step.path)
+                    .ok()
+                    .flatten()
+                    .unwrap_or_default();
+                String::from_utf8_lossy(&text)
+                    .lines()
+                    .any(|line| line.trim_start().starts_with("ExecReload"))
+            })
     }
 }

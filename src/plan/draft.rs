@@ -34,11 +34,19 @@ pub struct Draft<'a> {
 }
 
 /// Faults go to `found`; a draft with faults is good only for finding more.
-pub fn draft<'a>(context: &'a Context<'a>, desired: &'a Rendering, found: &mut Diagnostics) -> Draft<'a> {
+pub fn draft<'a>(
+    context: &'a Context<'a>,
+    desired: &'a Rendering,
+    found: &mut Diagnostics,
+) -> Draft<'a> {
     let survey = survey(context);
     let kubelet_before = context.kubelet;
     let rules = PathRules::new(&survey.stock, kubelet_before);
-    let site = Site { context, survey: &survey, rules: &rules };
+    let site = Site {
+        context,
+        survey: &survey,
+        rules: &rules,
+    };
 
     let mut layout = Layout::on(survey.stock.clone());
     let (mut standing, mut left_alone) = (Diagnostics::default(), BTreeSet::new());
@@ -47,24 +55,45 @@ pub fn draft<'a>(context: &'a Context<'a>, desired: &'a Rendering, found: &mut D
         if let Err(fault) = layout.place(&site, declared, entry, found) {
             left_alone.insert(declared);
             // The fault is the host's doing only if it does not take this change to bring it about.
-            let applied =
-                context.ledger.rendering.entries.get(declared) == Some(entry) && at_fault_already.contains(declared);
+            let applied = context.ledger.rendering.entries.get(declared) == Some(entry)
+                && at_fault_already.contains(declared);
             if applied { &mut standing } else { &mut *found }.push(entry.origin.blame(fault));
         }
     }
     let above = BTreeSet::from_iter(kubelet_before.inputs().iter().flat_map(HostPath::ancestors));
-    let is_near = |path: &HostPath| above.contains(path.as_str()) || kubelet_before.depends_on(path);
-    let touches_kubelet = layout.wanted.keys().chain(survey.seen.keys().copied()).any(is_near);
-    let kubelet = if touches_kubelet { kubelet::inspect(layout.tree()) } else { kubelet_before.clone() };
+    let is_near =
+        |path: &HostPath| above.contains(path.as_str()) || kubelet_before.depends_on(path);
+    let touches_kubelet = layout
+        .wanted
+        .keys()
+        .chain(survey.seen.keys().copied())
+        .any(is_near);
+    let kubelet = if touches_kubelet {
+        kubelet::inspect(layout.tree())
+    } else {
+        kubelet_before.clone()
+    };
     let pods = static_pods::patch(&site, &mut layout, &kubelet, desired, &mut standing, found);
 
     let (owned, changes, drift) = (BTreeMap::new(), Vec::new(), Vec::new());
-    let mut draft = Draft { context, desired, survey, layout, kubelet, owned, changes, drift, pods, standing };
+    let mut draft = Draft {
+        context,
+        desired,
+        survey,
+        layout,
+        kubelet,
+        owned,
+        changes,
+        drift,
+        pods,
+        standing,
+    };
 
     for (path, owned) in &context.ledger.owned {
         let is_released = !draft.layout.wanted.contains_key(path);
-        let is_contested =
-            is_released && context.repair.except.contains(path) && draft.is_asked_as_before(&owned.claim);
+        let is_contested = is_released
+            && context.repair.except.contains(path)
+            && draft.is_asked_as_before(&owned.claim);
         if left_alone.contains(&owned.claim.declared) || is_contested {
             draft.keep(path, owned);
         } else if is_released && let Err(fault) = draft.release(path, owned, &rules) {
@@ -78,7 +107,9 @@ pub fn draft<'a>(context: &'a Context<'a>, desired: &'a Rendering, found: &mut D
         }
     }
     draft.layout.wanted = wanted;
-    draft.changes.sort_by(|one, other| one.step.path.cmp(&other.step.path));
+    draft
+        .changes
+        .sort_by(|one, other| one.step.path.cmp(&other.step.path));
     draft
 }
 
@@ -86,7 +117,11 @@ pub fn draft<'a>(context: &'a Context<'a>, desired: &'a Rendering, found: &mut D
 fn unplaceable(site: &Site, rendering: &Rendering) -> BTreeSet<HostPath> {
     let mut layout = Layout::on(site.survey.stock.clone());
     in_placing_order(rendering)
-        .filter(|(declared, entry)| layout.place(site, declared, entry, &mut Diagnostics::default()).is_err())
+        .filter(|(declared, entry)| {
+            layout
+                .place(site, declared, entry, &mut Diagnostics::default())
+                .is_err()
+        })
         .map(|(declared, _)| declared.clone())
         .collect()
 }
@@ -117,8 +152,14 @@ impl Draft<'_> {
 
     /// The owned files and links that will be as mcfgd wants them.
     pub(super) fn managed(&self) -> BTreeMap<HostPath, Origin> {
-        let leaves = self.layout.wanted.iter().filter(|(_, wanted)| wanted.item.form != Form::Folder);
-        let mut managed: BTreeMap<_, _> = leaves.map(|(path, wanted)| (path.clone(), wanted.origin.clone())).collect();
+        let leaves = self
+            .layout
+            .wanted
+            .iter()
+            .filter(|(_, wanted)| wanted.item.form != Form::Folder);
+        let mut managed: BTreeMap<_, _> = leaves
+            .map(|(path, wanted)| (path.clone(), wanted.origin.clone()))
+            .collect();
         for drift in &self.drift {
             managed.remove(&drift.path);
         }
@@ -129,13 +170,22 @@ impl Draft<'_> {
     fn keep(&mut self, path: &HostPath, owned: &Owned) {
         self.owned.insert(path.clone(), owned.clone());
         if let Some(Ok(item)) = self.survey.seen.get(path).map(|seen| &seen.item) {
-            self.layout.after.set(path.clone(), Item::planned(item.as_ref()));
+            self.layout
+                .after
+                .set(path.clone(), Item::planned(item.as_ref()));
         }
     }
 
     /// A path that is no longer wanted gets its original back.
-    fn release(&mut self, path: &HostPath, owned: &Owned, rules: &PathRules) -> Result<(), Diagnostic> {
-        let Some(seen) = self.survey.seen.get(path) else { return Ok(()) };
+    fn release(
+        &mut self,
+        path: &HostPath,
+        owned: &Owned,
+        rules: &PathRules,
+    ) -> Result<(), Diagnostic> {
+        let Some(seen) = self.survey.seen.get(path) else {
+            return Ok(());
+        };
         let (before, after) = match (&seen.item, &seen.original) {
             // A folder of mcfgd's own becomes as if it had been made on the way, or goes once it is empty.
             (Ok(Some(folder)), _) if self.survey.folders.contains(path) => {
@@ -145,34 +195,68 @@ impl Draft<'_> {
                 let plain = Item::new(Form::Folder, FOLDER_MODE, self.context.owner.ids());
                 (Some(folder.clone()), Some(plain))
             }
-            (Err(_) | Ok(Some(Item { form: Form::Folder, .. })), None) => {
-                let left = Diagnostic::warning(format!("{path} is left in place: it is no longer what mcfgd wrote"));
-                self.standing.push(left.help("remove it by hand if it is not wanted").object(&owned.claim.object));
+            (
+                Err(_)
+                | Ok(Some(Item {
+                    form: Form::Folder, ..
+                })),
+                None,
+            ) => {
+                let left = Diagnostic::warning(format!(
+                    "{path} is left in place: it is no longer what mcfgd wrote"
+                ));
+                self.standing.push(
+                    left.help("remove it by hand if it is not wanted")
+                        .object(&owned.claim.object),
+                );
                 return Ok(());
             }
-            (Ok(None), Some(Item { form: Form::Folder, .. })) => return Ok(()),
+            (
+                Ok(None),
+                Some(Item {
+                    form: Form::Folder, ..
+                }),
+            ) => return Ok(()),
             (item, original) => (item.clone()?, original.clone()),
         };
         if Item::fulfils(before.as_ref(), after.as_ref()) {
             return Ok(());
         }
-        let is_folder = |item: &Option<Item>| item.as_ref().is_some_and(|item| item.form == Form::Folder);
+        let is_folder =
+            |item: &Option<Item>| item.as_ref().is_some_and(|item| item.form == Form::Folder);
         if is_folder(&before) && !is_folder(&after) {
-            return Err(Diagnostic::error(format!("cannot restore {path}: the node now has a directory there"))
-                .help("move the directory away"));
+            return Err(Diagnostic::error(format!(
+                "cannot restore {path}: the node now has a directory there"
+            ))
+            .help("move the directory away"));
         }
         self.context.disk.check_writable(path)?;
         if after.is_some() {
             self.layout.ensure_folder(&path.parent())?;
         }
         self.changes.push(Change {
-            verb: if after.is_some() { Verb::Restore } else { Verb::Remove },
-            step: Step { path: path.clone(), before, after },
+            verb: if after.is_some() {
+                Verb::Restore
+            } else {
+                Verb::Remove
+            },
+            step: Step {
+                path: path.clone(),
+                before,
+                after,
+            },
             // A path that is still asked for has moved, as a link above it has.
-            cause: if self.is_asked_as_before(&owned.claim) { Cause::Renewed } else { Cause::Desired },
+            cause: if self.is_asked_as_before(&owned.claim) {
+                Cause::Renewed
+            } else {
+                Cause::Desired
+            },
             claim: owned.claim.clone(),
             overrides: Vec::new(),
-            policy: for_removal(policy_for(&self.desired.policies, path, &owned.claim), owned.policy.as_ref()),
+            policy: for_removal(
+                policy_for(&self.desired.policies, path, &owned.claim),
+                owned.policy.as_ref(),
+            ),
             drop_in: rules.check(path, &Kind::File).unwrap_or_default(),
             concerns_kubelet: self.concerns_kubelet(path),
         });
@@ -180,7 +264,13 @@ impl Draft<'_> {
     }
 
     fn claim(&mut self, path: &HostPath, wanted: &Wanted) -> Result<(), Diagnostic> {
-        let Context { disk, ledger, repair, mode, .. } = self.context;
+        let Context {
+            disk,
+            ledger,
+            repair,
+            mode,
+            ..
+        } = self.context;
         let (previous, seen) = (ledger.owned.get(path), self.survey.seen.get(path));
         let before = match seen {
             Some(seen) => seen.item.clone()?,
@@ -192,7 +282,10 @@ impl Draft<'_> {
             claim: wanted.claim.clone(),
             placed: wanted.item.fingerprint(),
             original: wanted.original.clone(),
-            policy: to_record(policy.as_ref(), previous.and_then(|previous| previous.policy.as_ref())),
+            policy: to_record(
+                policy.as_ref(),
+                previous.and_then(|previous| previous.policy.as_ref()),
+            ),
         };
         let cause = match previous.filter(|previous| previous.placed == owned.placed) {
             None if !self.is_asked_as_before(&wanted.claim) => Cause::Desired,
@@ -210,7 +303,11 @@ impl Draft<'_> {
                 (Some(_), None) => Verb::Replace,
                 (Some(_), Some(_)) => Verb::Update,
             },
-            step: Step { path: path.clone(), before, after },
+            step: Step {
+                path: path.clone(),
+                before,
+                after,
+            },
             cause,
             claim: wanted.claim.clone(),
             overrides: wanted.overrides.clone(),
@@ -227,7 +324,8 @@ impl Draft<'_> {
             Ok(()) if allowed => self.changes.push(change),
             Err(fault) if cause == Cause::Desired => return Err(fault),
             other => {
-                self.standing.extend(other.err().map(|fault| wanted.origin.blame(fault)));
+                self.standing
+                    .extend(other.err().map(|fault| wanted.origin.blame(fault)));
                 self.leave(&change);
             }
         }
@@ -246,7 +344,9 @@ impl Draft<'_> {
     /// Gives up a repair.
     pub(super) fn leave(&mut self, change: &Change) {
         let path = &change.step.path;
-        self.layout.after.set(path.clone(), Item::planned(change.step.before.as_ref()));
+        self.layout
+            .after
+            .set(path.clone(), Item::planned(change.step.before.as_ref()));
         if change.cause == Cause::Renewed {
             match self.context.ledger.owned.get(path) {
                 Some(previous) => self.owned.insert(path.clone(), previous.clone()),

@@ -7,8 +7,14 @@ use crate::base::{Diagnostic, HostPath, Planned, Tree};
 
 impl Draft<'_> {
     /// The steps for folders, and the folders that are mcfgd's afterwards. Those in `keep` stay even if empty.
-    pub(super) fn settle_folders(&mut self, keep: &[&HostPath]) -> Result<(Vec<Step>, BTreeSet<HostPath>), Diagnostic> {
-        let (disk, made) = (self.context.disk, std::mem::take(&mut self.layout.new_folders));
+    pub(super) fn settle_folders(
+        &mut self,
+        keep: &[&HostPath],
+    ) -> Result<(Vec<Step>, BTreeSet<HostPath>), Diagnostic> {
+        let (disk, made) = (
+            self.context.disk,
+            std::mem::take(&mut self.layout.new_folders),
+        );
         let mut folders: BTreeSet<_> = self.survey.folders.union(&made).cloned().collect();
         folders.retain(|folder| !self.owned.contains_key(folder));
         let occupied: BTreeSet<_> = self.layout.wanted.keys().map(HostPath::parent).collect();
@@ -22,12 +28,21 @@ impl Draft<'_> {
             let is_new = made.contains(&path);
             let used = keep.contains(&&path)
                 || (!is_new && occupied.contains(&path))
-                || !self.layout.after.names(&path).map_err(unreadable(&path))?.is_empty();
+                || !self
+                    .layout
+                    .after
+                    .names(&path)
+                    .map_err(unreadable(&path))?
+                    .is_empty();
             let after = match (used, is_new) {
                 (true, false) => continue,
                 (true, true) => {
                     disk.check_writable(&path)?;
-                    Some(disk.labelled(&path, Item::new(Form::Folder, FOLDER_MODE, self.context.owner.ids()), None)?)
+                    Some(disk.labelled(
+                        &path,
+                        Item::new(Form::Folder, FOLDER_MODE, self.context.owner.ids()),
+                        None,
+                    )?)
                 }
                 // An empty folder that cannot be removed does no harm.
                 (false, false) if disk.check_writable(&path).is_err() => continue,
@@ -44,7 +59,11 @@ impl Draft<'_> {
             }
             let before = disk.item(&path).map_err(unreadable(&path))?;
             if before.is_some() || after.is_some() {
-                steps.push(Step { path, before, after });
+                steps.push(Step {
+                    path,
+                    before,
+                    after,
+                });
             }
         }
         Ok((steps, folders))

@@ -47,7 +47,13 @@ pub enum Shape {
 
 impl Item {
     pub fn new(form: Form, mode: u32, (uid, gid): (u32, u32)) -> Self {
-        Self { form, mode, uid, gid, xattrs: BTreeMap::new() }
+        Self {
+            form,
+            mode,
+            uid,
+            gid,
+            xattrs: BTreeMap::new(),
+        }
     }
 
     /// Equal but for extended attributes, which the system may add or change by itself.
@@ -70,7 +76,12 @@ impl Item {
             Form::Folder => Shape::Folder,
             Form::Link(target) => Shape::Link(target.clone()),
         };
-        Fingerprint { form, mode: self.mode, uid: self.uid, gid: self.gid }
+        Fingerprint {
+            form,
+            mode: self.mode,
+            uid: self.uid,
+            gid: self.gid,
+        }
     }
 
     pub fn planned(item: Option<&Self>) -> Planned {
@@ -134,21 +145,31 @@ impl dyn Disk + '_ {
         let thaw = "clear the attribute with `chattr -ia`";
         let (cause, remedy) = match self.obstacle(path).map_err(unreadable(path))? {
             None => return Ok(()),
-            Some(Obstacle::ReadOnly) => {
-                ("it is on a read-only file system", "use a writable place, or change the OS image")
-            }
+            Some(Obstacle::ReadOnly) => (
+                "it is on a read-only file system",
+                "use a writable place, or change the OS image",
+            ),
             Some(Obstacle::Frozen) => ("it is immutable or append-only", thaw),
             Some(Obstacle::FrozenFolder) => ("its folder is immutable or append-only", thaw),
-            Some(Obstacle::Forbidden) => {
-                ("its folder may not be written to", "check the folder's mode, or run as root")
-            }
-            Some(Obstacle::MountPoint) => ("something is mounted on it", "change the mount's source, or unmount it"),
+            Some(Obstacle::Forbidden) => (
+                "its folder may not be written to",
+                "check the folder's mode, or run as root",
+            ),
+            Some(Obstacle::MountPoint) => (
+                "something is mounted on it",
+                "change the mount's source, or unmount it",
+            ),
         };
         Err(Diagnostic::error(format!("cannot change {path}: {cause}")).help(remedy))
     }
 
     /// `item` with the policy's label, or else with that of what it replaces.
-    pub fn labelled(&self, path: &HostPath, mut item: Item, before: Option<&Item>) -> Result<Item, Diagnostic> {
+    pub fn labelled(
+        &self,
+        path: &HostPath,
+        mut item: Item,
+        before: Option<&Item>,
+    ) -> Result<Item, Diagnostic> {
         let by_policy = self.label(path, &item.form).map_err(unreadable(path))?;
         let label = by_policy.map(|label| format!("{label}\0").as_str().into());
         if let Some(label) = label.or_else(|| before?.xattrs.get(LABEL_XATTR).cloned()) {
@@ -161,6 +182,7 @@ impl dyn Disk + '_ {
 /// For `map_err` on a look at `path`.
 pub fn unreadable(path: &HostPath) -> impl FnOnce(io::Error) -> Diagnostic {
     move |cause| {
-        Diagnostic::error(format!("cannot use {path}: {cause}")).help("mend it on the node, or use another path")
+        Diagnostic::error(format!("cannot use {path}: {cause}"))
+            .help("mend it on the node, or use another path")
     }
 }

@@ -52,14 +52,22 @@ impl Site<'_> {
         match self.survey.seen.get(physical) {
             Some(seen) => seen.item.clone().map(|_| seen.original.clone()),
             None if self.survey.folders.contains(physical) => Ok(None),
-            None => self.context.disk.item(physical).map_err(unreadable(physical)),
+            None => self
+                .context
+                .disk
+                .item(physical)
+                .map_err(unreadable(physical)),
         }
     }
 }
 
 impl<'a> Layout<'a> {
     pub fn on(stock: Overlay<'a>) -> Self {
-        Self { wanted: BTreeMap::new(), after: stock, new_folders: BTreeSet::new() }
+        Self {
+            wanted: BTreeMap::new(),
+            after: stock,
+            new_folders: BTreeSet::new(),
+        }
     }
 
     pub fn tree(&self) -> &dyn Tree {
@@ -68,14 +76,19 @@ impl<'a> Layout<'a> {
 
     pub fn wants_below(&self, folder: &HostPath) -> bool {
         let prefix = format!("{folder}/");
-        let mut later = self.wanted.range::<str, _>((Bound::Included(prefix.as_str()), Bound::Unbounded));
-        later.next().is_some_and(|(path, _)| path.as_str().starts_with(&prefix))
+        let mut later = self
+            .wanted
+            .range::<str, _>((Bound::Included(prefix.as_str()), Bound::Unbounded));
+        later
+            .next()
+            .is_some_and(|(path, _)| path.as_str().starts_with(&prefix))
     }
 
     pub fn add(&mut self, physical: HostPath, wanted: Wanted) -> Result<(), Diagnostic> {
         self.ensure_folder(&physical.parent())?;
         self.new_folders.remove(&physical);
-        self.after.set(physical.clone(), Item::planned(Some(&wanted.item)));
+        self.after
+            .set(physical.clone(), Item::planned(Some(&wanted.item)));
         self.wanted.insert(physical, wanted);
         Ok(())
     }
@@ -89,8 +102,10 @@ impl<'a> Layout<'a> {
                 self.new_folders.insert(folder.clone());
                 Ok(())
             }
-            _ => Err(Diagnostic::error(format!("{folder} is needed as a directory, but something else is there"))
-                .help("use another path, or make it a directory on the node")),
+            _ => Err(Diagnostic::error(format!(
+                "{folder} is needed as a directory, but something else is there"
+            ))
+            .help("use another path, or make it a directory on the node")),
         }
     }
 
@@ -101,10 +116,19 @@ impl<'a> Layout<'a> {
         entry: &Entry,
         found: &mut Diagnostics,
     ) -> Result<(), Diagnostic> {
-        let Admitted { physical, kind, drop_in } = site.rules.admit(self.tree(), declared, &entry.body)?;
+        let Admitted {
+            physical,
+            kind,
+            drop_in,
+        } = site.rules.admit(self.tree(), declared, &entry.body)?;
         if let Some(other) = self.wanted.get(&physical) {
-            let same = format!("{declared} and {} of {} are both {physical}", other.claim.declared, other.claim.object);
-            return Err(Diagnostic::error(same).at(&other.origin.place).help("spell the path one way"));
+            let same = format!(
+                "{declared} and {} of {} are both {physical}",
+                other.claim.declared, other.claim.object
+            );
+            return Err(Diagnostic::error(same)
+                .at(&other.origin.place)
+                .help("spell the path one way"));
         }
         if !self.is_vacant(site, &physical)? {
             self.check_occupant(declared, &physical, &kind)?;
@@ -114,18 +138,55 @@ impl<'a> Layout<'a> {
         if let (Owner::User { uid, .. }, Some(original)) = (site.context.owner, &original)
             && original.uid != uid
         {
-            let theirs = format!("{declared} belongs to user {}, so you could not put it back", original.uid);
+            let theirs = format!(
+                "{declared} belongs to user {}, so you could not put it back",
+                original.uid
+            );
             return Err(Diagnostic::error(theirs).help("run as root"));
         }
         let extends = matches!(entry.body, Body::Folder | Body::File { contents: None, .. });
-        if !entry.overwrite && !extends && original.is_some() && !site.survey.seen.contains_key(&physical) {
-            return Err(Diagnostic::error(format!("{declared} exists, and its entry says `overwrite: false`"))
-                .help("set `overwrite: true`; the node's own file is kept, and comes back on removal"));
+        if !entry.overwrite
+            && !extends
+            && original.is_some()
+            && !site.survey.seen.contains_key(&physical)
+        {
+            return Err(Diagnostic::error(format!(
+                "{declared} exists, and its entry says `overwrite: false`"
+            ))
+            .help(
+                "set `overwrite: true`; the node's own file is kept, and comes back on removal",
+            ));
         }
-        let item = self.item(site.context.owner, declared, entry, original.as_ref().filter(|_| extends), found)?;
-        let Entry { origin, unit, overrides, .. } = entry.clone();
-        let claim = Claim { declared: declared.clone(), object: origin.object.clone(), unit, patched: false };
-        self.add(physical, Wanted { claim, origin, overrides, item, original, drop_in })
+        let item = self.item(
+            site.context.owner,
+            declared,
+            entry,
+            original.as_ref().filter(|_| extends),
+            found,
+        )?;
+        let Entry {
+            origin,
+            unit,
+            overrides,
+            ..
+        } = entry.clone();
+        let claim = Claim {
+            declared: declared.clone(),
+            object: origin.object.clone(),
+            unit,
+            patched: false,
+        };
+        self.add(
+            physical,
+            Wanted {
+                claim,
+                origin,
+                overrides,
+                item,
+                original,
+                drop_in,
+            },
+        )
     }
 
     /// Whether mcfgd made a folder at `path` that has nothing left to hold, so that a file may take its place.
@@ -141,19 +202,38 @@ impl<'a> Layout<'a> {
         Ok(true)
     }
 
-    fn check_occupant(&self, declared: &HostPath, physical: &HostPath, kind: &Kind) -> Result<(), Diagnostic> {
-        let leads_to_folder = || self.tree().target_kind(physical).is_ok_and(|kind| kind == Some(Kind::Folder));
-        let (occupant, remedy) = match (kind, self.after.kind(physical).map_err(unreadable(physical))?) {
+    fn check_occupant(
+        &self,
+        declared: &HostPath,
+        physical: &HostPath,
+        kind: &Kind,
+    ) -> Result<(), Diagnostic> {
+        let leads_to_folder = || {
+            self.tree()
+                .target_kind(physical)
+                .is_ok_and(|kind| kind == Some(Kind::Folder))
+        };
+        let (occupant, remedy) = match (
+            kind,
+            self.after.kind(physical).map_err(unreadable(physical))?,
+        ) {
             (_, Some(Kind::Special)) => ("a device, socket or pipe", "use another path"),
             (Kind::Folder, Some(Kind::File)) => ("a file", "use another path"),
-            (Kind::Folder, Some(Kind::Link(_))) => ("a symbolic link", "name the directory that it leads to"),
-            (Kind::File | Kind::Link(_), Some(Kind::Folder)) => ("a directory", "name a file inside it"),
+            (Kind::Folder, Some(Kind::Link(_))) => {
+                ("a symbolic link", "name the directory that it leads to")
+            }
+            (Kind::File | Kind::Link(_), Some(Kind::Folder)) => {
+                ("a directory", "name a file inside it")
+            }
             (Kind::File, Some(Kind::Link(_))) if leads_to_folder() => {
                 ("a link to a directory", "name a file inside it")
             }
             _ => return Ok(()),
         };
-        Err(Diagnostic::error(format!("{declared} is refused: the node has {occupant} there")).help(remedy))
+        Err(Diagnostic::error(format!(
+            "{declared} is refused: the node has {occupant} there"
+        ))
+        .help(remedy))
     }
 
     /// `base` is the node's own item, where the entry only adds to it.
@@ -180,7 +260,11 @@ impl<'a> Layout<'a> {
                         .help("give the whole contents, or name the file that the link leads to"));
                     }
                 };
-                let whole = if append.is_empty() { start } else { [&*start, &**append].concat().into() };
+                let whole = if append.is_empty() {
+                    start
+                } else {
+                    [&*start, &**append].concat().into()
+                };
                 (Form::File(whole), mode.unwrap_or(FILE_MODE))
             }
         };
@@ -190,10 +274,19 @@ impl<'a> Layout<'a> {
         };
         let uid = id(Database::Users, &entry.user, base.map(|base| base.uid))?;
         let gid = id(Database::Groups, &entry.group, base.map(|base| base.gid))?;
-        let ids = if owner == Owner::Root { (uid, gid) } else { owner.ids() };
+        let ids = if owner == Owner::Root {
+            (uid, gid)
+        } else {
+            owner.ids()
+        };
         if ids != (uid, gid) && (uid, gid) != (0, 0) {
-            let warning = Diagnostic::warning(format!("{path} will belong to you, not to {uid}:{gid}"));
-            found.push(entry.origin.blame(warning.help("run as root to set owners")));
+            let warning =
+                Diagnostic::warning(format!("{path} will belong to you, not to {uid}:{gid}"));
+            found.push(
+                entry
+                    .origin
+                    .blame(warning.help("run as root to set owners")),
+            );
         }
         // What its owner can no longer read or enter could be neither checked nor removed.
         let usable = match (owner, &form) {
@@ -202,9 +295,18 @@ impl<'a> Layout<'a> {
             _ => mode | 0o400,
         };
         if usable != mode {
-            let warning = Diagnostic::warning(format!("{path} will have mode {usable:04o}, not {mode:04o}"));
-            found.push(entry.origin.blame(warning.help("run as root to take access from the owner")));
+            let warning = Diagnostic::warning(format!(
+                "{path} will have mode {usable:04o}, not {mode:04o}"
+            ));
+            found.push(
+                entry
+                    .origin
+                    .blame(warning.help("run as root to take access from the owner")),
+            );
         }
-        Ok(Item { xattrs: base.map(|base| base.xattrs.clone()).unwrap_or_default(), ..Item::new(form, usable, ids) })
+        Ok(Item {
+            xattrs: base.map(|base| base.xattrs.clone()).unwrap_or_default(),
+            ..Item::new(form, usable, ids)
+        })
     }
 }

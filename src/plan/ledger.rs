@@ -65,7 +65,8 @@ pub struct Inactive {
 impl Ledger {
     /// Forgets what a reboot has settled.
     pub fn at(mut self, now: &Moment) -> Self {
-        self.inactive.retain(|_, inactive| inactive.since.boot == now.boot);
+        self.inactive
+            .retain(|_, inactive| inactive.since.boot == now.boot);
         self.lingering.take_if(|(_, since)| since.boot != now.boot);
         self
     }

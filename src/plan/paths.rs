@@ -12,7 +12,13 @@ use crate::{
 /// Leaves room, under Linux's limit, for a temporary name and for the folder that `--root` names.
 const LONGEST_PATH: usize = 1024;
 const KERNEL: [&str; 3] = ["/proc", "/sys", "/dev"];
-const OWN: [&str; 5] = [settings::FOLDER, settings::FILE, settings::MANIFESTS, settings::STATE, "/usr/bin/mcfgd"];
+const OWN: [&str; 5] = [
+    settings::FOLDER,
+    settings::FILE,
+    settings::MANIFESTS,
+    settings::STATE,
+    "/usr/bin/mcfgd",
+];
 const UNIT_REMEDY: &str = "mcfgd never creates, replaces, enables or masks a unit: ship the unit in the OS image, \
                            and change it with a drop-in under systemd.units[].dropins";
 
@@ -38,7 +44,11 @@ pub struct Admitted {
 /// Files go last, as they may lie behind a link that the same rendering makes.
 pub fn in_placing_order(rendering: &Rendering) -> impl Iterator<Item = (&HostPath, &Entry)> {
     let is_file = |(_, entry): &(&HostPath, &Entry)| matches!(entry.body, Body::File { .. });
-    rendering.entries.iter().filter(move |pair| !is_file(pair)).chain(rendering.entries.iter().filter(is_file))
+    rendering
+        .entries
+        .iter()
+        .filter(move |pair| !is_file(pair))
+        .chain(rendering.entries.iter().filter(is_file))
 }
 
 impl PathRules {
@@ -46,10 +56,18 @@ impl PathRules {
         let mut guarded = Vec::new();
         let mut guard = |path: HostPath, what, remedy| {
             // A path that cannot be resolved cannot be reached by another name either.
-            let mut spellings = Vec::from_iter([tree.locate(&path), tree.resolve(&path)].into_iter().flatten());
+            let mut spellings = Vec::from_iter(
+                [tree.locate(&path), tree.resolve(&path)]
+                    .into_iter()
+                    .flatten(),
+            );
             spellings.push(path);
             spellings.dedup();
-            guarded.extend(spellings.into_iter().map(|path| Guarded { path, what, remedy }));
+            guarded.extend(
+                spellings
+                    .into_iter()
+                    .map(|path| Guarded { path, what, remedy }),
+            );
         };
         for path in KERNEL {
             guard(
@@ -58,22 +76,43 @@ impl PathRules {
                 "write to /etc/sysctl.d, /etc/tmpfiles.d or /etc/udev instead",
             );
         }
-        guard(HostPath::clean("/boot"), "the boot loader's", "change the OS image instead");
+        guard(
+            HostPath::clean("/boot"),
+            "the boot loader's",
+            "change the OS image instead",
+        );
         for path in OWN {
-            guard(HostPath::clean(path), "mcfgd's own", "set mcfgd up in the OS image or at provisioning");
+            guard(
+                HostPath::clean(path),
+                "mcfgd's own",
+                "set mcfgd up in the OS image or at provisioning",
+            );
         }
         for (path, what) in kubelet.protected_paths() {
-            guard(path, what, "the platform writes it; change the kubelet with a snippet: `mcfgd kubelet set --help`");
+            guard(
+                path,
+                what,
+                "the platform writes it; change the kubelet with a snippet: `mcfgd kubelet set --help`",
+            );
         }
         let units = SearchPaths::resolve(tree);
         for path in units.linked_unit_files() {
-            guard(path.clone(), "a unit file, which a link in systemd's search path names", UNIT_REMEDY);
+            guard(
+                path.clone(),
+                "a unit file, which a link in systemd's search path names",
+                UNIT_REMEDY,
+            );
         }
         Self { units, guarded }
     }
 
     /// Judges the path both as it is spelt and as `tree` resolves it.
-    pub fn admit(&self, tree: &dyn Tree, declared: &HostPath, body: &Body) -> Result<Admitted, Diagnostic> {
+    pub fn admit(
+        &self,
+        tree: &dyn Tree,
+        declared: &HostPath,
+        body: &Body,
+    ) -> Result<Admitted, Diagnostic> {
         let kind = match body {
             Body::File { .. } => Kind::File,
             Body::Folder => Kind::Folder,
@@ -88,15 +127,23 @@ impl PathRules {
             };
             drop_in = self.check(&physical, &kind).map_err(through)?.or(drop_in);
         }
-        Ok(Admitted { physical, kind, drop_in })
+        Ok(Admitted {
+            physical,
+            kind,
+            drop_in,
+        })
     }
 
     /// Whether `kind` may be put at `path`. For a drop-in, returns its unit.
     pub fn check(&self, path: &HostPath, kind: &Kind) -> Result<Option<String>, Diagnostic> {
-        let refuse =
-            |why: String, remedy: &str| Err(Diagnostic::error(format!("{path} is refused: {why}")).help(remedy));
+        let refuse = |why: String, remedy: &str| {
+            Err(Diagnostic::error(format!("{path} is refused: {why}")).help(remedy))
+        };
         if path.as_str().len() > LONGEST_PATH {
-            let long = format!("{} is refused: it is longer than {LONGEST_PATH} bytes", text::brief(path.as_str()));
+            let long = format!(
+                "{} is refused: it is longer than {LONGEST_PATH} bytes",
+                text::brief(path.as_str())
+            );
             return Err(Diagnostic::error(long).help("use a shorter path"));
         }
         // A link on the node can lead to a name that no manifest could give, and that the state could not hold.
@@ -106,13 +153,21 @@ impl PathRules {
         if path.is_root() || path.as_str().contains("/.mcfgd-") {
             return refuse("the name is reserved".to_owned(), "use another path");
         }
-        for Guarded { path: guarded, what, remedy } in &self.guarded {
+        for Guarded {
+            path: guarded,
+            what,
+            remedy,
+        } in &self.guarded
+        {
             if path == guarded {
                 return refuse(format!("it is {what}"), remedy);
             } else if path.is_within(guarded.as_str()) {
                 return refuse(format!("{guarded} is {what}"), remedy);
             } else if *kind != Kind::Folder && guarded.is_within(path.as_str()) {
-                return refuse(format!("it would hide {guarded}, which is {what}"), "use another path");
+                return refuse(
+                    format!("it would hide {guarded}, which is {what}"),
+                    "use another path",
+                );
             }
         }
         match self.units.classify(path, kind) {

@@ -19,7 +19,11 @@ pub struct Asked {
 
 impl Asked {
     fn new(policy: &Policy, target: Option<&str>) -> Self {
-        Self { actions: policy.actions.clone(), target: target.map(str::to_owned), origin: policy.origin.clone() }
+        Self {
+            actions: policy.actions.clone(),
+            target: target.map(str::to_owned),
+            origin: policy.origin.clone(),
+        }
     }
 
     pub fn describe(&self) -> String {
@@ -32,25 +36,50 @@ impl Asked {
 
 /// The policy of the drop-in's unit, else that of the longest matching path, else the default.
 pub fn policy_for(policies: &Policies, physical: &HostPath, claim: &Claim) -> Option<Asked> {
-    if let Some((unit, policy)) = claim.unit.as_ref().and_then(|unit| policies.units.get_key_value(unit)) {
+    if let Some((unit, policy)) = claim
+        .unit
+        .as_ref()
+        .and_then(|unit| policies.units.get_key_value(unit))
+    {
         return Some(Asked::new(policy, Some(unit)));
     }
     // Either spelling of the path may be named; the match that leaves the least of it over is the longest.
     let nearest = |path: &HostPath| {
-        let mut candidates = [path.as_str()].into_iter().chain(path.ancestors()).chain(["/"]).enumerate();
-        candidates.find_map(|(distance, candidate)| Some((distance, policies.files.get_key_value(candidate)?)))
+        let mut candidates = [path.as_str()]
+            .into_iter()
+            .chain(path.ancestors())
+            .chain(["/"])
+            .enumerate();
+        candidates.find_map(|(distance, candidate)| {
+            Some((distance, policies.files.get_key_value(candidate)?))
+        })
     };
-    match [&claim.declared, physical].into_iter().filter_map(nearest).min_by_key(|(distance, _)| *distance) {
+    match [&claim.declared, physical]
+        .into_iter()
+        .filter_map(nearest)
+        .min_by_key(|(distance, _)| *distance)
+    {
         Some((_, (path, policy))) => Some(Asked::new(policy, Some(path.as_str()))),
-        None if claim.unit.is_some() => policies.default_units.as_ref().map(|policy| Asked::new(policy, None)),
-        None => policies.default_files.as_ref().map(|policy| Asked::new(policy, None)),
+        None if claim.unit.is_some() => policies
+            .default_units
+            .as_ref()
+            .map(|policy| Asked::new(policy, None)),
+        None => policies
+            .default_files
+            .as_ref()
+            .map(|policy| Asked::new(policy, None)),
     }
 }
 
 /// What to keep for the path's removal: a named policy outlasts its object, and beats any default.
 pub fn to_record(current: Option<&Asked>, recorded: Option<&Asked>) -> Option<Asked> {
     let named = |asked: &&Asked| asked.target.is_some();
-    current.filter(named).or(recorded.filter(named)).or(current).or(recorded).cloned()
+    current
+        .filter(named)
+        .or(recorded.filter(named))
+        .or(current)
+        .or(recorded)
+        .cloned()
 }
 
 /// A policy that goes with the path still counts, unless one that fits as closely remains.
@@ -60,7 +89,11 @@ pub fn for_removal(current: Option<Asked>, recorded: Option<&Asked>) -> Option<A
         Some(path) if path.starts_with('/') => path.len(),
         Some(_unit) => usize::MAX,
     };
-    recorded.cloned().into_iter().chain(current).max_by_key(closeness)
+    recorded
+        .cloned()
+        .into_iter()
+        .chain(current)
+        .max_by_key(closeness)
 }
 
 #[cfg(test)]
@@ -69,9 +102,14 @@ mod tests {
 
     #[test]
     fn the_unit_then_the_longest_path_then_the_default() {
-        let policy = |name: &str| Policy { actions: vec![Action::None], origin: name.to_owned().into() };
+        let policy = |name: &str| Policy {
+            actions: vec![Action::None],
+            origin: name.to_owned().into(),
+        };
         let policies = Policies {
-            files: ["/etc", "/etc/a", "/etc/a/b.conf", "/var/opt/x"].map(|p| (HostPath::clean(p), policy(p))).into(),
+            files: ["/etc", "/etc/a", "/etc/a/b.conf", "/var/opt/x"]
+                .map(|p| (HostPath::clean(p), policy(p)))
+                .into(),
             units: [("a.service".to_owned(), policy("unit"))].into(),
             default_files: Some(policy("default")),
             ..Policies::default()
@@ -81,14 +119,24 @@ mod tests {
             ("/etc/a/c/d", None, None, Some("/etc/a")),
             ("/etc/ab", None, None, Some("/etc")),
             ("/etc/a/b.conf", None, Some("a.service"), Some("unit")),
-            ("/etc/a/b.conf", None, Some("b.service"), Some("/etc/a/b.conf")),
+            (
+                "/etc/a/b.conf",
+                None,
+                Some("b.service"),
+                Some("/etc/a/b.conf"),
+            ),
             ("/opt/x/y", Some("/var/opt/x/y"), None, Some("/var/opt/x")),
             ("/srv/a", None, None, Some("default")),
             ("/srv/a", None, Some("b.service"), None),
         ] {
             let physical = HostPath::clean(physical.unwrap_or(declared));
             let (declared, unit) = (HostPath::clean(declared), unit.map(str::to_owned));
-            let claim = Claim { declared, object: String::new(), unit, patched: false };
+            let claim = Claim {
+                declared,
+                object: String::new(),
+                unit,
+                patched: false,
+            };
             let found = policy_for(&policies, &physical, &claim).map(|asked| asked.origin.object);
             assert_eq!(found.as_deref(), expected, "{claim:?}");
         }
@@ -110,7 +158,10 @@ mod tests {
             ("/etc/a/b", "a.service", "a.service"),
             ("default", "/", "/"),
         ] {
-            assert_eq!(for_removal(Some(asked(remaining)), Some(&asked(recorded))), Some(asked(expected)));
+            assert_eq!(
+                for_removal(Some(asked(remaining)), Some(&asked(recorded))),
+                Some(asked(expected))
+            );
         }
     }
 }

@@ -28,35 +28,64 @@ pub fn survey<'a>(context: &Context<'a>) -> Survey<'a> {
     let Context { disk, ledger, .. } = *context;
     let tree: &dyn Tree = disk;
     let release = |path| tree.read(&HostPath::clean(path)).ok().flatten();
-    let os = release("/usr/lib/os-release").or_else(|| release("/etc/os-release")).map(|text| Digest::of(&text));
+    let os = release("/usr/lib/os-release")
+        .or_else(|| release("/etc/os-release"))
+        .map(|text| Digest::of(&text));
     let new_image = ledger.os.is_some() && os.is_some() && ledger.os != os;
 
     let is_folder = |path: &&HostPath| tree.kind(path).is_ok_and(|kind| kind == Some(Kind::Folder));
     let folders = ledger.folders.iter().filter(is_folder).cloned().collect();
-    let mut survey = Survey { seen: BTreeMap::new(), stock: Overlay::on(tree), folders, os };
+    let mut survey = Survey {
+        seen: BTreeMap::new(),
+        stock: Overlay::on(tree),
+        folders,
+        os,
+    };
     for (path, owned) in &ledger.owned {
         let item = disk.item(path).map_err(unreadable(path));
-        let renewed = item.as_ref().is_ok_and(|item| is_renewed(context, path, owned, item.as_ref(), new_image));
+        let renewed = item
+            .as_ref()
+            .is_ok_and(|item| is_renewed(context, path, owned, item.as_ref(), new_image));
         let original = match &item {
             Ok(item) if renewed => item.clone(),
             _ => owned.original.clone(),
         };
         match &item {
             // A folder stays, for what others may have put in it.
-            Ok(Some(Item { form: Form::Folder, .. })) => {
-                survey.folders.extend((owned.placed.form == Shape::Folder && original.is_none()).then(|| path.clone()));
+            Ok(Some(Item {
+                form: Form::Folder, ..
+            })) => {
+                survey.folders.extend(
+                    (owned.placed.form == Shape::Folder && original.is_none())
+                        .then(|| path.clone()),
+                );
             }
             Ok(None) if owned.placed.form == Shape::Folder => {}
-            Ok(_) => survey.stock.set(path.clone(), Item::planned(original.as_ref())),
+            Ok(_) => survey
+                .stock
+                .set(path.clone(), Item::planned(original.as_ref())),
             Err(_) => {}
         }
-        survey.seen.insert(path, Seen { item, original, renewed });
+        survey.seen.insert(
+            path,
+            Seen {
+                item,
+                original,
+                renewed,
+            },
+        );
     }
     survey
 }
 
 /// Tells the platform's doing from drift.
-fn is_renewed(context: &Context, path: &HostPath, owned: &Owned, item: Option<&Item>, new_image: bool) -> bool {
+fn is_renewed(
+    context: &Context,
+    path: &HostPath,
+    owned: &Owned,
+    item: Option<&Item>,
+    new_image: bool,
+) -> bool {
     let at_boot = matches!(context.mode, Mode::Boot { .. });
     if !(owned.claim.patched || new_image || at_boot) {
         return false;
@@ -69,7 +98,8 @@ fn is_renewed(context: &Context, path: &HostPath, owned: &Owned, item: Option<&I
     if owned.claim.patched || (at_boot && Item::alike(item, owned.original.as_ref())) {
         return true;
     }
-    let came_with_the_boot = context.mode == Mode::Boot { was_whole: true } && owned.original.is_some();
+    let came_with_the_boot =
+        context.mode == Mode::Boot { was_whole: true } && owned.original.is_some();
     let entry = context.ledger.rendering.entries.get(&owned.claim.declared);
     (new_image || came_with_the_boot)
         && context.drifted.get(path) != form.as_ref()
@@ -79,9 +109,14 @@ fn is_renewed(context: &Context, path: &HostPath, owned: &Owned, item: Option<&I
 /// Whether `item` has most of the lines that mcfgd brought to the file, as a version from the OS would not.
 fn is_edit_of_ours(item: &Item, entry: Option<&Entry>, original: Option<&Item>) -> bool {
     fn lines(bytes: &[u8]) -> BTreeSet<&[u8]> {
-        bytes.split(|byte| *byte == b'\n').map(<[u8]>::trim_ascii).filter(|line| !line.is_empty()).collect()
+        bytes
+            .split(|byte| *byte == b'\n')
+            .map(<[u8]>::trim_ascii)
+            .filter(|line| !line.is_empty())
+            .collect()
     }
-    let (Form::File(found), Some(Body::File { contents, append })) = (&item.form, entry.map(|entry| &entry.body))
+    let (Form::File(found), Some(Body::File { contents, append })) =
+        (&item.form, entry.map(|entry| &entry.body))
     else {
         return false;
     };

@@ -22,9 +22,12 @@ pub struct Assumptions<'a> {
 pub fn validate(rendering: &Rendering, assumptions: &Assumptions, found: &mut Diagnostics) {
     let mut files = Overlay::default();
     let rules = PathRules::new(&files, &kubelet::inspect(&files));
-    let (mut managed, mut modes, mut findings) = (BTreeMap::new(), BTreeMap::new(), Diagnostics::default());
+    let (mut managed, mut modes, mut findings) =
+        (BTreeMap::new(), BTreeMap::new(), Diagnostics::default());
     for (declared, entry) in in_placing_order(rendering) {
-        let Admitted { physical, drop_in, .. } = match rules.admit(&files, declared, &entry.body) {
+        let Admitted {
+            physical, drop_in, ..
+        } = match rules.admit(&files, declared, &entry.body) {
             Ok(admitted) => admitted,
             Err(fault) => {
                 findings.push(entry.origin.blame(fault));
@@ -34,14 +37,19 @@ pub fn validate(rendering: &Rendering, assumptions: &Assumptions, found: &mut Di
         let planned = match &entry.body {
             Body::Folder => Planned::Folder,
             Body::Link { target } => Planned::Link(target.clone()),
-            Body::File { contents, append } => {
-                Planned::File([contents.as_deref().unwrap_or_default(), append].concat().into())
-            }
+            Body::File { contents, append } => Planned::File(
+                [contents.as_deref().unwrap_or_default(), append]
+                    .concat()
+                    .into(),
+            ),
         };
         if let (Some(unit), Planned::File(bytes)) = (drop_in, &planned) {
             let faults = unit::check_drop_in(&physical, &unit, bytes).into_iter();
-            findings
-                .extend(faults.chain(unit::check_without_unit(&physical, &unit, bytes)).map(|f| entry.origin.blame(f)));
+            findings.extend(
+                faults
+                    .chain(unit::check_without_unit(&physical, &unit, bytes))
+                    .map(|f| entry.origin.blame(f)),
+            );
         }
         if planned != Planned::Folder {
             managed.insert(physical.clone(), entry.origin.clone());
@@ -49,17 +57,41 @@ pub fn validate(rendering: &Rendering, assumptions: &Assumptions, found: &mut Di
         modes.extend(entry.mode.map(|mode| (physical.clone(), mode)));
         files.put(physical, planned);
     }
-    let Assumptions { base_config, kubelet_version, rules } = assumptions;
-    kubelet::validate(&files, &managed, *base_config, *kubelet_version, rules, &mut findings);
-    let physical = |place: &Place| (&files as &dyn Tree).resolve(&HostPath::new(&place.file).ok()?).ok();
-    found.extend(without_private_lines(findings, |place| modes.get(&physical(place)?).copied()));
+    let Assumptions {
+        base_config,
+        kubelet_version,
+        rules,
+    } = assumptions;
+    kubelet::validate(
+        &files,
+        &managed,
+        *base_config,
+        *kubelet_version,
+        rules,
+        &mut findings,
+    );
+    let physical = |place: &Place| {
+        (&files as &dyn Tree)
+            .resolve(&HostPath::new(&place.file).ok()?)
+            .ok()
+    };
+    found.extend(without_private_lines(findings, |place| {
+        modes.get(&physical(place)?).copied()
+    }));
 }
 
 /// Keeps a terminal from quoting a line whose file, by its `mode`, is not for everyone to read.
-pub(super) fn without_private_lines(findings: Diagnostics, mode: impl Fn(&Place) -> Option<u32>) -> Diagnostics {
+pub(super) fn without_private_lines(
+    findings: Diagnostics,
+    mode: impl Fn(&Place) -> Option<u32>,
+) -> Diagnostics {
     let mut discreet = Diagnostics::default();
     for mut finding in findings {
-        for place in finding.places.iter_mut().filter(|place| place.text.is_some()) {
+        for place in finding
+            .places
+            .iter_mut()
+            .filter(|place| place.text.is_some())
+        {
             if mode(place).is_some_and(|mode| mode & 0o004 == 0) {
                 place.text = None;
             }

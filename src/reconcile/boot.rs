@@ -24,8 +24,14 @@ pub async fn boot(node: &Node) -> Result<Diagnostics, Fault> {
         Some((journal, revision)) => work.whole_midway(journal, &revision, &mut found).await?,
         None => work.whole_at_rest(&mut found).await?,
     };
-    if node.root.is_live() && written.iter().any(|step| unit::looks_like_drop_in(&step.path)) {
-        node.tell(Event::Doing("reloading systemd, which has not seen the restored drop-ins"));
+    if node.root.is_live()
+        && written
+            .iter()
+            .any(|step| unit::looks_like_drop_in(&step.path))
+    {
+        node.tell(Event::Doing(
+            "reloading systemd, which has not seen the restored drop-ins",
+        ));
         node.systemd.daemon_reload().await?;
     }
     work.close();
@@ -40,8 +46,17 @@ impl Work<'_> {
             return Ok(Vec::new());
         }
         let was_whole = self.node.settings.repairs_drift && !self.state.paused;
-        let (rendering, repair) = (self.ledger.rendering.clone(), Repair { drift: was_whole, ..Repair::default() });
-        let Some(plan) = self.plan(&rendering, Mode::Boot { was_whole }, repair, found).await else {
+        let (rendering, repair) = (
+            self.ledger.rendering.clone(),
+            Repair {
+                drift: was_whole,
+                ..Repair::default()
+            },
+        );
+        let Some(plan) = self
+            .plan(&rendering, Mode::Boot { was_whole }, repair, found)
+            .await
+        else {
             return Ok(Vec::new());
         };
         found.extend(plan.standing.clone());
@@ -49,8 +64,16 @@ impl Work<'_> {
         if !plan.does_something() && self.is_recorded(&plan) {
             return Ok(Vec::new());
         }
-        let desire = self.desire_of(None, Intent { hold: self.state.hold.clone(), ..Intent::default() });
-        let journal = self.journal(RecordKind::Boot, &plan, &desire, Baseline::default()).await?;
+        let desire = self.desire_of(
+            None,
+            Intent {
+                hold: self.state.hold.clone(),
+                ..Intent::default()
+            },
+        );
+        let journal = self
+            .journal(RecordKind::Boot, &plan, &desire, Baseline::default())
+            .await?;
         let steps: Vec<_> = plan.steps().cloned().collect();
         self.begin(journal, &plan, steps.clone()).await?;
         Ok(steps)
@@ -86,16 +109,37 @@ impl Work<'_> {
         found: &mut Diagnostics,
     ) -> Result<Vec<Step>, Fault> {
         let rendering = self.ledger.rendering.clone();
-        let plan = self.plan(&rendering, Mode::Boot { was_whole: false }, Repair::default(), found).await;
+        let plan = self
+            .plan(
+                &rendering,
+                Mode::Boot { was_whole: false },
+                Repair::default(),
+                found,
+            )
+            .await;
         let in_journal: BTreeSet<_> = revision.steps.iter().map(|step| &step.path).collect();
         let is_lost = |step: &&Step| {
-            let original = self.ledger.owned.get(&step.path).and_then(|owned| owned.original.as_ref());
-            step.after.is_some() && Item::alike(step.before.as_ref(), original) && !in_journal.contains(&step.path)
+            let original = self
+                .ledger
+                .owned
+                .get(&step.path)
+                .and_then(|owned| owned.original.as_ref());
+            step.after.is_some()
+                && Item::alike(step.before.as_ref(), original)
+                && !in_journal.contains(&step.path)
         };
         let rebooted = journal.mark.boot != now(self.node)?.boot;
-        let lost: Vec<_> =
-            plan.iter().flat_map(|plan| plan.steps()).filter(is_lost).filter(|_| rebooted).cloned().collect();
-        let targets: Vec<_> = lost.iter().map(|step| (&step.path, step.after.as_ref())).collect();
+        let lost: Vec<_> = plan
+            .iter()
+            .flat_map(|plan| plan.steps())
+            .filter(is_lost)
+            .filter(|_| rebooted)
+            .cloned()
+            .collect();
+        let targets: Vec<_> = lost
+            .iter()
+            .map(|step| (&step.path, step.after.as_ref()))
+            .collect();
         host::reconverge(&self.node.root, &targets)?;
         Ok(lost)
     }

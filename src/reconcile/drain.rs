@@ -23,8 +23,17 @@ impl Work<'_> {
             notes.push("this node is in no cluster, so there was nothing to drain".to_owned());
             return Ok(None);
         };
-        let started = self.state.drain.as_ref().map_or_else(Timestamp::now, |drain| drain.started);
-        let memory = self.state.drain.as_ref().map(|drain| drain.memory.clone()).unwrap_or_default();
+        let started = self
+            .state
+            .drain
+            .as_ref()
+            .map_or_else(Timestamp::now, |drain| drain.started);
+        let memory = self
+            .state
+            .drain
+            .as_ref()
+            .map(|drain| drain.memory.clone())
+            .unwrap_or_default();
         let mut drain = Drain {
             started,
             memory,
@@ -42,13 +51,21 @@ impl Work<'_> {
         let pass = async {
             let api = api?;
             if api.node().await?.is_none() {
-                notes.push(format!("the cluster has no Node named {}, so there was nothing to drain", api.name()));
+                notes.push(format!(
+                    "the cluster has no Node named {}, so there was nothing to drain",
+                    api.name()
+                ));
                 return Ok(DrainStep::default());
             }
-            api.drain_step(&plan.ledger.rendering.policies.drain, &mut drain.memory).await
+            api.drain_step(&plan.ledger.rendering.policies.drain, &mut drain.memory)
+                .await
         };
         match pass.await {
-            Ok(DrainStep { remaining, overrides, left }) => {
+            Ok(DrainStep {
+                remaining,
+                overrides,
+                left,
+            }) => {
                 notes.extend(left);
                 drain.blockers = remaining;
                 for sentence in overrides {
@@ -65,12 +82,19 @@ impl Work<'_> {
                 drain.trouble = Some(error.to_string());
             }
         }
-        let waits_for: Vec<_> =
-            drain.trouble.iter().cloned().chain(drain.blockers.iter().map(ToString::to_string)).collect();
+        let waits_for: Vec<_> = drain
+            .trouble
+            .iter()
+            .cloned()
+            .chain(drain.blockers.iter().map(ToString::to_string))
+            .collect();
         self.state.drain = Some(drain);
         self.save_changes()?;
         let last_revision = self.state.last_revision;
-        Ok((!waits_for.is_empty()).then(|| Report { last_revision, ..Report::draining(waits_for) }))
+        Ok((!waits_for.is_empty()).then(|| Report {
+            last_revision,
+            ..Report::draining(waits_for)
+        }))
     }
 
     /// How a drain ended that another process saw through.
@@ -89,7 +113,11 @@ impl Work<'_> {
     /// A node that is not healthy stays cordoned.
     pub async fn uncordon(&mut self, report: &mut Report) {
         let state = &mut self.state;
-        if !state.cordoned || state.drain.is_some() || state.journal.is_some() || state.stuck.is_some() {
+        if !state.cordoned
+            || state.drain.is_some()
+            || state.journal.is_some()
+            || state.stuck.is_some()
+        {
             return;
         }
         let uncordon = async {
@@ -100,9 +128,9 @@ impl Work<'_> {
         };
         match uncordon.await {
             Ok(()) => state.cordoned = false,
-            Err(error) => {
-                report.notes.push(format!("the node is still cordoned: {error}; the next reconcile tries again"))
-            }
+            Err(error) => report.notes.push(format!(
+                "the node is still cordoned: {error}; the next reconcile tries again"
+            )),
         }
     }
 }

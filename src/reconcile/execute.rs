@@ -31,22 +31,38 @@ impl<E: Into<Fault>> From<E> for Stop {
 
 impl From<Fault> for Setback {
     fn from(fault: Fault) -> Self {
-        Self { cause: fault.diagnostic.to_string(), unit: None, not_the_change: true }
+        Self {
+            cause: fault.diagnostic.to_string(),
+            unit: None,
+            not_the_change: true,
+        }
     }
 }
 
 impl Work<'_> {
     /// Carries on with a change that a crash, a restart or a reboot interrupted.
     pub async fn recover(&mut self) -> Result<Option<Report>, Fault> {
-        let Some((journal, revision)) = self.unfinished()? else { return Ok(None) };
-        self.node.tell(Event::Doing(&format!("carrying on with revision {}", self.state.last_revision)));
+        let Some((journal, revision)) = self.unfinished()? else {
+            return Ok(None);
+        };
+        self.node.tell(Event::Doing(&format!(
+            "carrying on with revision {}",
+            self.state.last_revision
+        )));
         self.execute(journal, revision, true).await.map(Some)
     }
 
     pub fn unfinished(&self) -> Result<Option<(Journal, Revision)>, Fault> {
-        let Some(journal) = self.state.journal.clone() else { return Ok(None) };
+        let Some(journal) = self.state.journal.clone() else {
+            return Ok(None);
+        };
         self.store.flush()?;
-        let revision = journal.record.revision.as_ref().map(|reference| self.store.revision(reference)).transpose()?;
+        let revision = journal
+            .record
+            .revision
+            .as_ref()
+            .map(|reference| self.store.revision(reference))
+            .transpose()?;
         Ok(Some((journal, revision.unwrap_or_default())))
     }
 
@@ -81,18 +97,26 @@ impl Work<'_> {
         self.node.root.is_live() && self.node.systemd.is_stopping().await.unwrap_or(false)
     }
 
-    async fn advance(&mut self, journal: &mut Journal, steps: &[Step], mut resumed: bool) -> Result<(), Stop> {
+    async fn advance(
+        &mut self,
+        journal: &mut Journal,
+        steps: &[Step],
+        mut resumed: bool,
+    ) -> Result<(), Stop> {
         if journal.phase == Phase::Write && !journal.resets.is_empty() && self.node.root.is_live() {
             self.job(journal, Job::Stop, kubelet::UNIT).await?;
         }
         self.make_whole(journal, steps, resumed)?;
         while let Phase::Act(index) = journal.phase {
-            let Some(action) = journal.actions.get(index).cloned() else { break };
+            let Some(action) = journal.actions.get(index).cloned() else {
+                break;
+            };
             if action == Action::Reboot {
                 journal.phase = Phase::Reboot;
                 break;
             }
-            if !((resumed || journal.rebooted) && self.has_happened(&action, &journal.mark).await?) {
+            if !((resumed || journal.rebooted) && self.has_happened(&action, &journal.mark).await?)
+            {
                 if !journal.rebooted {
                     journal.mark = now(self.node)?;
                 }
@@ -108,28 +132,47 @@ impl Work<'_> {
             return Err(Stop::Rebooting);
         }
         journal.phase = Phase::Verify;
-        if journal.stuck.is_none() && !(journal.baseline.units.is_empty() && journal.baseline.pods.is_empty()) {
+        if journal.stuck.is_none()
+            && !(journal.baseline.units.is_empty() && journal.baseline.pods.is_empty())
+        {
             self.checkpoint(journal)?;
             let back = journal.back.is_some();
-            let terms =
-                gate::Terms { since: journal.mark.micros, after_boot: journal.rebooted, back, needs_api: !back };
-            journal.unverified.extend(gate::verify(self.node, &journal.baseline, terms).await?);
+            let terms = gate::Terms {
+                since: journal.mark.micros,
+                after_boot: journal.rebooted,
+                back,
+                needs_api: !back,
+            };
+            journal
+                .unverified
+                .extend(gate::verify(self.node, &journal.baseline, terms).await?);
         }
         Ok(())
     }
 
     /// Makes the files all new, or all old, and moves the journal past the writing. Returns whether it wrote.
-    pub fn make_whole(&self, journal: &mut Journal, steps: &[Step], resumed: bool) -> Result<bool, Fault> {
+    pub fn make_whole(
+        &self,
+        journal: &mut Journal,
+        steps: &[Step],
+        resumed: bool,
+    ) -> Result<bool, Fault> {
         let (root, back) = (&self.node.root, journal.back.is_some());
         let is_foreign = |step: &Step, item: Option<Item>| {
-            [&step.before, &step.after].iter().all(|ours| !Item::alike(ours.as_ref(), item.as_ref()))
+            [&step.before, &step.after]
+                .iter()
+                .all(|ours| !Item::alike(ours.as_ref(), item.as_ref()))
         };
         let was_rewritten = |step: &Step| {
-            journal.regenerated.contains(&step.path) && root.item(&step.path).is_ok_and(|item| is_foreign(step, item))
+            journal.regenerated.contains(&step.path)
+                && root
+                    .item(&step.path)
+                    .is_ok_and(|item| is_foreign(step, item))
         };
         let steps = steps.iter().filter(|step| !was_rewritten(step));
-        let mut targets: Vec<Target> =
-            steps.map(|s| (&s.path, if back { &s.before } else { &s.after }.as_ref())).collect();
+        let mut targets: Vec<Target> = steps
+            .map(|s| (&s.path, if back { &s.before } else { &s.after }.as_ref()))
+            .collect();
         if journal.phase == Phase::Write {
             targets.extend(journal.resets.iter().map(|path| (path, None)));
         }
@@ -141,10 +184,17 @@ impl Work<'_> {
         let (wrote, now) = (wrote?, now(self.node)?);
         if now.boot != journal.mark.boot {
             journal.rebooted = true;
-            journal.mark = Moment { micros: if wrote { now.micros } else { 0 }, ..now };
+            journal.mark = Moment {
+                micros: if wrote { now.micros } else { 0 },
+                ..now
+            };
             journal.phase = match journal.phase {
                 // However often files are lost with a boot, one Reboot is one reboot.
-                Phase::Reboot | Phase::Verify if !wrote || journal.actions.contains(&Action::Reboot) => Phase::Verify,
+                Phase::Reboot | Phase::Verify
+                    if !wrote || journal.actions.contains(&Action::Reboot) =>
+                {
+                    Phase::Verify
+                }
                 _ => Phase::Act(0),
             };
         } else if journal.phase == Phase::Write {
@@ -155,7 +205,9 @@ impl Work<'_> {
 
     /// Whether the unit has been started since `mark`. This also keeps a restart of mcfgd itself from looping.
     async fn has_happened(&self, action: &Action, mark: &Moment) -> Result<bool, BusError> {
-        let Some(unit) = action.unit() else { return Ok(false) };
+        let Some(unit) = action.unit() else {
+            return Ok(false);
+        };
         Ok(self.node.systemd.unit(unit).await?.facts.started > mark.micros)
     }
 
@@ -179,21 +231,36 @@ impl Work<'_> {
         };
         // A reload that killed its service leaves nothing to reload on the way back.
         let is_down = |unit: host::systemd::Unit| unit.activity != host::systemd::Activity::Running;
-        let revives = job == Job::Reload && journal.back.is_some() && is_down(self.node.systemd.unit(unit).await?);
-        let (job, doing) = if revives { (Job::Restart, "restarting") } else { (job, doing) };
+        let revives = job == Job::Reload
+            && journal.back.is_some()
+            && is_down(self.node.systemd.unit(unit).await?);
+        let (job, doing) = if revives {
+            (Job::Restart, "restarting")
+        } else {
+            (job, doing)
+        };
         self.node.tell(Event::Doing(&format!("{doing} {unit}")));
         let patience = self.node.settings.start_timeout;
         let cause = match self.node.systemd.run(job, unit, patience).await {
             Ok(JobEnd::Done) => return Ok(()),
-            Ok(JobEnd::Failed(result)) => format!("the {noun} of {unit} ended with the result `{result}`"),
+            Ok(JobEnd::Failed(result)) => {
+                format!("the {noun} of {unit} ended with the result `{result}`")
+            }
             Ok(JobEnd::TimedOut) => {
-                format!("the {noun} of {unit} did not finish within {} s (startTimeout)", patience.as_secs())
+                format!(
+                    "the {noun} of {unit} did not finish within {} s (startTimeout)",
+                    patience.as_secs()
+                )
             }
             Err(error) if error.is_refusal() => error.to_string(),
             Err(error) => return Err(error.into()),
         };
         if journal.baseline.units.get(unit) != Some(&Health::Failing) {
-            let setback = Setback { cause, unit: Some(unit.to_owned()), not_the_change: false };
+            let setback = Setback {
+                cause,
+                unit: Some(unit.to_owned()),
+                not_the_change: false,
+            };
             if journal.back.is_none() {
                 return Err(Stop::Unhealthy(setback));
             }
@@ -202,9 +269,10 @@ impl Work<'_> {
             return Ok(());
         }
         journal.baseline.units.remove(unit);
-        journal
-            .unverified
-            .push(Unverified { note: format!("{cause}, as it was failing before"), unit: Some(unit.to_owned()) });
+        journal.unverified.push(Unverified {
+            note: format!("{cause}, as it was failing before"),
+            unit: Some(unit.to_owned()),
+        });
         Ok(())
     }
 
@@ -213,7 +281,8 @@ impl Work<'_> {
         self.state.journal = Some(journal.clone());
         match self.save_changes() {
             Err(fault) if journal.back.is_some() && journal.phase != Phase::Reboot => {
-                self.node.tell(Event::Trouble(&fault.diagnostic.to_string()));
+                self.node
+                    .tell(Event::Trouble(&fault.diagnostic.to_string()));
                 Ok(())
             }
             other => other,
@@ -221,7 +290,8 @@ impl Work<'_> {
     }
 
     pub fn turn_back(&mut self, journal: &mut Journal, setback: Setback) -> Result<(), Diagnostic> {
-        self.node.tell(Event::Trouble(&format!("{}; rolling back", setback.cause)));
+        self.node
+            .tell(Event::Trouble(&format!("{}; rolling back", setback.cause)));
         if let Some(unit) = &setback.unit {
             journal.record.log = logs::last_lines(unit, journal.record.time);
         }
@@ -237,12 +307,22 @@ impl Work<'_> {
             journal.baseline = Default::default();
         }
         journal.actions.truncate(begun);
-        if !journal.rebooted && !journal.resets.is_empty() && journal.actions.contains(&Action::Reboot) {
-            journal.actions = vec![Action::DaemonReload, Action::Restart(kubelet::UNIT.to_owned())];
+        if !journal.rebooted
+            && !journal.resets.is_empty()
+            && journal.actions.contains(&Action::Reboot)
+        {
+            journal.actions = vec![
+                Action::DaemonReload,
+                Action::Restart(kubelet::UNIT.to_owned()),
+            ];
         }
         // If the kubelet fails without these files too, they were not the cause.
         if journal.record.kind == RecordKind::Undo {
-            journal.baseline.units.values_mut().for_each(|health| *health = Health::Failing);
+            journal
+                .baseline
+                .units
+                .values_mut()
+                .for_each(|health| *health = Health::Failing);
         }
         (journal.phase, journal.mark, journal.rebooted) = (Phase::Write, now(self.node)?, false);
         journal.unverified.clear();

@@ -60,7 +60,12 @@ pub struct Request<'a> {
 
 impl Request<'_> {
     pub fn by_command(goal: Goal) -> Self {
-        Self { goal, by: Holder::Command, repair: false, proceed: &|_| true }
+        Self {
+            goal,
+            by: Holder::Command,
+            repair: false,
+            proceed: &|_| true,
+        }
     }
 }
 
@@ -68,20 +73,34 @@ impl Request<'_> {
 /// the lock is free; call it again.
 pub async fn reconcile(node: &Node, request: &Request<'_>) -> Result<Report, Fault> {
     let store = Store::open(&node.root)?;
-    let _lock = store.lock(request.by, || node.tell(Event::Doing("waiting for another mcfgd to finish"))).await?;
+    let _lock = store
+        .lock(request.by, || {
+            node.tell(Event::Doing("waiting for another mcfgd to finish"))
+        })
+        .await?;
     let mut work = Work::open(node, store)?;
 
     let mut earlier = work.recover().await?;
-    if !earlier.as_ref().is_some_and(|report| report.outcome == Outcome::Rebooting) {
+    if !earlier
+        .as_ref()
+        .is_some_and(|report| report.outcome == Outcome::Rebooting)
+    {
         earlier = work.judge_deferred().await?.or(earlier);
         work.recheck_units().await?;
     }
     // An undo is the answer to a plain `apply`, which would otherwise try the same thing again at once.
-    let asks_no_more = matches!(request.goal, Goal::Source | Goal::Follow { .. }) && request.by == Holder::Command;
+    let asks_no_more =
+        matches!(request.goal, Goal::Source | Goal::Follow { .. }) && request.by == Holder::Command;
     let mut report = match earlier {
-        Some(report) if report.outcome == Outcome::Rebooting && !asks_no_more && request.by == Holder::Command => {
+        Some(report)
+            if report.outcome == Outcome::Rebooting
+                && !asks_no_more
+                && request.by == Holder::Command =>
+        {
             return Ok(Report::refused(
-                Diagnostic::error("the node is rebooting").help("try again when it is back").into(),
+                Diagnostic::error("the node is rebooting")
+                    .help("try again when it is back")
+                    .into(),
             ));
         }
         Some(report) if report.outcome == Outcome::Rebooting => return Ok(report),
@@ -91,7 +110,10 @@ pub async fn reconcile(node: &Node, request: &Request<'_>) -> Result<Report, Fau
     if report.outcome != Outcome::Rebooting {
         // The kubelet may just have been restarted onto files that were written earlier with no policy.
         if let Some(undone) = work.judge_deferred().await? {
-            report = Report { plan: report.plan, ..undone };
+            report = Report {
+                plan: report.plan,
+                ..undone
+            };
         }
         work.uncordon(&mut report).await;
     }
@@ -109,9 +131,11 @@ impl Work<'_> {
         if let (Goal::Follow { after }, None) = (&request.goal, &self.state.drain) {
             return Ok(self.end_of_drain(*after));
         }
-        let resets = matches!(request.goal, Goal::Reset) || self.state.drain.as_ref().is_some_and(|d| d.intent.reset);
+        let resets = matches!(request.goal, Goal::Reset)
+            || self.state.drain.as_ref().is_some_and(|d| d.intent.reset);
         if self.state.paused && !resets {
-            let paused = Diagnostic::error("mcfgd is paused on this node").help("run `mcfgd resume`");
+            let paused =
+                Diagnostic::error("mcfgd is paused on this node").help("run `mcfgd resume`");
             return Ok(if request.by == Holder::Daemon {
                 Report::new(Outcome::Held)
             } else {
@@ -120,8 +144,10 @@ impl Work<'_> {
         }
         let report = self.attempt(&request.goal, request).await?;
         // The daemon keeps up the last good configuration while it cannot have the desired one.
-        let holds =
-            matches!(report.outcome, Outcome::Refused | Outcome::Held | Outcome::RolledBack | Outcome::Draining);
+        let holds = matches!(
+            report.outcome,
+            Outcome::Refused | Outcome::Held | Outcome::RolledBack | Outcome::Draining
+        );
         if holds && request.by == Holder::Daemon && !matches!(request.goal, Goal::Repair) {
             self.attempt(&Goal::Repair, request).await?;
         }
@@ -133,39 +159,73 @@ impl Work<'_> {
             let mut found = Diagnostics::default();
             let desire = self.desire(goal, request.by, &mut found)?;
             let plan = match &desire.rendering {
-                Some(rendering) => self.plan(rendering, Mode::Normal, self.repair(request), &mut found).await,
+                Some(rendering) => {
+                    self.plan(rendering, Mode::Normal, self.repair(request), &mut found)
+                        .await
+                }
                 None => None,
             };
             self.looked.take();
             let follows_source = matches!(goal, Goal::Source | Goal::Follow { .. });
             let Some(plan) = plan else {
                 // A fault only suspends a drain: it may pass, and the drain holds what was asked for and its clocks.
-                self.state.drain.take_if(|_| follows_source && !found.has_errors());
-                let outcome = if found.has_errors() { Outcome::Refused } else { Outcome::Held };
+                self.state
+                    .drain
+                    .take_if(|_| follows_source && !found.has_errors());
+                let outcome = if found.has_errors() {
+                    Outcome::Refused
+                } else {
+                    Outcome::Held
+                };
                 return Ok(match goal {
-                    Goal::Follow { .. } => Report::draining(found.errors().map(ToString::to_string).collect()),
-                    _ => Report { diagnostics: found, ..Report::new(outcome) },
+                    Goal::Follow { .. } => {
+                        Report::draining(found.errors().map(ToString::to_string).collect())
+                    }
+                    _ => Report {
+                        diagnostics: found,
+                        ..Report::new(outcome)
+                    },
                 });
             };
-            self.state.drifted =
-                plan.drift.iter().filter_map(|drift| Some((drift.path.clone(), drift.found.clone()?))).collect();
+            self.state.drifted = plan
+                .drift
+                .iter()
+                .filter_map(|drift| Some((drift.path.clone(), drift.found.clone()?)))
+                .collect();
             if follows_source {
-                self.state.failure.take_if(|failure| Some(&failure.config) != desire.input.as_ref());
+                self.state
+                    .failure
+                    .take_if(|failure| Some(&failure.config) != desire.input.as_ref());
             }
             let is_repair = matches!(goal, Goal::Repair);
             match (goal, self.reason_to_hold(&plan)) {
                 (Goal::Repair, _) if plan.is_disruptive() => return Ok(Report::new(Outcome::Held)),
-                (Goal::Source, Some(_)) if request.by == Holder::Daemon => return Ok(Report::new(Outcome::Held)),
+                (Goal::Source, Some(_)) if request.by == Holder::Daemon => {
+                    return Ok(Report::new(Outcome::Held));
+                }
                 (Goal::Follow { .. }, Some(reason)) => return Ok(Report::draining(vec![reason])),
                 _ => {}
             }
-            self.node.tell(Event::Planned { plan: &plan, skipped: &desire.skipped, found: &found });
+            self.node.tell(Event::Planned {
+                plan: &plan,
+                skipped: &desire.skipped,
+                found: &found,
+            });
             if let Some(report) = self.carry_out(&plan, &desire, is_repair, request).await? {
-                return Ok(Report { plan: Some(plan), skipped: desire.skipped, diagnostics: found, ..report });
+                return Ok(Report {
+                    plan: Some(plan),
+                    skipped: desire.skipped,
+                    diagnostics: found,
+                    ..report
+                });
             }
         }
-        let restless = Diagnostic::error("something else keeps changing the files that this change would replace");
-        Ok(Report::refused(restless.help("find what writes them, and try again").into()))
+        let restless = Diagnostic::error(
+            "something else keeps changing the files that this change would replace",
+        );
+        Ok(Report::refused(
+            restless.help("find what writes them, and try again").into(),
+        ))
     }
 
     /// `None` if the plan has gone stale.
@@ -177,7 +237,11 @@ impl Work<'_> {
         request: &Request<'_>,
     ) -> Result<Option<Report>, Fault> {
         let mut steps: Vec<_> = plan.steps().cloned().collect();
-        steps.extend(folder::steps(&self.node.root, &desire.intent.edits, &steps)?);
+        steps.extend(folder::steps(
+            &self.node.root,
+            &desire.intent.edits,
+            &steps,
+        )?);
         let mut notes = Vec::new();
         if plan.is_disruptive() && self.node.root.is_live() {
             if !(request.proceed)(plan) {
@@ -197,7 +261,9 @@ impl Work<'_> {
         }
         let kind = match &desire.intent {
             intent if intent.reset => RecordKind::Reset,
-            intent if intent.hold.is_some() && intent.hold != self.state.hold => RecordKind::Rollback,
+            intent if intent.hold.is_some() && intent.hold != self.state.hold => {
+                RecordKind::Rollback
+            }
             intent
                 if intent.edits.is_empty()
                     && plan.ledger.rendering == self.ledger.rendering
@@ -223,7 +289,11 @@ impl Work<'_> {
 /// Changes the state under the lock, and nothing else.
 async fn amend<T>(node: &Node, change: impl FnOnce(&mut State) -> T) -> Result<T, Fault> {
     let store = Store::open(&node.root)?;
-    let _lock = store.lock(Holder::Command, || node.tell(Event::Doing("waiting for another mcfgd to finish"))).await?;
+    let _lock = store
+        .lock(Holder::Command, || {
+            node.tell(Event::Doing("waiting for another mcfgd to finish"))
+        })
+        .await?;
     let mut work = Work::open(node, store)?;
     let result = change(&mut work.state);
     work.save_changes()?;
@@ -237,8 +307,12 @@ pub async fn pause(node: &Node) -> Result<bool, Fault> {
 
 /// Ends a pause, a rollback's hold and the wait for a person. Returns whether there was any.
 pub async fn resume(node: &Node) -> Result<bool, Fault> {
-    amend(node, |state| std::mem::take(&mut state.paused) | state.hold.take().is_some() | state.stuck.take().is_some())
-        .await
+    amend(node, |state| {
+        std::mem::take(&mut state.paused)
+            | state.hold.take().is_some()
+            | state.stuck.take().is_some()
+    })
+    .await
 }
 
 /// Keeps what the cluster asks for, so that it outlasts an outage and every command sees it.

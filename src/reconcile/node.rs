@@ -48,16 +48,28 @@ pub struct Node {
 }
 
 impl Node {
-    pub fn open(root: Option<&Path>, role: Option<String>, listener: Box<dyn Fn(Event)>) -> Result<Self, Diagnostic> {
+    pub fn open(
+        root: Option<&Path>,
+        role: Option<String>,
+        listener: Box<dyn Fn(Event)>,
+    ) -> Result<Self, Diagnostic> {
         let root = Root::open(root).map_err(|cause| {
             let folder = root.unwrap_or(Path::new("/")).display();
-            Diagnostic::error(format!("cannot use {folder} as the root: {cause}")).help("give a directory that exists")
+            Diagnostic::error(format!("cannot use {folder} as the root: {cause}"))
+                .help("give a directory that exists")
         })?;
         let mut settings_faults = Diagnostics::default();
         let mut settings = Settings::load(&root, &mut settings_faults);
         // The fault may be in the very line that says `drift: report`.
         settings.repairs_drift &= !settings_faults.has_errors();
-        Ok(Self { root, settings, settings_faults, role, systemd: Systemd::default(), listener })
+        Ok(Self {
+            root,
+            settings,
+            settings_faults,
+            role,
+            systemd: Systemd::default(),
+            listener,
+        })
     }
 
     /// Settings with a fault leave the old ones in force.
@@ -77,8 +89,16 @@ impl Node {
     pub fn credentials(&self) -> Credentials {
         let kubelet = kubelet::inspect(&Snapshot::new(&self.root));
         let usual = HostPath::clean(USUAL_KUBECONFIG);
-        let kubeconfig = self.settings.kubeconfig.as_ref().or(kubelet.kubeconfig()).unwrap_or(&usual);
-        Credentials { kubeconfig: kubeconfig.as_str().into(), name_override: kubelet.node_name().map(str::to_owned) }
+        let kubeconfig = self
+            .settings
+            .kubeconfig
+            .as_ref()
+            .or(kubelet.kubeconfig())
+            .unwrap_or(&usual);
+        Credentials {
+            kubeconfig: kubeconfig.as_str().into(),
+            name_override: kubelet.node_name().map(str::to_owned),
+        }
     }
 
     /// `None` on a node that is in no cluster.
@@ -86,11 +106,17 @@ impl Node {
         if !self.root.is_live() {
             return Ok(None);
         }
-        let Credentials { kubeconfig, name_override } = self.credentials();
+        let Credentials {
+            kubeconfig,
+            name_override,
+        } = self.credentials();
         // One that the settings name is meant to be there, and its absence is an error.
-        if self.settings.kubeconfig.is_none() && kubeconfig.try_exists().is_ok_and(|exists| !exists) {
+        if self.settings.kubeconfig.is_none() && kubeconfig.try_exists().is_ok_and(|exists| !exists)
+        {
             return Ok(None);
         }
-        NodeApi::connect(&kubeconfig, name_override.as_deref(), &facts::hostname()).await.map(Some)
+        NodeApi::connect(&kubeconfig, name_override.as_deref(), &facts::hostname())
+            .await
+            .map(Some)
     }
 }

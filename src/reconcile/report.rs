@@ -60,11 +60,17 @@ impl Report {
     }
 
     pub fn refused(diagnostics: Diagnostics) -> Self {
-        Self { diagnostics, ..Self::new(Outcome::Refused) }
+        Self {
+            diagnostics,
+            ..Self::new(Outcome::Refused)
+        }
     }
 
     pub(super) fn draining(waits_for: Vec<String>) -> Self {
-        Self { notes: waits_for, ..Self::new(Outcome::Draining) }
+        Self {
+            notes: waits_for,
+            ..Self::new(Outcome::Draining)
+        }
     }
 
     pub(super) fn of(record: Record) -> Self {
@@ -73,7 +79,10 @@ impl Report {
             Ending::RolledBack => Outcome::RolledBack,
             Ending::Failed | Ending::Other => Outcome::Failed,
         };
-        Self { record: Some(record), ..Self::new(outcome) }
+        Self {
+            record: Some(record),
+            ..Self::new(outcome)
+        }
     }
 }
 
@@ -89,9 +98,13 @@ impl Fault {
     /// The same fault, in the middle of a change. The journal stays, so the next run carries on.
     pub(super) fn midway(self) -> Self {
         let Diagnostic { message, help, .. } = self.diagnostic;
-        let remedy = format!("{}; then `mcfgd apply` or the daemon finishes it", help.unwrap_or_default());
+        let remedy = format!(
+            "{}; then `mcfgd apply` or the daemon finishes it",
+            help.unwrap_or_default()
+        );
         Self {
-            diagnostic: Diagnostic::error(format!("a change is unfinished: {message}")).help(remedy),
+            diagnostic: Diagnostic::error(format!("a change is unfinished: {message}"))
+                .help(remedy),
             needs_a_person: true,
         }
     }
@@ -99,13 +112,19 @@ impl Fault {
 
 impl From<Diagnostic> for Fault {
     fn from(diagnostic: Diagnostic) -> Self {
-        Self { diagnostic, needs_a_person: false }
+        Self {
+            diagnostic,
+            needs_a_person: false,
+        }
     }
 }
 
 impl From<StoreError> for Fault {
     fn from(error: StoreError) -> Self {
-        Self { needs_a_person: !matches!(error, StoreError::Disk(_)), diagnostic: error.into() }
+        Self {
+            needs_a_person: !matches!(error, StoreError::Disk(_)),
+            diagnostic: error.into(),
+        }
     }
 }
 

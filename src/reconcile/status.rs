@@ -112,10 +112,15 @@ impl Findings {
 
     fn worst_first(mut self) -> (NodeState, Vec<String>) {
         self.list.sort_by_key(|(state, _)| {
-            [NodeState::Degraded, NodeState::Working].iter().position(|s| s == state).unwrap_or(2)
+            [NodeState::Degraded, NodeState::Working]
+                .iter()
+                .position(|s| s == state)
+                .unwrap_or(2)
         });
         (
-            self.list.first().map_or(NodeState::Done, |(state, _)| *state),
+            self.list
+                .first()
+                .map_or(NodeState::Done, |(state, _)| *state),
             self.list.into_iter().map(|(_, reason)| reason).collect(),
         )
     }
@@ -123,41 +128,74 @@ impl Findings {
 
 pub async fn status(node: &Node) -> Result<Status, Fault> {
     let mut work = Work::open(node, Store::open(&node.root)?)?;
-    let (mut findings, mut found, mut pending) = (Findings::default(), Diagnostics::default(), Vec::new());
+    let (mut findings, mut found, mut pending) =
+        (Findings::default(), Diagnostics::default(), Vec::new());
     let (mut drift, mut skipped) = (Vec::new(), Vec::new());
     let desired = if let Some(journal) = &work.state.journal {
         // The disk is between two revisions, so comparing it with either would mislead.
         findings.add(NodeState::Working, describe(journal));
-        let done = if let Phase::Act(index) = journal.phase { index } else { 0 };
+        let done = if let Phase::Act(index) = journal.phase {
+            index
+        } else {
+            0
+        };
         pending.extend(
-            journal.actions.iter().skip(done).filter(|_| journal.phase != Phase::Verify).map(ToString::to_string),
+            journal
+                .actions
+                .iter()
+                .skip(done)
+                .filter(|_| journal.phase != Phase::Verify)
+                .map(ToString::to_string),
         );
         Some(journal.record.config.clone())
     } else {
         work.recheck_units().await?;
-        let request = Request { by: Holder::Daemon, ..Request::by_command(Goal::Source) };
+        let request = Request {
+            by: Holder::Daemon,
+            ..Request::by_command(Goal::Source)
+        };
         let desire = work.desire(&request.goal, request.by, &mut found)?;
         let mut plan = None;
         if let Some(rendering) = &desire.rendering {
-            plan = work.plan(rendering, Mode::Normal, work.repair(&request), &mut found).await;
+            plan = work
+                .plan(rendering, Mode::Normal, work.repair(&request), &mut found)
+                .await;
         }
         for fault in found.errors() {
             let in_settings = node.settings_faults.errors().any(|known| known == fault);
-            if in_settings { findings.add(NodeState::Degraded, fault) } else { findings.fail(fault) }
+            if in_settings {
+                findings.add(NodeState::Degraded, fault)
+            } else {
+                findings.fail(fault)
+            }
         }
         if let Some(plan) = &plan {
-            pending
-                .extend(plan.actions.iter().filter(|_| node.root.is_live()).map(|planned| planned.action.to_string()));
+            pending.extend(
+                plan.actions
+                    .iter()
+                    .filter(|_| node.root.is_live())
+                    .map(|planned| planned.action.to_string()),
+            );
             work.assess_change(plan, &mut findings);
         } else {
             plan = work
-                .plan(&work.ledger.rendering, Mode::Normal, work.repair(&request), &mut Diagnostics::default())
+                .plan(
+                    &work.ledger.rendering,
+                    Mode::Normal,
+                    work.repair(&request),
+                    &mut Diagnostics::default(),
+                )
                 .await;
         }
-        drift = plan.map(|plan| work.assess_host(&plan, &mut findings)).unwrap_or_default();
+        drift = plan
+            .map(|plan| work.assess_host(&plan, &mut findings))
+            .unwrap_or_default();
         skipped = desire.skipped;
-        let is_nothing =
-            work.state.current.is_none() && desire.rendering.as_ref().is_some_and(|r| r.objects.is_empty());
+        let is_nothing = work.state.current.is_none()
+            && desire
+                .rendering
+                .as_ref()
+                .is_some_and(|r| r.objects.is_empty());
         desire.input.filter(|_| !is_nothing)
     };
     let assigned = work.assess_cluster(&mut findings)?;
@@ -166,19 +204,34 @@ pub async fn status(node: &Node) -> Result<Status, Fault> {
     let failed = findings.failed;
     let (state, reasons) = findings.worst_first();
     let role = work.role();
-    let Work { state: stored, ledger, .. } = &work;
-    let is_current = |record: &&Record| record.revision.is_some() && record.revision == stored.current;
-    let doubts_current =
-        stored.history.iter().find(is_current).is_some_and(|record| record.result == Ending::Unverified);
-    let has_doubts =
-        (doubts_current && !stored.unverified.is_empty()) || stored.stuck.is_some() || stored.journal.is_some();
-    let retries = stored.failure.as_ref().is_some_and(|failure| failure.retry_after.is_some());
+    let Work {
+        state: stored,
+        ledger,
+        ..
+    } = &work;
+    let is_current =
+        |record: &&Record| record.revision.is_some() && record.revision == stored.current;
+    let doubts_current = stored
+        .history
+        .iter()
+        .find(is_current)
+        .is_some_and(|record| record.result == Ending::Unverified);
+    let has_doubts = (doubts_current && !stored.unverified.is_empty())
+        || stored.stuck.is_some()
+        || stored.journal.is_some();
+    let retries = stored
+        .failure
+        .as_ref()
+        .is_some_and(|failure| failure.retry_after.is_some());
     Ok(Status {
         state,
         verified: stored.is_verified(),
         reason: reasons.join("; "),
         reasons,
-        current_config: stored.current.as_ref().map(|_| ledger.rendering.name.clone()),
+        current_config: stored
+            .current
+            .as_ref()
+            .map(|_| ledger.rendering.name.clone()),
         desired_config: assigned.or(desired),
         revision: stored.current.as_ref().map(|current| current.number),
         role,
@@ -189,12 +242,22 @@ pub async fn status(node: &Node) -> Result<Status, Fault> {
         files: work.files(&drift),
         unmanaged_snippets: work.unmanaged_snippets(),
         pending_actions: pending,
-        blocking_pods: stored.drain.iter().flat_map(|drain| drain.blockers.clone()).collect(),
+        blocking_pods: stored
+            .drain
+            .iter()
+            .flat_map(|drain| drain.blockers.clone())
+            .collect(),
         node_disruption_policy_status: ledger.rendering.policies.status(),
         rollbacks: stored.rollbacks,
         diagnostics: found,
-        awaited_start: stored.ungated.as_ref().map(|ungated| ungated.invocation.clone()),
-        is_waiting: has_doubts || retries || stored.cordoned || !stored.contested(Timestamp::now()).is_empty(),
+        awaited_start: stored
+            .ungated
+            .as_ref()
+            .map(|ungated| ungated.invocation.clone()),
+        is_waiting: has_doubts
+            || retries
+            || stored.cordoned
+            || !stored.contested(Timestamp::now()).is_empty(),
         has_doubts,
         failed,
         drift,
@@ -209,7 +272,10 @@ fn describe(journal: &Journal) -> String {
         Phase::Verify => "checking health",
     };
     let doing = match &journal.back {
-        Some(setback) => format!("rolling {} back, since {}", journal.record.config, setback.cause),
+        Some(setback) => format!(
+            "rolling {} back, since {}",
+            journal.record.config, setback.cause
+        ),
         None => format!("applying {}", journal.record.config),
     };
     format!("{doing}: {phase}; if it was interrupted, the daemon or `mcfgd apply` carries on")
@@ -223,38 +289,64 @@ impl Work<'_> {
         match (&self.state.drain, self.reason_to_hold(plan)) {
             (Some(_), None) => {}
             _ if is_applied => {}
-            (_, Some(reason)) if self.state.failure.as_ref().is_some_and(|failure| failure.config == *name) => {
+            (_, Some(reason))
+                if self
+                    .state
+                    .failure
+                    .as_ref()
+                    .is_some_and(|failure| failure.config == *name) =>
+            {
                 findings.fail(reason);
             }
             (_, Some(reason)) => findings.add(NodeState::Working, reason),
-            (_, None) if self.state.paused => findings.add(NodeState::Done, format!("{name} is not applied")),
-            (_, None) => findings
-                .add(NodeState::Working, format!("{name} is not applied yet; the daemon or `mcfgd apply` does that")),
+            (_, None) if self.state.paused => {
+                findings.add(NodeState::Done, format!("{name} is not applied"))
+            }
+            (_, None) => findings.add(
+                NodeState::Working,
+                format!("{name} is not applied yet; the daemon or `mcfgd apply` does that"),
+            ),
         }
     }
 
     /// What the host has done to the applied files.
     fn assess_host(&self, plan: &Plan, findings: &mut Findings) -> Vec<Drift> {
-        plan.standing.errors().for_each(|fault| findings.add(NodeState::Degraded, fault));
-        let repairs =
-            plan.changes.iter().filter(|change| change.cause != Cause::Desired).map(|change| change.as_drift());
+        plan.standing
+            .errors()
+            .for_each(|fault| findings.add(NodeState::Degraded, fault));
+        let repairs = plan
+            .changes
+            .iter()
+            .filter(|change| change.cause != Cause::Desired)
+            .map(|change| change.as_drift());
         let drift: Vec<_> = plan.drift.iter().cloned().chain(repairs).collect();
         let contested = self.state.contested(Timestamp::now());
         let mut by_remark = BTreeMap::<_, Vec<_>>::new();
-        for Drift { path, difference, .. } in &drift {
+        for Drift {
+            path, difference, ..
+        } in &drift
+        {
             let remark = match () {
                 () if contested.contains(path) => {
                     "something keeps rewriting it, or its repair failed, so repairs are paused for some minutes"
                 }
-                () if !self.node.settings.repairs_drift && !self.node.settings_faults.has_errors() => {
+                () if !self.node.settings.repairs_drift
+                    && !self.node.settings_faults.has_errors() =>
+                {
                     "`drift: report` leaves it; `mcfgd apply --repair` restores it"
                 }
                 () => "not repaired yet",
             };
-            by_remark.entry(remark).or_default().push(format!("{path} ({difference})"));
+            by_remark
+                .entry(remark)
+                .or_default()
+                .push(format!("{path} ({difference})"));
         }
         for (remark, paths) in by_remark {
-            findings.add(NodeState::Degraded, format!("drift in {}: {remark}", text::list(paths)));
+            findings.add(
+                NodeState::Degraded,
+                format!("drift in {}: {remark}", text::list(paths)),
+            );
         }
         drift
     }
@@ -265,22 +357,43 @@ impl Work<'_> {
             return Ok(None);
         }
         let assignment = self.store.assignment()?;
-        let name = assignment.invalid.map(|(name, _)| name).or(assignment.rendering.map(|rendering| rendering.name));
+        let name = assignment
+            .invalid
+            .map(|(name, _)| name)
+            .or(assignment.rendering.map(|rendering| rendering.name));
         if let Some(cause) = assignment.unreachable {
-            findings.add(NodeState::Done, format!("keeping the configuration while the API server is away: {cause}"));
+            findings.add(
+                NodeState::Done,
+                format!("keeping the configuration while the API server is away: {cause}"),
+            );
         } else if name.is_none() {
-            findings.add(NodeState::Done, "the cluster has assigned no rendering to this node yet");
+            findings.add(
+                NodeState::Done,
+                "the cluster has assigned no rendering to this node yet",
+            );
         }
         Ok(name)
     }
 
     fn assess_records(&self, findings: &mut Findings) {
         let state = &self.state;
-        state.stuck.iter().for_each(|stuck| findings.fail(format!("needs a person: {}", stuck.cause)));
+        state
+            .stuck
+            .iter()
+            .for_each(|stuck| findings.fail(format!("needs a person: {}", stuck.cause)));
         if let Some(drain) = &state.drain {
-            findings.add(NodeState::Working, format!("draining since {:.0}", drain.started));
-            drain.trouble.iter().for_each(|trouble| findings.add(NodeState::Working, trouble));
-            drain.blockers.iter().for_each(|blocker| findings.add(NodeState::Working, blocker));
+            findings.add(
+                NodeState::Working,
+                format!("draining since {:.0}", drain.started),
+            );
+            drain
+                .trouble
+                .iter()
+                .for_each(|trouble| findings.add(NodeState::Working, trouble));
+            drain
+                .blockers
+                .iter()
+                .for_each(|blocker| findings.add(NodeState::Working, blocker));
         }
         if state.cordoned && state.drain.is_none() && state.journal.is_none() {
             findings.add(NodeState::Working, "the node has yet to be uncordoned");
@@ -290,25 +403,36 @@ impl Work<'_> {
         }
         if let Some(hold) = &state.hold {
             let number = hold.revision.number;
-            findings
-                .add(NodeState::Done, format!("held at revision {number} until the input changes or `mcfgd resume`"));
+            findings.add(
+                NodeState::Done,
+                format!("held at revision {number} until the input changes or `mcfgd resume`"),
+            );
         }
-        state
-            .unverified
-            .iter()
-            .for_each(|doubt| findings.add(NodeState::Done, format!("applied but not verified: {}", doubt.note)));
+        state.unverified.iter().for_each(|doubt| {
+            findings.add(
+                NodeState::Done,
+                format!("applied but not verified: {}", doubt.note),
+            )
+        });
         if let Some(ungated) = &state.ungated {
             let paths = text::list(ungated.undo.keys());
-            findings.add(NodeState::Done, format!("not active, nor verified, until the kubelet next starts: {paths}"));
+            findings.add(
+                NodeState::Done,
+                format!("not active, nor verified, until the kubelet next starts: {paths}"),
+            );
         }
         if !self.ledger.inactive.is_empty() {
             let paths = text::list(self.ledger.inactive.keys());
-            findings.add(NodeState::Done, format!("written with no policy, so perhaps not active: {paths}"));
+            findings.add(
+                NodeState::Done,
+                format!("written with no policy, so perhaps not active: {paths}"),
+            );
         }
     }
 
     fn files(&self, drift: &[Drift]) -> Vec<FileStatus> {
-        let drifted: std::collections::BTreeSet<_> = drift.iter().map(|drift| &drift.path).collect();
+        let drifted: std::collections::BTreeSet<_> =
+            drift.iter().map(|drift| &drift.path).collect();
         let file = |(path, owned): (&HostPath, &crate::plan::Owned)| FileStatus {
             path: path.clone(),
             object: owned.claim.object.clone(),

@@ -41,17 +41,33 @@ pub async fn preview(node: &Node, request: &Request<'_>) -> Result<Preview, Faul
     let mut work = Work::open(node, Store::open(&node.root)?)?;
     let mut found = Diagnostics::default();
     if work.state.journal.is_some() {
-        found.push(Diagnostic::warning("a change is under way, so this plan may not last").help("see `mcfgd status`"));
+        found.push(
+            Diagnostic::warning("a change is under way, so this plan may not last")
+                .help("see `mcfgd status`"),
+        );
     } else if work.state.paused {
-        found.push(Diagnostic::warning("mcfgd is paused on this node").help("`mcfgd resume` lets changes through"));
+        found.push(
+            Diagnostic::warning("mcfgd is paused on this node")
+                .help("`mcfgd resume` lets changes through"),
+        );
     }
     let desire = work.desire(&request.goal, request.by, &mut found)?;
     let plan = match &desire.rendering {
-        Some(rendering) => work.plan(rendering, Mode::Normal, work.repair(request), &mut found).await,
+        Some(rendering) => {
+            work.plan(rendering, Mode::Normal, work.repair(request), &mut found)
+                .await
+        }
         None => None,
     };
-    let changes = plan.as_ref().is_some_and(|plan| plan.does_something() || !work.is_recorded(plan));
-    Ok(Preview { changes, plan, skipped: desire.skipped, diagnostics: found })
+    let changes = plan
+        .as_ref()
+        .is_some_and(|plan| plan.does_something() || !work.is_recorded(plan));
+    Ok(Preview {
+        changes,
+        plan,
+        skipped: desire.skipped,
+        diagnostics: found,
+    })
 }
 
 /// What the commands that only print need of the state.
@@ -69,9 +85,21 @@ pub fn glance(node: &Node) -> Result<Glance, Fault> {
         Ok(loaded) => (loaded, None),
         Err(cause) => (Default::default(), Some(Fault::from(cause).diagnostic)),
     };
-    let managed = ledger.owned.iter().map(|(path, owned)| (path.clone(), owned.claim.object.clone().into())).collect();
+    let managed = ledger
+        .owned
+        .iter()
+        .map(|(path, owned)| (path.clone(), owned.claim.object.clone().into()))
+        .collect();
     Ok(Glance {
-        role: Work { node, store, saved: state.clone(), state, ledger, looked: Cell::default() }.role(),
+        role: Work {
+            node,
+            store,
+            saved: state.clone(),
+            state,
+            ledger,
+            looked: Cell::default(),
+        }
+        .role(),
         managed,
         unread,
     })
@@ -80,7 +108,14 @@ pub fn glance(node: &Node) -> Result<Glance, Fault> {
 impl<'a> Work<'a> {
     pub fn open(node: &'a Node, store: Store<'a>) -> Result<Self, Fault> {
         let (state, ledger) = store.load()?;
-        Ok(Self { ledger: ledger.at(&now(node)?), saved: state.clone(), node, store, state, looked: Cell::default() })
+        Ok(Self {
+            ledger: ledger.at(&now(node)?),
+            saved: state.clone(),
+            node,
+            store,
+            state,
+            looked: Cell::default(),
+        })
     }
 
     pub fn look(&self) -> (Snapshot<'a>, Kubelet) {
@@ -98,38 +133,66 @@ impl<'a> Work<'a> {
     }
 
     pub fn save_changes(&mut self) -> Result<(), Fault> {
-        if self.state == self.saved { Ok(()) } else { self.save() }
+        if self.state == self.saved {
+            Ok(())
+        } else {
+            self.save()
+        }
     }
 
     /// The node is as the report says whether or not this tidying works, so a failure is only told.
     pub fn close(mut self) {
-        let in_cluster = self.node.settings.source == Source::Cluster || self.node.settings_faults.has_errors();
-        let tidied = self.save_changes().and_then(|()| Ok(self.store.prune(&self.state, in_cluster)?));
+        let in_cluster =
+            self.node.settings.source == Source::Cluster || self.node.settings_faults.has_errors();
+        let tidied = self
+            .save_changes()
+            .and_then(|()| Ok(self.store.prune(&self.state, in_cluster)?));
         if let Err(fault) = tidied {
-            self.node.tell(super::Event::Trouble(&fault.diagnostic.to_string()));
+            self.node
+                .tell(super::Event::Trouble(&fault.diagnostic.to_string()));
         }
     }
 
     pub fn repair(&self, request: &Request) -> Repair {
         let backs_off = request.by == Holder::Daemon;
         Repair {
-            drift: request.repair || self.node.settings.repairs_drift || matches!(request.goal, Goal::Revision(_)),
-            except: if backs_off { self.state.contested(Timestamp::now()) } else { Default::default() },
+            drift: request.repair
+                || self.node.settings.repairs_drift
+                || matches!(request.goal, Goal::Revision(_)),
+            except: if backs_off {
+                self.state.contested(Timestamp::now())
+            } else {
+                Default::default()
+            },
         }
     }
 
     /// `None` if `found` has an error, or gains one.
-    pub async fn plan(&self, desired: &Rendering, mode: Mode, repair: Repair, found: &mut Diagnostics) -> Option<Plan> {
+    pub async fn plan(
+        &self,
+        desired: &Rendering,
+        mode: Mode,
+        repair: Repair,
+        found: &mut Diagnostics,
+    ) -> Option<Plan> {
         let rules = &self.node.settings.kubelet;
         if found.has_errors() {
             // Against the node, half a rendering would show faults that are not there.
             let mut more = Diagnostics::default();
-            plan::validate(desired, &plan::Assumptions { rules: rules.clone(), ..Default::default() }, &mut more);
+            plan::validate(
+                desired,
+                &plan::Assumptions {
+                    rules: rules.clone(),
+                    ..Default::default()
+                },
+                &mut more,
+            );
             found.extend(more.errors().cloned());
             return None;
         }
         let planning = async {
-            let ((disk, kubelet), now, live) = (self.look(), now(self.node)?, self.node.root.is_live());
+            let ((disk, kubelet), now, live) =
+                (self.look(), now(self.node)?, self.node.root.is_live());
             let context = Context {
                 disk: &disk,
                 kubelet: &kubelet,
@@ -187,17 +250,33 @@ impl<'a> Work<'a> {
     pub fn reason_to_hold(&self, plan: &Plan) -> Option<String> {
         let settings = &self.node.settings;
         let not_yet = |after: &Timestamp| Timestamp::now() < *after;
-        let failed = self.state.failure.as_ref().filter(|failure| failure.config == plan.ledger.rendering.name);
-        if self.state.drain.as_ref().is_some_and(|drain| drain.reboots || !plan.reboots()) {
+        let failed = self
+            .state
+            .failure
+            .as_ref()
+            .filter(|failure| failure.config == plan.ledger.rendering.name);
+        if self
+            .state
+            .drain
+            .as_ref()
+            .is_some_and(|drain| drain.reboots || !plan.reboots())
+        {
             None
-        } else if let Some(failure) = failed.filter(|failure| failure.retry_after.as_ref().is_none_or(not_yet)) {
+        } else if let Some(failure) =
+            failed.filter(|failure| failure.retry_after.as_ref().is_none_or(not_yet))
+        {
             Some(format!(
                 "{} was rolled back: {}; correct it, or retry with `mcfgd apply`",
                 failure.config, failure.cause
             ))
-        } else if plan.is_disruptive() && settings.source == Source::Directory && !settings.unattended_disruption {
+        } else if plan.is_disruptive()
+            && settings.source == Source::Directory
+            && !settings.unattended_disruption
+        {
             let needs = "the change needs a drain or a reboot";
-            Some(format!("{needs}, and waits for `mcfgd apply` (or for `unattendedDisruption: true`)"))
+            Some(format!(
+                "{needs}, and waits for `mcfgd apply` (or for `unattendedDisruption: true`)"
+            ))
         } else {
             None
         }
@@ -206,5 +285,9 @@ impl<'a> Work<'a> {
 
 /// Under `--root` nothing is owed to a boot, so there is none.
 pub fn now(node: &Node) -> Result<Moment, Diagnostic> {
-    if node.root.is_live() { facts::now() } else { Ok(Moment::default()) }
+    if node.root.is_live() {
+        facts::now()
+    } else {
+        Ok(Moment::default())
+    }
 }

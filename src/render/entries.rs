@@ -28,7 +28,14 @@ impl<'a> Entries<'a> {
             layers.below.push((layers.object, layers.top));
             layers.below
         });
-        self.0.insert(declared.path.as_str(), Layers { object, top: declared, below: below.unwrap_or_default() });
+        self.0.insert(
+            declared.path.as_str(),
+            Layers {
+                object,
+                top: declared,
+                below: below.unwrap_or_default(),
+            },
+        );
     }
 
     /// Sizes are judged before anything is decompressed.
@@ -40,13 +47,23 @@ impl<'a> Entries<'a> {
             let excess = if index >= MAX_ENTRIES {
                 format!("{path} takes the configuration past the limit of {MAX_ENTRIES} paths")
             } else if size > MAX_FILE_BYTES {
-                format!("{path} is larger than the limit of {} MiB", MAX_FILE_BYTES >> 20)
+                format!(
+                    "{path} is larger than the limit of {} MiB",
+                    MAX_FILE_BYTES >> 20
+                )
             } else if total > MAX_TOTAL_BYTES {
-                format!("{path} takes the configuration past the limit of {} MiB in all", MAX_TOTAL_BYTES >> 20)
+                format!(
+                    "{path} takes the configuration past the limit of {} MiB in all",
+                    MAX_TOTAL_BYTES >> 20
+                )
             } else {
                 continue;
             };
-            found.push(layers.origin().blame(Diagnostic::error(excess).help("ship bulk data in the OS image")));
+            found.push(
+                layers
+                    .origin()
+                    .blame(Diagnostic::error(excess).help("ship bulk data in the OS image")),
+            );
             return BTreeMap::new();
         }
         let mut entries = BTreeMap::new();
@@ -67,8 +84,15 @@ impl<'a> Entries<'a> {
                 DeclaredBody::File { .. } => ("a file", "move one of the two"),
                 DeclaredBody::Link { .. } => ("a link", "give the path that the link leads to"),
             };
-            let message = format!("{path} lies below {}, which {} declares as {what}", above.top.path, above.object);
-            return Err(layers.origin().blame(Diagnostic::error(message)).at(&above.top.place).help(remedy));
+            let message = format!(
+                "{path} lies below {}, which {} declares as {what}",
+                above.top.path, above.object
+            );
+            return Err(layers
+                .origin()
+                .blame(Diagnostic::error(message))
+                .at(&above.top.place)
+                .help(remedy));
         }
         Ok(())
     }
@@ -76,13 +100,17 @@ impl<'a> Entries<'a> {
 
 impl<'a> Layers<'a> {
     fn origin(&self) -> Origin {
-        Origin { object: self.object.to_owned(), place: Some(self.top.place.clone()) }
+        Origin {
+            object: self.object.to_owned(),
+            place: Some(self.top.place.clone()),
+        }
     }
 
     /// Newest first. A change between file, folder and link leaves nothing of what came before.
     fn in_force(&self) -> impl Iterator<Item = &'a Declared> {
         let below = self.below.iter().rev().map(|(_, declared)| *declared);
-        let alike = |declared: &&Declared| discriminant(&declared.body) == discriminant(&self.top.body);
+        let alike =
+            |declared: &&Declared| discriminant(&declared.body) == discriminant(&self.top.body);
         std::iter::once(self.top).chain(below).take_while(alike)
     }
 
@@ -108,22 +136,34 @@ impl<'a> Layers<'a> {
         let (path, origin) = (&self.top.path, self.origin());
         let overwrite = self.in_force().find_map(|declared| declared.overwrite);
         let join = |sources: &[&Source]| {
-            Source::join(sources)
-                .map_err(|error| origin.blame(Diagnostic::error(format!("cannot unpack {path}: {error}"))))
+            Source::join(sources).map_err(|error| {
+                origin.blame(Diagnostic::error(format!("cannot unpack {path}: {error}")))
+            })
         };
         let body = match (&self.top.body, self.sources()) {
             (DeclaredBody::Folder, _) => Body::Folder,
-            (DeclaredBody::Link { target }, _) => Body::Link { target: target.clone() },
-            (DeclaredBody::File { .. }, (None, append)) if append.is_empty() && overwrite == Some(true) => {
+            (DeclaredBody::Link { target }, _) => Body::Link {
+                target: target.clone(),
+            },
+            (DeclaredBody::File { .. }, (None, append))
+                if append.is_empty() && overwrite == Some(true) =>
+            {
                 let remedy = "add `contents` (an empty file is `data:,`), or remove `overwrite` to keep the node's own";
-                let fault = Diagnostic::error(format!("{path} has `overwrite: true` but no contents")).help(remedy);
+                let fault =
+                    Diagnostic::error(format!("{path} has `overwrite: true` but no contents"))
+                        .help(remedy);
                 return Err(origin.blame(fault));
             }
-            (DeclaredBody::File { .. }, (contents, append)) => {
-                Body::File { contents: contents.map(|source| join(&[source])).transpose()?, append: join(&append)? }
-            }
+            (DeclaredBody::File { .. }, (contents, append)) => Body::File {
+                contents: contents.map(|source| join(&[source])).transpose()?,
+                append: join(&append)?,
+            },
         };
-        let earlier = self.below.iter().map(|(object, _)| *object).filter(|object| *object != self.object);
+        let earlier = self
+            .below
+            .iter()
+            .map(|(object, _)| *object)
+            .filter(|object| *object != self.object);
         let mut overrides: Vec<_> = earlier.map(str::to_owned).collect();
         overrides.dedup();
         Ok(Entry {

@@ -32,9 +32,17 @@ pub struct Skipped {
 
 /// Every role that `objects` name; `worker` if they name none.
 pub fn roles(objects: &[Object]) -> BTreeSet<String> {
-    let selectable = objects.iter().filter(|object| object.kind != ObjectKind::MachineConfigPool);
-    let roles: BTreeSet<_> = selectable.filter_map(|object| object.role.clone()).collect();
-    if roles.is_empty() { [WORKER.to_owned()].into() } else { roles }
+    let selectable = objects
+        .iter()
+        .filter(|object| object.kind != ObjectKind::MachineConfigPool);
+    let roles: BTreeSet<_> = selectable
+        .filter_map(|object| object.role.clone())
+        .collect();
+    if roles.is_empty() {
+        [WORKER.to_owned()].into()
+    } else {
+        roles
+    }
 }
 
 /// Selects from a folder's objects for `role`, and merges. The result is only for showing if `found` gains an error.
@@ -43,31 +51,51 @@ pub fn render(objects: &[Object], role: &str, found: &mut Diagnostics) -> Render
     for object in objects {
         let first = *unique.entry((object.kind, &object.name)).or_insert(object);
         if !std::ptr::eq(first, object) {
-            let twice = Diagnostic::error(format!("there are two {}s named {}", object.kind, object.name));
-            found.push(twice.at(&object.place).at(&first.place).object(&object.name).help("rename or remove one"));
+            let twice = Diagnostic::error(format!(
+                "there are two {}s named {}",
+                object.kind, object.name
+            ));
+            found.push(
+                twice
+                    .at(&object.place)
+                    .at(&first.place)
+                    .object(&object.name)
+                    .help("rename or remove one"),
+            );
         }
     }
     let (mut configs, mut configurations, mut skipped) = (Vec::new(), Vec::new(), Vec::new());
     for object in unique.into_values() {
         let ignored = |reason: &str| {
             let message = format!("{} {} is ignored: {reason}", object.kind, object.name);
-            Diagnostic::warning(message).at(&object.place).object(&object.name).help("remove it from the manifests")
+            Diagnostic::warning(message)
+                .at(&object.place)
+                .object(&object.name)
+                .help("remove it from the manifests")
         };
         match (object.kind, &object.role) {
-            (ObjectKind::MachineConfigPool, _) => found.push(ignored("pools work only in a cluster")),
+            (ObjectKind::MachineConfigPool, _) => {
+                found.push(ignored("pools work only in a cluster"))
+            }
             // An export of a cluster holds these. With no label, each would reach every role.
             (ObjectKind::MachineConfig, None) if name::is_rendered(&object.name) => {
                 found.push(ignored("it is a rendering of other objects"));
             }
             (_, Some(own)) if !serves(own, role) => {
-                skipped.push(Skipped { name: object.name.clone(), role: own.clone() });
+                skipped.push(Skipped {
+                    name: object.name.clone(),
+                    role: own.clone(),
+                });
             }
             (ObjectKind::MachineConfig, _) => configs.push(object),
             (ObjectKind::MachineConfiguration, _) => configurations.push(object),
         }
     }
     sort(&mut configs);
-    Rendered { rendering: merge(&configs, &configurations, role, found), skipped }
+    Rendered {
+        rendering: merge(&configs, &configurations, role, found),
+        skipped,
+    }
 }
 
 /// Whether an object labelled `own` is for nodes of `role`. A custom role inherits `worker`.
@@ -81,19 +109,44 @@ pub fn sort(configs: &mut [&Object]) {
 }
 
 /// Merges objects that are already selected. Of `configs`, the later wins.
-pub fn merge(configs: &[&Object], configurations: &[&Object], role: &str, found: &mut Diagnostics) -> Rendering {
-    let mut rendering = Rendering { role: role.to_owned(), ..Rendering::default() };
+pub fn merge(
+    configs: &[&Object],
+    configurations: &[&Object],
+    role: &str,
+    found: &mut Diagnostics,
+) -> Rendering {
+    let mut rendering = Rendering {
+        role: role.to_owned(),
+        ..Rendering::default()
+    };
     let mut entries = entries::Entries::default();
     for object in configs {
-        let Spec::Config(config) = &object.spec else { continue };
+        let Spec::Config(config) = &object.spec else {
+            continue;
+        };
         rendering.objects.push(object.name.clone());
-        config.entries.iter().for_each(|declared| entries.add(&object.name, declared));
+        config
+            .entries
+            .iter()
+            .for_each(|declared| entries.add(&object.name, declared));
         for (name, later) in &config.units {
             let earlier = rendering.units.get(name).unwrap_or(later);
-            let (enabled, masked) = (later.enabled.or(earlier.enabled), later.masked.or(earlier.masked));
-            rendering.units.insert(name.clone(), UnitExpectation { enabled, masked, origin: later.origin.clone() });
+            let (enabled, masked) = (
+                later.enabled.or(earlier.enabled),
+                later.masked.or(earlier.masked),
+            );
+            rendering.units.insert(
+                name.clone(),
+                UnitExpectation {
+                    enabled,
+                    masked,
+                    origin: later.origin.clone(),
+                },
+            );
         }
-        rendering.static_pod_patches.extend_from_slice(&config.static_pod_patches);
+        rendering
+            .static_pod_patches
+            .extend_from_slice(&config.static_pod_patches);
     }
     rendering.entries = entries.finish(found);
     rendering.policies = policies::merge(configurations, found);

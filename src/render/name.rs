@@ -33,20 +33,52 @@ pub fn name(rendering: &Rendering) -> String {
         hash.json(&patch.content);
     }
     let policies = &rendering.policies;
-    policies.files.iter().for_each(|(path, policy)| hash.policy("file policy", path.as_str(), policy));
-    policies.units.iter().for_each(|(unit, policy)| hash.policy("unit policy", unit, policy));
-    policies.sshkey.iter().for_each(|policy| hash.policy("sshkey policy", "", policy));
-    policies.default_files.iter().for_each(|policy| hash.policy("default policy", "files", policy));
-    policies.default_units.iter().for_each(|policy| hash.policy("default policy", "units", policy));
-    hash.optional("toleration", policies.drain.do_not_disrupt_toleration.map(|time| time.as_nanos()));
-    hash.optional("force after", policies.drain.force_after.map(|time| time.as_nanos()));
-    format!("{PREFIX}{}-{}", rendering.role, hex(&hash.0.finalize()[..HASH_BYTES]))
+    policies
+        .files
+        .iter()
+        .for_each(|(path, policy)| hash.policy("file policy", path.as_str(), policy));
+    policies
+        .units
+        .iter()
+        .for_each(|(unit, policy)| hash.policy("unit policy", unit, policy));
+    policies
+        .sshkey
+        .iter()
+        .for_each(|policy| hash.policy("sshkey policy", "", policy));
+    policies
+        .default_files
+        .iter()
+        .for_each(|policy| hash.policy("default policy", "files", policy));
+    policies
+        .default_units
+        .iter()
+        .for_each(|policy| hash.policy("default policy", "units", policy));
+    hash.optional(
+        "toleration",
+        policies
+            .drain
+            .do_not_disrupt_toleration
+            .map(|time| time.as_nanos()),
+    );
+    hash.optional(
+        "force after",
+        policies.drain.force_after.map(|time| time.as_nanos()),
+    );
+    format!(
+        "{PREFIX}{}-{}",
+        rendering.role,
+        hex(&hash.0.finalize()[..HASH_BYTES])
+    )
 }
 
 /// Whether `name` has the form of a rendering's.
 pub fn is_rendered(name: &str) -> bool {
-    let hash = name.strip_prefix(PREFIX).and_then(|rest| rest.rsplit_once('-'));
-    hash.is_some_and(|(_, hash)| hash.len() == 2 * HASH_BYTES && hash.bytes().all(|digit| digit.is_ascii_hexdigit()))
+    let hash = name
+        .strip_prefix(PREFIX)
+        .and_then(|rest| rest.rsplit_once('-'));
+    hash.is_some_and(|(_, hash)| {
+        hash.len() == 2 * HASH_BYTES && hash.bytes().all(|digit| digit.is_ascii_hexdigit())
+    })
 }
 
 #[derive(Default)]
@@ -55,7 +87,10 @@ struct Hash(Sha256);
 impl Hash {
     /// The label and the length keep one field from running into the next.
     fn joined(&mut self, label: &str, parts: &[&[u8]]) {
-        self.0.update(format!("{label} {}:", parts.iter().map(|part| part.len()).sum::<usize>()));
+        self.0.update(format!(
+            "{label} {}:",
+            parts.iter().map(|part| part.len()).sum::<usize>()
+        ));
         parts.iter().for_each(|part| self.0.update(part));
     }
 
@@ -71,21 +106,39 @@ impl Hash {
 
     fn entry(&mut self, entry: &Entry) {
         match &entry.body {
-            Body::File { contents: Some(contents), append } => self.joined("file", &[contents, append]),
-            Body::File { contents: None, append } => self.joined("append", &[append]),
+            Body::File {
+                contents: Some(contents),
+                append,
+            } => self.joined("file", &[contents, append]),
+            Body::File {
+                contents: None,
+                append,
+            } => self.joined("append", &[append]),
             Body::Folder => self.field("folder", ""),
             Body::Link { target } => self.field("link", target),
         }
         // A folder, or a file with no contents, keeps the node's own mode and owner, so there a default is no default.
-        let has_defaults = matches!(entry.body, Body::File { contents: Some(_), .. } | Body::Link { .. });
-        self.optional("mode", entry.mode.filter(|mode| !has_defaults || *mode != 0o644));
+        let has_defaults = matches!(
+            entry.body,
+            Body::File {
+                contents: Some(_),
+                ..
+            } | Body::Link { .. }
+        );
+        self.optional(
+            "mode",
+            entry.mode.filter(|mode| !has_defaults || *mode != 0o644),
+        );
         for (label, account) in [("user", &entry.user), ("group", &entry.group)] {
             let account = account.as_ref().map(|account| match account {
                 Account::Id(id) => format!("id {id}"),
                 Account::Name(name) if name == "root" => "id 0".to_owned(),
                 Account::Name(name) => format!("name {name}"),
             });
-            self.optional(label, account.filter(|account| !has_defaults || account != "id 0"));
+            self.optional(
+                label,
+                account.filter(|account| !has_defaults || account != "id 0"),
+            );
         }
         self.optional("overwrite", (!entry.overwrite).then_some(false));
         self.optional("unit", entry.unit.as_ref());

@@ -110,7 +110,10 @@ impl Record {
     }
 
     fn is_change(&self) -> bool {
-        matches!(self.kind, RecordKind::Change | RecordKind::Rollback | RecordKind::Reset | RecordKind::Undo)
+        matches!(
+            self.kind,
+            RecordKind::Change | RecordKind::Rollback | RecordKind::Reset | RecordKind::Undo
+        )
     }
 }
 
@@ -119,11 +122,21 @@ impl State {
         let is_change = record.is_change();
         // The daemon's retries of one change must not push out what there is to roll back to.
         self.history.pop_if(|last| {
-            !last.held() && !record.held() && (&last.config, &last.reason) == (&record.config, &record.reason)
+            !last.held()
+                && !record.held()
+                && (&last.config, &last.reason) == (&record.config, &record.reason)
         });
         self.history.push(record);
-        let alike = self.history.iter().filter(|other| other.is_change() == is_change).count();
-        let mut excess = alike.saturating_sub(if is_change { limit.max(1) } else { OTHER_ENTRIES });
+        let alike = self
+            .history
+            .iter()
+            .filter(|other| other.is_change() == is_change)
+            .count();
+        let mut excess = alike.saturating_sub(if is_change {
+            limit.max(1)
+        } else {
+            OTHER_ENTRIES
+        });
         let drops_a_change = is_change && excess > 0;
         self.history.retain(|other| {
             let goes = excess > 0 && other.is_change() == is_change;
@@ -132,7 +145,8 @@ impl State {
         });
         // A change's repairs go with it, as their revisions hold its files too.
         if drops_a_change {
-            self.history.drain(..self.history.iter().position(Record::is_change).unwrap_or(0));
+            self.history
+                .drain(..self.history.iter().position(Record::is_change).unwrap_or(0));
         }
     }
 
@@ -144,15 +158,27 @@ impl State {
             !times.is_empty()
         });
         for path in paths {
-            self.repairs.entry(path.clone()).or_default().extend(vec![now; if held { 1 } else { CONTESTED_REPAIRS }]);
+            self.repairs.entry(path.clone()).or_default().extend(vec![
+                now;
+                if held {
+                    1
+                } else {
+                    CONTESTED_REPAIRS
+                }
+            ]);
         }
     }
 
     /// The paths that the daemon does not repair for now.
     pub fn contested(&self, now: Timestamp) -> BTreeSet<HostPath> {
-        let is_contested =
-            |times: &[Timestamp]| times.iter().filter(|time| is_recent(**time, now)).count() >= CONTESTED_REPAIRS;
-        self.repairs.iter().filter(|(_, times)| is_contested(times)).map(|(path, _)| path.clone()).collect()
+        let is_contested = |times: &[Timestamp]| {
+            times.iter().filter(|time| is_recent(**time, now)).count() >= CONTESTED_REPAIRS
+        };
+        self.repairs
+            .iter()
+            .filter(|(_, times)| is_contested(times))
+            .map(|(path, _)| path.clone())
+            .collect()
     }
 }
 
@@ -171,7 +197,12 @@ mod tests {
             state.record(Record::new(RecordKind::Change, &n.to_string()), 3);
         }
         (0..100).for_each(|_| state.record(Record::new(RecordKind::Repair, "4"), 3));
-        let changes: Vec<_> = state.history.iter().filter(|record| record.is_change()).map(|r| &r.config).collect();
+        let changes: Vec<_> = state
+            .history
+            .iter()
+            .filter(|record| record.is_change())
+            .map(|r| &r.config)
+            .collect();
         assert_eq!(changes, ["2", "3", "4"]);
         assert_eq!(state.history.len(), 3 + OTHER_ENTRIES);
     }
@@ -184,6 +215,10 @@ mod tests {
             state.count_repair([&path].into_iter(), true);
         }
         assert_eq!(state.contested(Timestamp::now()), [path].into());
-        assert!(state.contested(Timestamp::now() + CONTESTED_WINDOW).is_empty());
+        assert!(
+            state
+                .contested(Timestamp::now() + CONTESTED_WINDOW)
+                .is_empty()
+        );
     }
 }

@@ -14,7 +14,10 @@ use serde::{Deserialize, Serialize, de::DeserializeOwned};
 pub use self::{
     history::{Ending, Record, RecordKind},
     journal::{Baseline, Health, Journal, Phase, PodBaseline, Setback},
-    state::{Assignment, Drain, Edits, Failure, Hold, Intent, RevisionRef, State, Stuck, Ungated, Unverified},
+    state::{
+        Assignment, Drain, Edits, Failure, Hold, Intent, RevisionRef, State, Stuck, Ungated,
+        Unverified,
+    },
 };
 use crate::{
     base::{Content, Diagnostic, Digest, HostPath, Tree},
@@ -76,7 +79,13 @@ pub struct Store<'a> {
 impl<'a> Store<'a> {
     pub fn open(root: &'a Root) -> Result<Self, StoreError> {
         let named = HostPath::clean(settings::STATE);
-        Ok(Self { root, folder: root.tree().resolve(&named).map_err(DiskError::of("open", &named))? })
+        Ok(Self {
+            root,
+            folder: root
+                .tree()
+                .resolve(&named)
+                .map_err(DiskError::of("open", &named))?,
+        })
     }
 
     pub fn lock_file(&self) -> HostPath {
@@ -102,7 +111,11 @@ impl<'a> Store<'a> {
         struct Head {
             ledger: Ledger,
         }
-        let head = state.current.as_ref().map(|current| self.read_revision::<Head>(current)).transpose()?;
+        let head = state
+            .current
+            .as_ref()
+            .map(|current| self.read_revision::<Head>(current))
+            .transpose()?;
         Ok((state, head.map(|head| head.ledger).unwrap_or_default()))
     }
 
@@ -110,9 +123,10 @@ impl<'a> Store<'a> {
         match self.read_versioned(STATE)? {
             Some(state) => Ok(state),
             None if self.names(&self.folder.join(REVISIONS))?.is_empty() => Ok(State::default()),
-            None => {
-                Err(StoreError::Damaged(self.folder.join(STATE), "it is missing, though there are revisions".into()))
-            }
+            None => Err(StoreError::Damaged(
+                self.folder.join(STATE),
+                "it is missing, though there are revisions".into(),
+            )),
         }
     }
 
@@ -126,7 +140,14 @@ impl<'a> Store<'a> {
     }
 
     pub fn save(&self, state: &State) -> Result<(), StoreError> {
-        self.write(&self.folder.join(STATE), &Versioned { format: FORMAT, body: state }).map(drop)
+        self.write(
+            &self.folder.join(STATE),
+            &Versioned {
+                format: FORMAT,
+                body: state,
+            },
+        )
+        .map(drop)
     }
 
     /// Makes sure of the state that was read: its writer may have died before it was on disk.
@@ -135,39 +156,77 @@ impl<'a> Store<'a> {
     }
 
     pub fn save_assignment(&self, assignment: &Assignment) -> Result<(), StoreError> {
-        self.write(&self.folder.join(ASSIGNMENT), &Versioned { format: FORMAT, body: assignment }).map(drop)
+        self.write(
+            &self.folder.join(ASSIGNMENT),
+            &Versioned {
+                format: FORMAT,
+                body: assignment,
+            },
+        )
+        .map(drop)
     }
 
     /// Stores the revision that follows `state`'s last.
-    pub fn add_revision(&self, state: &State, revision: &Revision) -> Result<RevisionRef, StoreError> {
+    pub fn add_revision(
+        &self,
+        state: &State,
+        revision: &Revision,
+    ) -> Result<RevisionRef, StoreError> {
         // The state comes first, so that revisions without one always mean damage.
         if !self.exists(&self.folder.join(STATE))? {
             self.save(state)?;
         }
-        let used_up = || StoreError::Damaged(self.folder.join(STATE), "its last revision is out of range".into());
+        let used_up = || {
+            StoreError::Damaged(
+                self.folder.join(STATE),
+                "its last revision is out of range".into(),
+            )
+        };
         let number = state.last_revision.checked_add(1).ok_or_else(used_up)?;
         let item = self.write(&self.revision_path(number), revision)?;
-        Ok(RevisionRef { number, sha256: Digest::of(&item) })
+        Ok(RevisionRef {
+            number,
+            sha256: Digest::of(&item),
+        })
     }
 
     /// Removes what `state` no longer refers to, since it may hold secrets, and what a crash left half written.
     pub fn prune(&self, state: &State, in_cluster: bool) -> Result<(), StoreError> {
-        let kept: BTreeSet<_> = state.revisions().map(|reference| reference.number).collect();
+        let kept: BTreeSet<_> = state
+            .revisions()
+            .map(|reference| reference.number)
+            .collect();
         let revisions = self.folder.join(REVISIONS);
-        let is_stale = |name: &String| match name.strip_suffix(".json").and_then(|number| number.parse().ok()) {
+        let is_stale = |name: &String| match name
+            .strip_suffix(".json")
+            .and_then(|number| number.parse().ok())
+        {
             // Any later one shows that the state is from a backup, and may be needed.
-            Some(number) => !kept.contains(&number) && number <= state.last_revision.saturating_add(1),
+            Some(number) => {
+                !kept.contains(&number) && number <= state.last_revision.saturating_add(1)
+            }
             None => host::is_staging(name) || (name == ASSIGNMENT && !in_cluster),
         };
         let mut stale = Vec::new();
         for folder in [&self.folder, &revisions] {
-            stale.extend(self.names(folder)?.iter().filter(|name| is_stale(name)).map(|name| folder.join(name)));
+            stale.extend(
+                self.names(folder)?
+                    .iter()
+                    .filter(|name| is_stale(name))
+                    .map(|name| folder.join(name)),
+            );
         }
         if stale.is_empty() {
             return Ok(());
         }
         self.flush()?;
-        Ok(host::converge(self.root, &stale.iter().map(|path| (path, None)).collect::<Vec<Target>>())?)
+        Ok(host::converge(
+            self.root,
+            &stale
+                .iter()
+                .map(|path| (path, None))
+                .collect::<Vec<Target>>(),
+        )?)
     }
 
     fn revision_path(&self, number: u64) -> HostPath {
@@ -175,7 +234,11 @@ impl<'a> Store<'a> {
     }
 
     fn exists(&self, path: &HostPath) -> Result<bool, DiskError> {
-        Ok(self.root.kind(path).map_err(DiskError::of("read", path))?.is_some())
+        Ok(self
+            .root
+            .kind(path)
+            .map_err(DiskError::of("read", path))?
+            .is_some())
     }
 
     fn names(&self, folder: &HostPath) -> Result<BTreeSet<String>, DiskError> {
@@ -194,7 +257,9 @@ impl<'a> Store<'a> {
 
     fn read_versioned<T: DeserializeOwned>(&self, name: &str) -> Result<Option<T>, StoreError> {
         let path = self.folder.join(name);
-        let Some(bytes) = self.read(&path)? else { return Ok(None) };
+        let Some(bytes) = self.read(&path)? else {
+            return Ok(None);
+        };
         #[derive(Deserialize)]
         struct Header {
             format: u32,
@@ -202,7 +267,10 @@ impl<'a> Store<'a> {
         match parse::<Header>(&path, &bytes)?.format {
             FORMAT => parse(&path, &bytes).map(Some),
             newer if newer > FORMAT => Err(StoreError::Newer(path, newer)),
-            other => Err(StoreError::Damaged(path, format!("there is no format {other}"))),
+            other => Err(StoreError::Damaged(
+                path,
+                format!("there is no format {other}"),
+            )),
         }
     }
 
@@ -218,7 +286,8 @@ impl<'a> Store<'a> {
     /// Returns the bytes written.
     fn write(&self, path: &HostPath, value: &impl Serialize) -> Result<Content, StoreError> {
         self.make_folder(&path.parent())?;
-        let content = Content::from(serde_json::to_vec(value).map_err(DiskError::of("write", path))?);
+        let content =
+            Content::from(serde_json::to_vec(value).map_err(DiskError::of("write", path))?);
         let item = Item::new(Form::File(content.clone()), 0o600, facts::owner().ids());
         host::converge(self.root, &[(path, Some(&item))])?;
         Ok(content)
@@ -229,14 +298,23 @@ impl<'a> Store<'a> {
             return Ok(());
         }
         self.make_folder(&folder.parent())?;
-        let mode = if folder.is_within(self.folder.as_str()) { 0o700 } else { 0o755 };
+        let mode = if folder.is_within(self.folder.as_str()) {
+            0o700
+        } else {
+            0o755
+        };
         host::create_folder(self.root, folder, mode)
     }
 }
 
 /// The parser's own message may quote a secret, so only the position is told.
 fn parse<T: DeserializeOwned>(path: &HostPath, bytes: &[u8]) -> Result<T, StoreError> {
-    let at =
-        |cause: serde_json::Error| format!("it cannot be read at line {}, column {}", cause.line(), cause.column());
+    let at = |cause: serde_json::Error| {
+        format!(
+            "it cannot be read at line {}, column {}",
+            cause.line(),
+            cause.column()
+        )
+    };
     serde_json::from_slice(bytes).map_err(|cause| StoreError::Damaged(path.clone(), at(cause)))
 }

@@ -49,13 +49,21 @@ pub struct State {
 
 impl State {
     pub fn is_verified(&self) -> bool {
-        self.unverified.is_empty() && self.stuck.is_none() && self.journal.is_none() && self.ungated.is_none()
+        self.unverified.is_empty()
+            && self.stuck.is_none()
+            && self.journal.is_none()
+            && self.ungated.is_none()
     }
 
     /// Every revision that must be kept.
     pub fn revisions(&self) -> impl Iterator<Item = &RevisionRef> {
-        let records = self.history.iter().chain(self.journal.iter().map(|journal| &journal.record));
-        records.filter_map(|record| record.revision.as_ref()).chain(&self.current)
+        let records = self
+            .history
+            .iter()
+            .chain(self.journal.iter().map(|journal| &journal.record));
+        records
+            .filter_map(|record| record.revision.as_ref())
+            .chain(&self.current)
     }
 }
 

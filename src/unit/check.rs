@@ -17,27 +17,41 @@ const MOST_FINDINGS: usize = 50;
 const LARGEST_DROP_IN: usize = 256 << 10;
 /// An unknown key this near to a known one is a slip. A farther one may be a key of a newer systemd.
 const SLIP_DISTANCE: usize = 2;
-const RESET_HELP: &str = "put an empty `ExecStart=` on the line before, to replace the unit's own command";
+const RESET_HELP: &str =
+    "put an empty `ExecStart=` on the line before, to replace the unit's own command";
 
 /// Checks one drop-in by itself. `unit` is its folder's name without `.d`.
 pub fn check_drop_in(path: &HostPath, unit: &str, bytes: &[u8]) -> Vec<Diagnostic> {
     let suffix = unit.rsplit('.').next().unwrap_or(unit);
-    let own = TYPES.iter().find(|(known, _)| *known == suffix).and_then(|(_, section)| *section);
+    let own = TYPES
+        .iter()
+        .find(|(known, _)| *known == suffix)
+        .and_then(|(_, section)| *section);
     let sections = Vec::from_iter(["Unit"].into_iter().chain(own).chain(["Install"]));
-    let mut reader = Reader { suffix, sections, within: Within::Nothing };
+    let mut reader = Reader {
+        suffix,
+        sections,
+        within: Within::Nothing,
+    };
     if bytes.len() > LARGEST_DROP_IN {
         return vec![
-            Diagnostic::error(format!("{path} is larger than 256 KiB")).help("move its data to a file of its own"),
+            Diagnostic::error(format!("{path} is larger than 256 KiB"))
+                .help("move its data to a file of its own"),
         ];
     }
     if bytes.contains(&0) {
         let message = format!("{path} has a NUL byte, which systemd takes for the end of a line");
         return vec![Diagnostic::error(message).help("save the drop-in as UTF-8 text")];
     }
-    let findings = syntax::lines(path, bytes).filter_map(|Line { item, place }| Some(reader.read(&item)?.at(&place)));
+    let findings = syntax::lines(path, bytes)
+        .filter_map(|Line { item, place }| Some(reader.read(&item)?.at(&place)));
     let (mut errors, mut warnings) = (0, 0);
     let shown = findings.filter(|finding| {
-        let seen = if finding.is_error() { &mut errors } else { &mut warnings };
+        let seen = if finding.is_error() {
+            &mut errors
+        } else {
+            &mut warnings
+        };
         *seen += 1;
         *seen <= MOST_FINDINGS
     });
@@ -90,7 +104,10 @@ impl Reader<'_> {
     }
 
     fn headers(&self) -> String {
-        let useful = self.sections.iter().filter(|section| **section != "Install");
+        let useful = self
+            .sections
+            .iter()
+            .filter(|section| **section != "Install");
         Vec::from_iter(useful.map(|section| format!("[{section}]"))).join(" or ")
     }
 
@@ -106,17 +123,28 @@ impl Reader<'_> {
                 Some(section) => format!("did you mean [{section}]?"),
                 None => format!("use {}", self.headers()),
             };
-            Diagnostic::error(format!("systemd would ignore this section, which no {} unit has", self.suffix))
-                .help(help)
+            Diagnostic::error(format!(
+                "systemd would ignore this section, which no {} unit has",
+                self.suffix
+            ))
+            .help(help)
         })
     }
 
     fn unknown_key(&self, section: &str, name: &str) -> Diagnostic {
         // What stands before a stray `=` may be part of a secret, so only what looks like a key is named.
         let like_a_key = name.len() <= 40 && name.chars().all(|c| c.is_ascii_alphabetic());
-        let shown = if like_a_key { format!("{name}=") } else { "this key".to_owned() };
+        let shown = if like_a_key {
+            format!("{name}=")
+        } else {
+            "this key".to_owned()
+        };
         let ignored = Diagnostic::error(format!("systemd would ignore {shown} in [{section}]"));
-        if let Some(home) = self.sections.iter().find(|other| keys::find(other, name).is_some()) {
+        if let Some(home) = self
+            .sections
+            .iter()
+            .find(|other| keys::find(other, name).is_some())
+        {
             return ignored.help(format!("move it to [{home}]"));
         }
         if keys::all().any(|key| key.name == name) {
@@ -146,11 +174,14 @@ fn check_value(name: &str, key: Key, value: &str) -> Option<Diagnostic> {
     if let Err(fault) = key.value.check(value) {
         Some(Diagnostic::error(format!("{name}= is not valid: {}", fault.cause)).help(fault.remedy))
     } else if key.value == Value::Command && exec::parse(value).unknown_escape {
-        let message = format!("{name}= has a backslash that starts no escape; systemd keeps it and logs a warning");
+        let message = format!(
+            "{name}= has a backslash that starts no escape; systemd keeps it and logs a warning"
+        );
         Some(Diagnostic::warning(message).help(r"write \\ for a backslash"))
     } else {
         let message = format!("{name}= is ignored by systemd 252 and older");
-        key.recent.then(|| Diagnostic::warning(message).help("check that the node's systemd knows it"))
+        key.recent
+            .then(|| Diagnostic::warning(message).help("check that the node's systemd knows it"))
     }
 }
 
@@ -158,7 +189,10 @@ fn check_value(name: &str, key: Key, value: &str) -> Option<Diagnostic> {
 pub fn check_without_unit(path: &HostPath, unit: &str, bytes: &[u8]) -> Vec<Diagnostic> {
     let mut settings = syntax::settings(path, bytes);
     settings.retain(|setting| &*setting.section == "Service");
-    let oneshot = settings.iter().rfind(|setting| setting.key == "Type").is_some_and(|last| last.value == "oneshot");
+    let oneshot = settings
+        .iter()
+        .rfind(|setting| setting.key == "Type")
+        .is_some_and(|last| last.value == "oneshot");
     let first = settings.iter().find(|setting| setting.key == "ExecStart");
     let adds = first.filter(|first| !oneshot && !first.value.is_empty()).map(|first| {
         let message = format!("this adds a second ExecStart= to {unit}, which systemd allows only with Type=oneshot");
@@ -172,23 +206,36 @@ pub fn check_without_unit(path: &HostPath, unit: &str, bytes: &[u8]) -> Vec<Diag
 ///
 /// No message has a line number, so a fault that a change leaves alone reads the same before and after.
 pub fn check_merged(tree: &dyn Tree, unit: &str) -> Vec<Diagnostic> {
-    let shared = unit == "service" || Name::parse(unit).is_ok_and(|name| name.prefix.ends_with('-'));
-    let Some(index) = shared.then(|| Index::read(tree, "service").ok()).flatten() else { return check_one(tree, unit) };
-    let reached = index.units().filter(|name| unit == name.suffix || name.family().iter().any(|member| member == unit));
-    reached.flat_map(|name| check_one(tree, &name.to_string())).collect()
+    let shared =
+        unit == "service" || Name::parse(unit).is_ok_and(|name| name.prefix.ends_with('-'));
+    let Some(index) = shared.then(|| Index::read(tree, "service").ok()).flatten() else {
+        return check_one(tree, unit);
+    };
+    let reached = index
+        .units()
+        .filter(|name| unit == name.suffix || name.family().iter().any(|member| member == unit));
+    reached
+        .flat_map(|name| check_one(tree, &name.to_string()))
+        .collect()
 }
 
 fn check_one(tree: &dyn Tree, unit: &str) -> Vec<Diagnostic> {
     match load(tree, unit) {
         Ok(Some(loaded)) if !loaded.is_masked() && unit.ends_with(".service") => {
             let refused = |(cause, places, remedy): Refusal| {
-                let error = Diagnostic::error(format!("systemd would not load {unit}: {cause}")).help(remedy);
-                places.into_iter().fold(error, |error, setting| error.at(&setting.place))
+                let error = Diagnostic::error(format!("systemd would not load {unit}: {cause}"))
+                    .help(remedy);
+                places
+                    .into_iter()
+                    .fold(error, |error, setting| error.at(&setting.place))
             };
             refusals(&loaded).into_iter().map(refused).collect()
         }
         Ok(_) => Vec::new(),
-        Err(error) => vec![Diagnostic::error(format!("cannot check {unit}: {error}")).help("mend or remove that path")],
+        Err(error) => vec![
+            Diagnostic::error(format!("cannot check {unit}: {error}"))
+                .help("mend or remove that path"),
+        ],
     }
 }
 
@@ -198,20 +245,32 @@ type Refusal<'a> = (&'static str, Vec<&'a Setting>, &'static str);
 fn refusals(unit: &Unit) -> Vec<Refusal<'_>> {
     let last = |key| {
         unit.last("Service", key, |value| {
-            keys::find("Service", key).is_some_and(|key| !value.is_empty() && key.value.check(value).is_ok())
+            keys::find("Service", key)
+                .is_some_and(|key| !value.is_empty() && key.value.check(value).is_ok())
         })
     };
-    let last_of = |key, values: &[&str]| last(key).filter(|setting| values.contains(&setting.value.as_str()));
+    let last_of =
+        |key, values: &[&str]| last(key).filter(|setting| values.contains(&setting.value.as_str()));
     let starts = unit.list("Service", "ExecStart");
-    let commands: usize = starts.iter().map(|line| exec::parse(&line.value).commands.len()).sum();
+    let commands: usize = starts
+        .iter()
+        .map(|line| exec::parse(&line.value).commands.len())
+        .sum();
     let oneshot = unit.service_type() == "oneshot";
 
     let mut found = Vec::new();
     if let Some(line) = unit.last("Service", "ExecStart", |value| exec::parse(value).fatal) {
-        found.push(("it cannot parse an ExecStart=", vec![line], "mend that line"));
+        found.push((
+            "it cannot parse an ExecStart=",
+            vec![line],
+            "mend that line",
+        ));
     } else if commands == 0 {
-        let acts = unit.last("Unit", "SuccessAction", |_| true).is_some_and(|action| action.value != "none");
-        let remains = last("RemainAfterExit").is_some_and(|setting| boolean(&setting.value) == Some(true));
+        let acts = unit
+            .last("Unit", "SuccessAction", |_| true)
+            .is_some_and(|action| action.value != "none");
+        let remains =
+            last("RemainAfterExit").is_some_and(|setting| boolean(&setting.value) == Some(true));
         if !(oneshot && (acts || (remains && !unit.list("Service", "ExecStop").is_empty()))) {
             let reset = Vec::from_iter(unit.last("Service", "ExecStart", str::is_empty));
             found.push((
@@ -222,21 +281,41 @@ fn refusals(unit: &Unit) -> Vec<Refusal<'_>> {
         }
     } else if commands > 1 && !oneshot {
         let newest = starts.into_iter().rev().take(2).collect();
-        found.push(("it has more than one ExecStart=, which only Type=oneshot allows", newest, RESET_HELP));
+        found.push((
+            "it has more than one ExecStart=, which only Type=oneshot allows",
+            newest,
+            RESET_HELP,
+        ));
     }
     if oneshot && let Some(line) = last_of("Restart", &["always", "on-success"]) {
-        found.push(("Type=oneshot cannot restart after a success", vec![line], "use Restart=on-failure"));
+        found.push((
+            "Type=oneshot cannot restart after a success",
+            vec![line],
+            "use Restart=on-failure",
+        ));
     }
     if oneshot && let Some(line) = last_of("ExitType", &["cgroup"]) {
-        found.push(("Type=oneshot cannot have ExitType=cgroup", vec![line], "remove one of the two"));
+        found.push((
+            "Type=oneshot cannot have ExitType=cgroup",
+            vec![line],
+            "remove one of the two",
+        ));
     }
     if let Some(line) = last_of("Type", &["dbus"]).filter(|_| last("BusName").is_none()) {
-        found.push(("Type=dbus needs a BusName=", vec![line], "add the name that the service takes on the bus"));
+        found.push((
+            "Type=dbus needs a BusName=",
+            vec![line],
+            "add the name that the service takes on the bus",
+        ));
     }
-    if let Some(line) =
-        last_of("KillMode", &["process", "none"]).filter(|_| !unit.list("Service", "PAMName").is_empty())
+    if let Some(line) = last_of("KillMode", &["process", "none"])
+        .filter(|_| !unit.list("Service", "PAMName").is_empty())
     {
-        found.push(("PAMName= needs KillMode=control-group or mixed", vec![line], "change KillMode="));
+        found.push((
+            "PAMName= needs KillMode=control-group or mixed",
+            vec![line],
+            "change KillMode=",
+        ));
     }
     found
 }

@@ -80,7 +80,10 @@ impl From<std::io::Error> for Unknown {
 type Variables = BTreeMap<String, Result<(String, HostPath), Unknown>>;
 
 pub fn manager_folders() -> Vec<HostPath> {
-    MANAGER_FILES.iter().map(|file| HostPath::clean(&format!("{file}.d"))).collect()
+    MANAGER_FILES
+        .iter()
+        .map(|file| HostPath::clean(&format!("{file}.d")))
+        .collect()
 }
 
 impl Unit {
@@ -98,18 +101,27 @@ impl Unit {
         }
         let (command, line) = match commands.as_slice() {
             [] => return Err(Unknown::NoCommand),
-            [(command, line)] if command.prefixes.contains('|') => return Err(Unknown::Shell(line.place.clone())),
+            [(command, line)] if command.prefixes.contains('|') => {
+                return Err(Unknown::Shell(line.place.clone()));
+            }
             [one] => one,
             _ => return Err(Unknown::SeveralCommands),
         };
         let name = Name::parse(&self.name).map_err(|_| Unknown::NoCommand)?;
-        let specifiers = Specifiers { tree, name, unit_file: &self.unit_file };
+        let specifiers = Specifiers {
+            tree,
+            name,
+            unit_file: &self.unit_file,
+        };
         let variables = self.variables(&specifiers)?;
 
         let (mut argv, mut sources, mut size) = (Vec::new(), Vec::new(), 0);
         for word in &command.words {
             let word = specifiers.expand(word)?;
-            let (words, source) = match word.strip_prefix('$').filter(|name| !name.starts_with(['{', '$'])) {
+            let (words, source) = match word
+                .strip_prefix('$')
+                .filter(|name| !name.starts_with(['{', '$']))
+            {
                 _ if command.prefixes.contains(':') => (vec![word], &line.file),
                 None => (vec![substitute(&word, &variables)?], &line.file),
                 Some(name) => match look_up(name, &variables)? {
@@ -117,25 +129,50 @@ impl Unit {
                     None => continue,
                 },
             };
-            size += words.iter().map(|word| word.len() + size_of::<usize>()).sum::<usize>();
+            size += words
+                .iter()
+                .map(|word| word.len() + size_of::<usize>())
+                .sum::<usize>();
             if size > LONGEST_COMMAND {
                 return Err(Unknown::TooLong);
             }
             argv.extend(words);
             sources.resize(argv.len(), source.clone());
         }
-        Ok(CommandLine { program: specifiers.expand(&command.program)?, argv, sources, place: line.place.clone() })
+        Ok(CommandLine {
+            program: specifiers.expand(&command.program)?,
+            argv,
+            sources,
+            place: line.place.clone(),
+        })
     }
 
     /// From weakest to strongest, whatever the order of the lines.
     fn variables(&self, specifiers: &Specifiers) -> Result<Variables, Unknown> {
-        let words_of =
-            |key| self.list("Service", key).into_iter().flat_map(|line| words::split(&line.value, Style::Strict).0);
+        let words_of = |key| {
+            self.list("Service", key)
+                .into_iter()
+                .flat_map(|line| words::split(&line.value, Style::Strict).0)
+        };
         let at_start = |name: String| (name.clone(), Err(Unknown::Variable(name)));
         let mut variables = Variables::new();
-        assign(&mut variables, since_reset(default_environment(specifiers.tree)?.iter()), specifiers);
-        variables.extend(SET_BY_SYSTEMD.split(' ').map(str::to_owned).chain(words_of("PassEnvironment")).map(at_start));
-        assign(&mut variables, self.list("Service", "Environment"), specifiers);
+        assign(
+            &mut variables,
+            since_reset(default_environment(specifiers.tree)?.iter()),
+            specifiers,
+        );
+        variables.extend(
+            SET_BY_SYSTEMD
+                .split(' ')
+                .map(str::to_owned)
+                .chain(words_of("PassEnvironment"))
+                .map(at_start),
+        );
+        assign(
+            &mut variables,
+            self.list("Service", "Environment"),
+            specifiers,
+        );
         for line in self.list("Service", "EnvironmentFile") {
             if let Some((pattern, optional)) = specifiers.environment_file(&line.value)? {
                 read_files(&mut variables, specifiers.tree, &pattern, optional)?;
@@ -157,7 +194,10 @@ impl Unit {
 
 impl Specifiers<'_> {
     /// The pattern of an `EnvironmentFile=` and whether it is optional; `None` if systemd skips the line.
-    pub(super) fn environment_file(&self, value: &str) -> Result<Option<(HostPath, bool)>, Unknown> {
+    pub(super) fn environment_file(
+        &self,
+        value: &str,
+    ) -> Result<Option<(HostPath, bool)>, Unknown> {
         if !specifier::all_valid(value) {
             return Ok(None);
         }
@@ -177,27 +217,53 @@ fn default_environment(tree: &dyn Tree) -> Result<Vec<Setting>, Unknown> {
         }
     }
     for file in conf_files(tree, &manager_folders())? {
-        settings.extend(syntax::settings(&file, &read(tree, &file)?.unwrap_or_default()));
+        settings.extend(syntax::settings(
+            &file,
+            &read(tree, &file)?.unwrap_or_default(),
+        ));
     }
-    settings.retain(|setting| &*setting.section == "Manager" && setting.key == "DefaultEnvironment");
+    settings
+        .retain(|setting| &*setting.section == "Manager" && setting.key == "DefaultEnvironment");
     Ok(settings)
 }
 
 fn assign(variables: &mut Variables, lines: Vec<&Setting>, specifiers: &Specifiers) {
     for line in lines {
-        for word in words::split(&line.value, Style::Strict).0.iter().filter(|word| specifier::all_valid(word)) {
-            let Some((name, value)) = word.split_once('=').filter(|_| is_text(word)) else { continue };
-            if let Some(name) = specifiers.expand(name).ok().filter(|name| environment::is_name(name)) {
-                variables.insert(name, specifiers.expand(value).map(|value| (value, line.file.clone())));
+        for word in words::split(&line.value, Style::Strict)
+            .0
+            .iter()
+            .filter(|word| specifier::all_valid(word))
+        {
+            let Some((name, value)) = word.split_once('=').filter(|_| is_text(word)) else {
+                continue;
+            };
+            if let Some(name) = specifiers
+                .expand(name)
+                .ok()
+                .filter(|name| environment::is_name(name))
+            {
+                variables.insert(
+                    name,
+                    specifiers
+                        .expand(value)
+                        .map(|value| (value, line.file.clone())),
+                );
             }
         }
     }
 }
 
-fn read_files(variables: &mut Variables, tree: &dyn Tree, pattern: &HostPath, optional: bool) -> Result<(), Unknown> {
+fn read_files(
+    variables: &mut Variables,
+    tree: &dyn Tree,
+    pattern: &HostPath,
+    optional: bool,
+) -> Result<(), Unknown> {
     let mut found = false;
     for file in glob::expand(tree, pattern)? {
-        let Some(content) = read(tree, &file)? else { continue };
+        let Some(content) = read(tree, &file)? else {
+            continue;
+        };
         found = true;
         let Some(assignments) = environment::parse_file(&content, Comments::End) else {
             if optional {
@@ -206,19 +272,34 @@ fn read_files(variables: &mut Variables, tree: &dyn Tree, pattern: &HostPath, op
             return Err(Unknown::NotText(file));
         };
         let newer = BTreeMap::from_iter(assignments);
-        let older = BTreeMap::from_iter(environment::parse_file(&content, Comments::Continue).unwrap_or_default());
+        let older = BTreeMap::from_iter(
+            environment::parse_file(&content, Comments::Continue).unwrap_or_default(),
+        );
         for name in newer.keys().chain(older.keys()) {
-            let agreed = newer.get(name).filter(|value| older.get(name) == Some(value));
-            let value =
-                agreed.map(|value| (value.clone(), file.clone())).ok_or_else(|| Unknown::Ambiguous(file.clone()));
+            let agreed = newer
+                .get(name)
+                .filter(|value| older.get(name) == Some(value));
+            let value = agreed
+                .map(|value| (value.clone(), file.clone()))
+                .ok_or_else(|| Unknown::Ambiguous(file.clone()));
             variables.insert(name.clone(), value);
         }
     }
-    if found || optional { Ok(()) } else { Err(Unknown::MissingFile(pattern.clone())) }
+    if found || optional {
+        Ok(())
+    } else {
+        Err(Unknown::MissingFile(pattern.clone()))
+    }
 }
 
-fn look_up<'a>(name: &str, variables: &'a Variables) -> Result<Option<&'a (String, HostPath)>, Unknown> {
-    variables.get(name).map(|value| value.as_ref().map_err(Clone::clone)).transpose()
+fn look_up<'a>(
+    name: &str,
+    variables: &'a Variables,
+) -> Result<Option<&'a (String, HostPath)>, Unknown> {
+    variables
+        .get(name)
+        .map(|value| value.as_ref().map_err(Clone::clone))
+        .transpose()
 }
 
 /// Inside a word only `${NAME}` and `$$` mean anything. The shell's `${NAME:-default}` stays as it is.

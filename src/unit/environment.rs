@@ -5,7 +5,8 @@ use std::{iter::Peekable, str::Chars};
 use super::syntax::{BLANKS, is_text};
 
 pub fn is_name(name: &str) -> bool {
-    name.starts_with(|c: char| !c.is_ascii_digit()) && name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_')
+    name.starts_with(|c: char| !c.is_ascii_digit())
+        && name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_')
 }
 
 /// Whether a comment that ends in a backslash takes the next line with it, as it did until systemd 254.
@@ -18,24 +19,39 @@ pub enum Comments {
 /// The assignments in order, or `None` where systemd rejects the whole file as not being text.
 pub fn parse_file(bytes: &[u8], comments: Comments) -> Option<Vec<(String, String)>> {
     // Bytes that are not UTF-8 are harmless in a comment: a noncharacter stands in for them until it is known.
-    let pieces =
-        bytes.utf8_chunks().flat_map(|chunk| [chunk.valid(), if chunk.invalid().is_empty() { "" } else { "\u{ffff}" }]);
+    let pieces = bytes.utf8_chunks().flat_map(|chunk| {
+        [
+            chunk.valid(),
+            if chunk.invalid().is_empty() {
+                ""
+            } else {
+                "\u{ffff}"
+            },
+        ]
+    });
     let text = String::from_iter(pieces);
     let (mut chars, mut found) = (text.chars().peekable(), Vec::new());
     while let Some(first) = chars.find(|c| !BLANKS.contains(c)) {
         if matches!(first, '#' | ';') {
             while let Some(c) = chars.next_if(within_line) {
-                chars.next_if(|next| c == '\\' && (comments == Comments::Continue || within_line(next)));
+                chars.next_if(|next| {
+                    c == '\\' && (comments == Comments::Continue || within_line(next))
+                });
             }
             continue;
         }
         let mut name = String::from(first);
-        name.extend(std::iter::from_fn(|| chars.next_if(|c| *c != '=' && within_line(c))));
+        name.extend(std::iter::from_fn(|| {
+            chars.next_if(|c| *c != '=' && within_line(c))
+        }));
         if chars.next() == Some('=') {
             found.push((name.trim_end_matches(BLANKS).to_owned(), value(&mut chars)));
         }
     }
-    let readable = !bytes.contains(&0) && found.iter().all(|(name, value)| is_text(name) && is_text(value));
+    let readable = !bytes.contains(&0)
+        && found
+            .iter()
+            .all(|(name, value)| is_text(name) && is_text(value));
     found.retain(|(name, _)| is_name(name));
     readable.then_some(found)
 }
@@ -64,7 +80,11 @@ fn value(chars: &mut Peekable<Chars>) -> String {
     }
     let mut kept = value.len();
     while let Some(c) = chars.next_if(within_line) {
-        value.extend(if c == '\\' { chars.next().filter(within_line) } else { Some(c) });
+        value.extend(if c == '\\' {
+            chars.next().filter(within_line)
+        } else {
+            Some(c)
+        });
         if !BLANKS.contains(&c) {
             kept = value.len();
         }

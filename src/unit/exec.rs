@@ -68,13 +68,18 @@ impl Parsed {
         let (prefixes, program) = split_prefixes(&first);
         self.fatal = !prefixes.contains('-');
         // `|` runs the line in a shell, and a specifier at the start may stand for a folder.
-        let path = program.starts_with(['/', '%']) || !(program.contains('/') || matches!(program, "" | "." | ".."));
+        let path = program.starts_with(['/', '%'])
+            || !(program.contains('/') || matches!(program, "" | "." | ".."));
         if !prefixes.contains('|') && (!path || program.ends_with('/') || !is_plain(program)) {
             return Err(BadCommand::Program);
         }
         let mut words = Vec::from_iter((!prefixes.contains('@')).then(|| program.to_owned()));
         while !take(text, ";") {
-            let word = if take(text, "\\;") { Some(";".to_owned()) } else { self.word(text)? };
+            let word = if take(text, "\\;") {
+                Some(";".to_owned())
+            } else {
+                self.word(text)?
+            };
             let Some(word) = word else { break };
             words.push(word);
         }
@@ -84,7 +89,11 @@ impl Parsed {
         if words.is_empty() {
             return Err(BadCommand::NoName);
         }
-        self.commands.push(Command { prefixes: prefixes.to_owned(), program: program.to_owned(), words });
+        self.commands.push(Command {
+            prefixes: prefixes.to_owned(),
+            program: program.to_owned(),
+            words,
+        });
         Ok(())
     }
 }
@@ -100,11 +109,18 @@ fn split_prefixes(word: &str) -> (&str, &str) {
             _ => true,
         }
     };
-    word.split_at(word.char_indices().find(ends).map_or(word.len(), |(at, _)| at))
+    word.split_at(
+        word.char_indices()
+            .find(ends)
+            .map_or(word.len(), |(at, _)| at),
+    )
 }
 
 /// Takes `token` off `text` if it stands there as a bare word.
 fn take(text: &mut &str, token: &str) -> bool {
-    let rest = text.strip_prefix(token).filter(|rest| rest.is_empty() || rest.starts_with(BLANKS));
-    rest.inspect(|rest| *text = rest.trim_start_matches(BLANKS)).is_some()
+    let rest = text
+        .strip_prefix(token)
+        .filter(|rest| rest.is_empty() || rest.starts_with(BLANKS));
+    rest.inspect(|rest| *text = rest.trim_start_matches(BLANKS))
+        .is_some()
 }

@@ -8,7 +8,10 @@ const SPECIAL: [char; 4] = ['*', '?', '[', '\\'];
 
 /// The deepest path that every match of `pattern` is, or lies below.
 pub fn fixed_part(pattern: &HostPath) -> HostPath {
-    let parts = pattern.as_str().split('/').take_while(|part| !part.contains(SPECIAL));
+    let parts = pattern
+        .as_str()
+        .split('/')
+        .take_while(|part| !part.contains(SPECIAL));
     parts.fold(HostPath::root(), |path, part| path.join(part))
 }
 
@@ -25,7 +28,9 @@ pub fn expand(tree: &dyn Tree, pattern: &HostPath) -> io::Result<Vec<HostPath>> 
             let names = tree.list(&folder)?.into_iter().flatten();
             let visible = names.filter(|name| part.starts_with('.') || !name.starts_with('.'));
             found.extend(
-                visible.filter(|name| matches(&wanted, &Vec::from_iter(name.chars()))).map(|name| folder.join(&name)),
+                visible
+                    .filter(|name| matches(&wanted, &Vec::from_iter(name.chars())))
+                    .map(|name| folder.join(&name)),
             );
         }
         paths = found;
@@ -67,7 +72,11 @@ fn match_one(pattern: &[char], c: char) -> Option<&[char]> {
 
 /// `None` if the class is never closed.
 fn match_class(class: &[char], c: char) -> Option<(bool, &[char])> {
-    let (negated, mut class) = if let ['!' | '^', rest @ ..] = class { (true, rest) } else { (false, class) };
+    let (negated, mut class) = if let ['!' | '^', rest @ ..] = class {
+        (true, rest)
+    } else {
+        (false, class)
+    };
     let mut found = false;
     loop {
         let (low, high, rest) = match class {

@@ -41,7 +41,9 @@ pub struct Index {
 
 impl Index {
     pub fn read(tree: &dyn Tree, suffix: &str) -> io::Result<Self> {
-        let resolved = SYSTEM_FOLDERS.iter().map(|folder| tree.resolve(&HostPath::clean(folder)));
+        let resolved = SYSTEM_FOLDERS
+            .iter()
+            .map(|folder| tree.resolve(&HostPath::clean(folder)));
         let resolved = resolved.collect::<io::Result<Vec<_>>>()?;
         let mut entries = BTreeMap::new();
         for (at, (spelt, folder)) in SYSTEM_FOLDERS.iter().zip(&resolved).enumerate() {
@@ -50,15 +52,25 @@ impl Index {
             }
             let spelt = HostPath::clean(spelt);
             for name in tree.list(folder)?.into_iter().flatten() {
-                let Some(parsed) = Name::parse(&name).ok().filter(|parsed| parsed.suffix == suffix) else { continue };
+                let Some(parsed) = Name::parse(&name)
+                    .ok()
+                    .filter(|parsed| parsed.suffix == suffix)
+                else {
+                    continue;
+                };
                 let file = Entry::File(spelt.join(&name));
                 let entry = match tree.kind(&folder.join(&name))? {
                     Some(Kind::File) => file,
                     Some(Kind::Link(target)) => {
                         let target = tree.locate(&link_target(folder, &target))?;
-                        if !resolved.iter().any(|folder| target.is_within(folder.as_str())) {
+                        if !resolved
+                            .iter()
+                            .any(|folder| target.is_within(folder.as_str()))
+                        {
                             file
-                        } else if Name::parse(target.name()).is_ok_and(|other| may_alias(parsed, other)) {
+                        } else if Name::parse(target.name())
+                            .is_ok_and(|other| may_alias(parsed, other))
+                        {
                             Entry::Alias(target.name().to_owned())
                         } else {
                             continue;
@@ -76,7 +88,10 @@ impl Index {
     pub fn file(&self, name: &str) -> Option<&HostPath> {
         let mut name = name;
         for _ in 0..MOST_ALIASES {
-            let of_template = || self.entries.get(&Name::parse(name).ok()?.template()?.to_string());
+            let of_template = || {
+                self.entries
+                    .get(&Name::parse(name).ok()?.template()?.to_string())
+            };
             match self.entries.get(name).or_else(of_template)? {
                 Entry::File(file) => return Some(file),
                 Entry::Alias(other) => name = other,
@@ -87,25 +102,42 @@ impl Index {
 
     /// The units that have a file, by their own names.
     pub fn units(&self) -> impl Iterator<Item = Name<'_>> {
-        let files = self.entries.iter().filter(|(_, entry)| matches!(entry, Entry::File(_)));
+        let files = self
+            .entries
+            .iter()
+            .filter(|(_, entry)| matches!(entry, Entry::File(_)));
         files.filter_map(|(name, _)| Name::parse(name).ok())
     }
 
     /// Every name of the unit that is called `name` and has this file.
     pub fn names(&self, name: Name, file: &HostPath) -> BTreeSet<String> {
         let may_be = |entry: &Entry| !matches!(entry, Entry::File(other) if other != file);
-        let others =
-            self.entries.iter().filter(|(_, entry)| may_be(entry)).filter_map(|(other, _)| Name::parse(other).ok());
-        let others = others.map(|other| other.instantiated_like(name)).filter(|other| other.instance == name.instance);
-        others.map(|other| other.to_string()).filter(|other| self.file(other) == Some(file)).collect()
+        let others = self
+            .entries
+            .iter()
+            .filter(|(_, entry)| may_be(entry))
+            .filter_map(|(other, _)| Name::parse(other).ok());
+        let others = others
+            .map(|other| other.instantiated_like(name))
+            .filter(|other| other.instance == name.instance);
+        others
+            .map(|other| other.to_string())
+            .filter(|other| self.file(other) == Some(file))
+            .collect()
     }
 }
 
 /// Where a link in the physical `folder` points.
 fn link_target(folder: &HostPath, target: &str) -> HostPath {
-    if target.starts_with('/') { HostPath::clean(target) } else { folder.join(target) }
+    if target.starts_with('/') {
+        HostPath::clean(target)
+    } else {
+        folder.join(target)
+    }
 }
 
 fn may_alias(link: Name, target: Name) -> bool {
-    link != target && link.suffix == target.suffix && target.instantiated_like(link).instance == link.instance
+    link != target
+        && link.suffix == target.suffix
+        && target.instantiated_like(link).instance == link.instance
 }

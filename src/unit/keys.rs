@@ -28,15 +28,25 @@ impl Key {
 }
 
 pub fn find(section: &str, name: &str) -> Option<Key> {
-    let twin = name.strip_prefix("Assert").map(|test| format!("Condition{test}"));
+    let twin = name
+        .strip_prefix("Assert")
+        .map(|test| format!("Condition{test}"));
     let name = twin.as_deref().unwrap_or(name);
     all().find(|key| key.name == name && key.sections().any(|own| own == section))
 }
 
 pub fn all() -> impl Iterator<Item = Key> {
-    let rows = ESTABLISHED.iter().map(|row| (row, false)).chain(RECENT.iter().map(|row| (row, true)));
+    let rows = ESTABLISHED
+        .iter()
+        .map(|row| (row, false))
+        .chain(RECENT.iter().map(|row| (row, true)));
     rows.flat_map(|(&(sections, value, names), recent)| {
-        names.split(' ').map(move |name| Key { name, sections, value, recent })
+        names.split(' ').map(move |name| Key {
+            name,
+            sections,
+            value,
+            recent,
+        })
     })
 }
 

@@ -44,20 +44,35 @@ pub struct ExecStart {
 
 /// `None` if there is no such unit. A masked unit is there, with no settings.
 pub fn load(tree: &dyn Tree, name: &str) -> io::Result<Option<Unit>> {
-    let Ok(asked) = Name::parse(name) else { return Ok(None) };
+    let Ok(asked) = Name::parse(name) else {
+        return Ok(None);
+    };
     let index = Index::read(tree, asked.suffix)?;
-    let Some(unit_file) = index.file(name) else { return Ok(None) };
-    let Some(content) = read(tree, unit_file)? else { return Ok(None) };
+    let Some(unit_file) = index.file(name) else {
+        return Ok(None);
+    };
+    let Some(content) = read(tree, unit_file)? else {
+        return Ok(None);
+    };
     let own = Name::parse(unit_file.name()).map_or(asked, |own| own.instantiated_like(asked));
     let mut aliases = index.names(asked, unit_file);
     aliases.remove(&own.to_string());
-    let names = Vec::from_iter(iter::once(own).chain(aliases.iter().filter_map(|alias| Name::parse(alias).ok())));
+    let names = Vec::from_iter(
+        iter::once(own).chain(aliases.iter().filter_map(|alias| Name::parse(alias).ok())),
+    );
 
     let masked = content.is_empty();
     let mut settings = effective_settings(unit_file, &content);
-    let found = if masked { Vec::new() } else { conf_files(tree, &drop_in_folders(&names))? };
+    let found = if masked {
+        Vec::new()
+    } else {
+        conf_files(tree, &drop_in_folders(&names))?
+    };
     for file in &found {
-        settings.extend(effective_settings(file, &read(tree, file)?.unwrap_or_default()));
+        settings.extend(effective_settings(
+            file,
+            &read(tree, file)?.unwrap_or_default(),
+        ));
     }
     let mut inputs = BTreeSet::from_iter(candidates(&names).chain(found));
     let mut unit = Unit {
@@ -77,7 +92,10 @@ pub fn load(tree: &dyn Tree, name: &str) -> io::Result<Option<Unit>> {
 pub fn inputs(tree: &dyn Tree, name: &str) -> io::Result<Vec<HostPath>> {
     Ok(match load(tree, name)? {
         Some(unit) => unit.inputs(),
-        None => Vec::from_iter(with_physical(tree, candidates(Name::parse(name).ok().as_slice()).collect())),
+        None => Vec::from_iter(with_physical(
+            tree,
+            candidates(Name::parse(name).ok().as_slice()).collect(),
+        )),
     })
 }
 
@@ -95,7 +113,10 @@ impl Unit {
     /// Every `ExecStart=` line in order, also those that a later reset discarded.
     pub fn all_exec_starts(&self) -> Vec<ExecStart> {
         let (mut lines, mut reset_by) = (Vec::new(), None);
-        for Setting { value, file, place, .. } in self.assignments("Service", "ExecStart").rev() {
+        for Setting {
+            value, file, place, ..
+        } in self.assignments("Service", "ExecStart").rev()
+        {
             if value.is_empty() {
                 reset_by = Some(place);
             } else {
@@ -113,26 +134,44 @@ impl Unit {
 
     /// The `ExecStart=` lines in force.
     pub fn exec_starts(&self) -> Vec<ExecStart> {
-        self.all_exec_starts().into_iter().filter(|line| line.reset_by.is_none()).collect()
+        self.all_exec_starts()
+            .into_iter()
+            .filter(|line| line.reset_by.is_none())
+            .collect()
     }
 
     /// A service's `Type=`, or the one that systemd assumes.
     pub fn service_type(&self) -> &str {
-        match self.last("Service", "Type", |value| SERVICE_TYPES.split(' ').any(|known| known == value)) {
+        match self.last("Service", "Type", |value| {
+            SERVICE_TYPES.split(' ').any(|known| known == value)
+        }) {
             Some(setting) => &setting.value,
-            None if self.last("Service", "BusName", |value| !value.is_empty()).is_some() => "dbus",
+            None if self
+                .last("Service", "BusName", |value| !value.is_empty())
+                .is_some() =>
+            {
+                "dbus"
+            }
             None if self.exec_starts().is_empty() => "oneshot",
             None => "simple",
         }
     }
 
     fn assignments(&self, section: &str, key: &str) -> impl DoubleEndedIterator<Item = &Setting> {
-        self.settings.iter().filter(move |setting| *setting.section == *section && setting.key == key)
+        self.settings
+            .iter()
+            .filter(move |setting| *setting.section == *section && setting.key == key)
     }
 
     /// The assignment that counts for a key with one value: systemd skips those that it cannot parse.
-    pub(super) fn last(&self, section: &str, key: &str, valid: impl Fn(&str) -> bool) -> Option<&Setting> {
-        self.assignments(section, key).rfind(|setting| valid(&setting.value))
+    pub(super) fn last(
+        &self,
+        section: &str,
+        key: &str,
+        valid: impl Fn(&str) -> bool,
+    ) -> Option<&Setting> {
+        self.assignments(section, key)
+            .rfind(|setting| valid(&setting.value))
     }
 
     /// The assignments that count for a key with a list: those after the last empty one.
@@ -141,7 +180,11 @@ impl Unit {
     }
 
     fn environment_inputs(&self, tree: &dyn Tree, name: Name) -> io::Result<Vec<HostPath>> {
-        let specifiers = Specifiers { tree, name, unit_file: &self.unit_file };
+        let specifiers = Specifiers {
+            tree,
+            name,
+            unit_file: &self.unit_file,
+        };
         let mut inputs = manager_folders();
         inputs.extend(conf_files(tree, &inputs)?);
         inputs.extend(MANAGER_FILES.map(HostPath::clean));
@@ -152,15 +195,25 @@ impl Unit {
                 inputs.extend(glob::expand(tree, &pattern).into_iter().flatten());
             }
         }
-        let used = BTreeSet::from_iter(self.settings.iter().flat_map(|setting| specifier::used(&setting.value)));
-        let files = specifier::FILES.iter().filter(|(letter, _)| used.contains(letter));
+        let used = BTreeSet::from_iter(
+            self.settings
+                .iter()
+                .flat_map(|setting| specifier::used(&setting.value)),
+        );
+        let files = specifier::FILES
+            .iter()
+            .filter(|(letter, _)| used.contains(letter));
         inputs.extend(files.map(|(_, file)| HostPath::clean(file)));
         Ok(inputs)
     }
 }
 
 pub fn since_reset<'a>(settings: impl DoubleEndedIterator<Item = &'a Setting>) -> Vec<&'a Setting> {
-    let mut kept = Vec::from_iter(settings.rev().take_while(|setting| !setting.value.is_empty()));
+    let mut kept = Vec::from_iter(
+        settings
+            .rev()
+            .take_while(|setting| !setting.value.is_empty()),
+    );
     kept.reverse();
     kept
 }
@@ -170,16 +223,23 @@ fn effective_settings(file: &HostPath, bytes: &[u8]) -> Vec<Setting> {
     let mut settings = syntax::settings(file, bytes);
     let fatal = |setting: &Setting| {
         setting.key.starts_with("Exec")
-            && keys::find(&setting.section, &setting.key).is_some_and(|key| key.value == Value::Command)
+            && keys::find(&setting.section, &setting.key)
+                .is_some_and(|key| key.value == Value::Command)
             && exec::parse(&setting.value).fatal
     };
-    settings.truncate(settings.iter().position(fatal).map_or(usize::MAX, |at| at + 1));
+    settings.truncate(
+        settings
+            .iter()
+            .position(fatal)
+            .map_or(usize::MAX, |at| at + 1),
+    );
     settings
 }
 
 /// A link to /dev/null reads as empty, also in a tree that has no /dev.
 pub fn read(tree: &dyn Tree, file: &HostPath) -> io::Result<Option<Content>> {
-    let named = |error: io::Error| io::Error::new(error.kind(), format!("cannot read {file}: {error}"));
+    let named =
+        |error: io::Error| io::Error::new(error.kind(), format!("cannot read {file}: {error}"));
     let target = tree.resolve(file).map_err(named)?;
     if target.as_str() == "/dev/null" {
         return Ok(Some(Content::default()));
@@ -199,10 +259,14 @@ pub fn is_conf_name(name: &str) -> bool {
 pub fn conf_files(tree: &dyn Tree, folders: &[HostPath]) -> io::Result<Vec<HostPath>> {
     let mut files = BTreeMap::new();
     for folder in folders {
-        let names = tree
-            .list(folder)
-            .map_err(|error| io::Error::new(error.kind(), format!("cannot list {folder}: {error}")))?;
-        for name in names.into_iter().flatten().filter(|name| is_conf_name(name)) {
+        let names = tree.list(folder).map_err(|error| {
+            io::Error::new(error.kind(), format!("cannot list {folder}: {error}"))
+        })?;
+        for name in names
+            .into_iter()
+            .flatten()
+            .filter(|name| is_conf_name(name))
+        {
             let file = folder.join(&name);
             files.entry(name).or_insert(file);
         }
@@ -211,26 +275,44 @@ pub fn conf_files(tree: &dyn Tree, folders: &[HostPath]) -> io::Result<Vec<HostP
 }
 
 fn in_search_path(names: Vec<String>) -> impl Iterator<Item = HostPath> {
-    SYSTEM_FOLDERS
-        .iter()
-        .flat_map(move |folder| Vec::from_iter(names.iter().map(|name| HostPath::clean(folder).join(name))))
+    SYSTEM_FOLDERS.iter().flat_map(move |folder| {
+        Vec::from_iter(names.iter().map(|name| HostPath::clean(folder).join(name)))
+    })
 }
 
 /// Strongest first: the unit's own name, its aliases, its type.
 fn drop_in_folders(names: &[Name]) -> Vec<HostPath> {
-    let families = names.iter().map(|name| name.family()).chain(names.first().map(|name| vec![name.suffix.to_owned()]));
-    let folders = families.flat_map(|family| in_search_path(family.into_iter().map(|name| name + ".d").collect()));
-    folders.filter(|folder| HostPath::new(folder.as_str()).is_ok()).collect()
+    let families = names
+        .iter()
+        .map(|name| name.family())
+        .chain(names.first().map(|name| vec![name.suffix.to_owned()]));
+    let folders = families
+        .flat_map(|family| in_search_path(family.into_iter().map(|name| name + ".d").collect()));
+    folders
+        .filter(|folder| HostPath::new(folder.as_str()).is_ok())
+        .collect()
 }
 
 fn candidates(names: &[Name]) -> impl Iterator<Item = HostPath> + use<> {
-    let files = names.iter().flat_map(|name| iter::once(*name).chain(name.template())).map(|name| name.to_string());
+    let files = names
+        .iter()
+        .flat_map(|name| iter::once(*name).chain(name.template()))
+        .map(|name| name.to_string());
     in_search_path(files.collect()).chain(drop_in_folders(names))
 }
 
 /// A path that cannot be resolved leads nowhere, so it has no other spelling.
 fn with_physical(tree: &dyn Tree, mut paths: BTreeSet<HostPath>) -> BTreeSet<HostPath> {
-    let physical = Vec::from_iter(paths.iter().flat_map(|path| [tree.locate(path), tree.resolve(path)]).flatten());
-    paths.extend(physical.into_iter().filter(|path| path.as_str() != "/dev/null"));
+    let physical = Vec::from_iter(
+        paths
+            .iter()
+            .flat_map(|path| [tree.locate(path), tree.resolve(path)])
+            .flatten(),
+    );
+    paths.extend(
+        physical
+            .into_iter()
+            .filter(|path| path.as_str() != "/dev/null"),
+    );
     paths
 }

@@ -42,27 +42,42 @@ impl<'a> Name<'a> {
             .rsplit_once('.')
             .filter(|(_, suffix)| is_type(suffix))
             .ok_or("it does not end in a unit type such as `.service`")?;
-        let (prefix, instance) = stem.split_once('@').map_or((stem, None), |(prefix, rest)| (prefix, Some(rest)));
+        let (prefix, instance) = stem
+            .split_once('@')
+            .map_or((stem, None), |(prefix, rest)| (prefix, Some(rest)));
         if name.len() > LONGEST_NAME {
             Err("it is longer than 255 bytes")
-        } else if !stem.chars().all(|c| c.is_ascii_alphanumeric() || ":-_.\\@".contains(c)) {
+        } else if !stem
+            .chars()
+            .all(|c| c.is_ascii_alphanumeric() || ":-_.\\@".contains(c))
+        {
             Err("it has a character other than ASCII letters, digits and `:-_.\\@`")
         } else if prefix.is_empty() {
             Err("it has nothing before its type or its `@`")
         } else {
-            Ok(Self { prefix, instance, suffix })
+            Ok(Self {
+                prefix,
+                instance,
+                suffix,
+            })
         }
     }
 
     /// The template that this name is an instance of.
     pub fn template(self) -> Option<Self> {
-        self.real_instance().map(|_| Self { instance: Some(""), ..self })
+        self.real_instance().map(|_| Self {
+            instance: Some(""),
+            ..self
+        })
     }
 
     /// This name, with the instance of `other` if it is a template.
     pub fn instantiated_like(self, other: Self) -> Self {
         match (self.instance, other.instance) {
-            (Some(""), Some(_)) => Self { instance: other.instance, ..self },
+            (Some(""), Some(_)) => Self {
+                instance: other.instance,
+                ..self
+            },
             _ => self,
         }
     }
@@ -88,8 +103,17 @@ impl<'a> Name<'a> {
             template.add_family(family);
         }
         let trimmed = self.prefix.strip_suffix('-').unwrap_or(self.prefix);
-        if let Some(prefix) = trimmed.rfind('-').filter(|dash| *dash > 0).and_then(|dash| trimmed.get(..=dash)) {
-            Self { prefix, instance: self.real_instance(), ..self }.add_family(family);
+        if let Some(prefix) = trimmed
+            .rfind('-')
+            .filter(|dash| *dash > 0)
+            .and_then(|dash| trimmed.get(..=dash))
+        {
+            Self {
+                prefix,
+                instance: self.real_instance(),
+                ..self
+            }
+            .add_family(family);
         }
     }
 }

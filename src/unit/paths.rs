@@ -20,13 +20,25 @@ const SYSTEMD_FOLDERS: [(&str, Area); 7] = [
     ("user", Area::Units),
     ("system-generators", Area::Closed("a generator")),
     ("user-generators", Area::Closed("a generator")),
-    ("system-environment-generators", Area::Closed("an environment generator")),
-    ("user-environment-generators", Area::Closed("an environment generator")),
-    ("system-preset", Area::Closed("a preset, which enables units")),
+    (
+        "system-environment-generators",
+        Area::Closed("an environment generator"),
+    ),
+    (
+        "user-environment-generators",
+        Area::Closed("an environment generator"),
+    ),
+    (
+        "system-preset",
+        Area::Closed("a preset, which enables units"),
+    ),
     ("user-preset", Area::Closed("a preset, which enables units")),
 ];
-const SHARED_USER_FOLDERS: [&str; 3] =
-    ["/etc/xdg/systemd/user", "/usr/local/share/systemd/user", "/usr/share/systemd/user"];
+const SHARED_USER_FOLDERS: [&str; 3] = [
+    "/etc/xdg/systemd/user",
+    "/usr/local/share/systemd/user",
+    "/usr/share/systemd/user",
+];
 /// Searched in every home folder, wherever that is.
 const HOME_FOLDERS: [(&str, Area); 4] = [
     (".config/systemd/user", Area::Units),
@@ -35,12 +47,18 @@ const HOME_FOLDERS: [(&str, Area); 4] = [
     (".config/containers/systemd", QUADLET),
 ];
 const QUADLET: Area = Area::Closed("a Quadlet file, from which a unit is generated");
-const QUADLET_FOLDERS: [&str; 3] =
-    ["/etc/containers/systemd", "/run/containers/systemd", "/usr/share/containers/systemd"];
+const QUADLET_FOLDERS: [&str; 3] = [
+    "/etc/containers/systemd",
+    "/run/containers/systemd",
+    "/usr/share/containers/systemd",
+];
 const INIT_SCRIPT: Area = Area::Closed("an init script, from which a unit is generated");
-const INIT_FOLDERS: [&str; 8] = ["init.d", "rc0.d", "rc1.d", "rc2.d", "rc3.d", "rc4.d", "rc5.d", "rc6.d"];
+const INIT_FOLDERS: [&str; 8] = [
+    "init.d", "rc0.d", "rc1.d", "rc2.d", "rc3.d", "rc4.d", "rc5.d", "rc6.d",
+];
 const GENERATED: Area = Area::Closed("a file that only systemd and its generators write");
-const REDIRECT: PathRole = PathRole::Forbidden("a replacement for a folder that systemd searches for units");
+const REDIRECT: PathRole =
+    PathRole::Forbidden("a replacement for a folder that systemd searches for units");
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum PathRole {
@@ -81,34 +99,64 @@ pub fn looks_like_drop_in(path: &HostPath) -> bool {
 impl SearchPaths {
     /// A folder that cannot be examined is still known by its spelling.
     pub fn resolve(tree: &dyn Tree) -> Self {
-        let mut paths =
-            Self { areas: BTreeMap::new(), linked: BTreeMap::new(), above: BTreeSet::new(), links: BTreeSet::new() };
+        let mut paths = Self {
+            areas: BTreeMap::new(),
+            linked: BTreeMap::new(),
+            above: BTreeSet::new(),
+            links: BTreeSet::new(),
+        };
         let mut unit_folders = BTreeSet::new();
         for (folder, area) in spelt_areas() {
-            if let Ok(physical) = tree.follow(&folder, &mut |link| paths.links.extend([link.clone()])) {
-                unit_folders.extend([Area::Units, GENERATED].contains(&area).then(|| physical.clone()));
+            if let Ok(physical) =
+                tree.follow(&folder, &mut |link| paths.links.extend([link.clone()]))
+            {
+                unit_folders.extend(
+                    [Area::Units, GENERATED]
+                        .contains(&area)
+                        .then(|| physical.clone()),
+                );
                 paths.areas.insert(physical, area);
             }
             paths.areas.insert(folder, area);
         }
-        for (link, name) in unit_folders.iter().flat_map(|folder| links_in(tree, folder)).flatten() {
+        for (link, name) in unit_folders
+            .iter()
+            .flat_map(|folder| links_in(tree, folder))
+            .flatten()
+        {
             let mut passed = Vec::new();
             let target = tree.follow(&link, &mut |other| passed.push(other.clone()));
-            let Some(target) = target.ok().filter(|target| target.as_str() != "/dev/null") else { continue };
+            let Some(target) = target.ok().filter(|target| target.as_str() != "/dev/null") else {
+                continue;
+            };
             // A drop-in that is a link may be replaced like any other.
-            paths.links.extend(passed.into_iter().filter(|other| *other != link || name.ends_with(".d")));
+            paths.links.extend(
+                passed
+                    .into_iter()
+                    .filter(|other| *other != link || name.ends_with(".d")),
+            );
             if paths.area_of(&target).is_none() {
                 paths.linked.insert(target, name);
             }
         }
-        let all = paths.areas.keys().chain(paths.linked.keys()).chain(&paths.links);
-        paths.above = all.flat_map(HostPath::ancestors).map(str::to_owned).collect();
+        let all = paths
+            .areas
+            .keys()
+            .chain(paths.linked.keys())
+            .chain(&paths.links);
+        paths.above = all
+            .flat_map(HostPath::ancestors)
+            .map(str::to_owned)
+            .collect();
         paths
     }
 
     /// The physical files outside the search paths that unit links lead to, as after `systemctl link`.
     pub fn linked_unit_files(&self) -> impl Iterator<Item = &HostPath> {
-        self.linked.iter().filter(|(_, name)| Name::parse(name).is_ok()).map(|(target, _)| target)
+        self.linked
+            .iter()
+            .filter(|(_, name)| Name::parse(name).is_ok())
+            .map(|(target, _)| target)
     }
 
     /// What it would mean to systemd if `path` became a `kind`.
@@ -128,7 +176,11 @@ impl SearchPaths {
         };
         let redirects = self.links.contains(path)
             || (!folder && (self.above.contains(path.as_str()) || is_above_personal_area(path)));
-        if redirects && !matches!(role, PathRole::Forbidden(_)) { REDIRECT } else { role }
+        if redirects && !matches!(role, PathRole::Forbidden(_)) {
+            REDIRECT
+        } else {
+            role
+        }
     }
 
     fn area_of<'a>(&self, path: &'a HostPath) -> Option<(Area, &'a str)> {
@@ -137,8 +189,14 @@ impl SearchPaths {
 }
 
 /// The entry for `path` or the nearest folder above it, and the rest of the path.
-fn nearest<'m, 'p, T>(map: &'m BTreeMap<HostPath, T>, path: &'p HostPath) -> Option<(&'m T, &'p str)> {
-    [path.as_str()].into_iter().chain(path.ancestors()).find_map(|folder| Some((map.get(folder)?, path.below(folder)?)))
+fn nearest<'m, 'p, T>(
+    map: &'m BTreeMap<HostPath, T>,
+    path: &'p HostPath,
+) -> Option<(&'m T, &'p str)> {
+    [path.as_str()]
+        .into_iter()
+        .chain(path.ancestors())
+        .find_map(|folder| Some((map.get(folder)?, path.below(folder)?)))
 }
 
 fn spelt_areas() -> Vec<(HostPath, Area)> {
@@ -149,10 +207,16 @@ fn spelt_areas() -> Vec<(HostPath, Area)> {
         add(folder, if generated { GENERATED } else { Area::Units });
     }
     for (name, area) in SYSTEMD_FOLDERS {
-        PREFIXES.iter().for_each(|prefix| add(&format!("{prefix}/systemd/{name}"), area));
+        PREFIXES
+            .iter()
+            .for_each(|prefix| add(&format!("{prefix}/systemd/{name}"), area));
     }
-    QUADLET_FOLDERS.iter().for_each(|folder| add(folder, QUADLET));
-    INIT_FOLDERS.iter().for_each(|name| add(&format!("/etc/{name}"), INIT_SCRIPT));
+    QUADLET_FOLDERS
+        .iter()
+        .for_each(|folder| add(folder, QUADLET));
+    INIT_FOLDERS
+        .iter()
+        .for_each(|name| add(&format!("/etc/{name}"), INIT_SCRIPT));
     areas
 }
 
@@ -165,9 +229,16 @@ fn links_in(tree: &dyn Tree, folder: &HostPath) -> io::Result<Vec<(HostPath, Str
         if name.ends_with(".d")
             && let Ok(physical) = tree.resolve(&path)
         {
-            let files = tree.list(&physical).into_iter().flatten().flatten().filter(|file| is_conf_name(file));
+            let files = tree
+                .list(&physical)
+                .into_iter()
+                .flatten()
+                .flatten()
+                .filter(|file| is_conf_name(file));
             links.extend(
-                files.map(|file| (physical.join(&file), format!("{name}/{file}"))).filter(|(path, _)| is_link(path)),
+                files
+                    .map(|file| (physical.join(&file), format!("{name}/{file}")))
+                    .filter(|(path, _)| is_link(path)),
             );
         }
         if is_link(&path) && classify_among_units(&name, &Kind::File) != PathRole::Other {
@@ -185,35 +256,50 @@ fn personal_area_of(path: &HostPath) -> Option<(Area, &str)> {
             .strip_prefix("/run/user/")
             .and_then(|rest| rest.split_once('/'))
             .is_some_and(|(_, rest)| rest == "systemd");
-        let home = HOME_FOLDERS.iter().find(|(name, _)| ends_in(folder, name)).map(|(_, area)| *area);
+        let home = HOME_FOLDERS
+            .iter()
+            .find(|(name, _)| ends_in(folder, name))
+            .map(|(_, area)| *area);
         Some((home.or(runtime.then_some(GENERATED))?, path.below(folder)?))
     })
 }
 
 fn is_above_personal_area(path: &HostPath) -> bool {
-    let mut above =
-        HOME_FOLDERS.iter().flat_map(|(name, _)| name.match_indices('/').filter_map(|(at, _)| name.get(..at)));
-    path.below("/run/user").is_some_and(|rest| !rest.contains('/')) || above.any(|name| ends_in(path.as_str(), name))
+    let mut above = HOME_FOLDERS
+        .iter()
+        .flat_map(|(name, _)| name.match_indices('/').filter_map(|(at, _)| name.get(..at)));
+    path.below("/run/user")
+        .is_some_and(|rest| !rest.contains('/'))
+        || above.any(|name| ends_in(path.as_str(), name))
 }
 
 fn ends_in(path: &str, names: &str) -> bool {
-    path.strip_suffix(names).is_some_and(|rest| rest.ends_with('/'))
+    path.strip_suffix(names)
+        .is_some_and(|rest| rest.ends_with('/'))
 }
 
 /// `name` is relative to a folder of units.
 fn classify_among_units(name: &str, kind: &Kind) -> PathRole {
     let (first, rest) = name.split_once('/').unwrap_or((name, ""));
-    if first.rsplit_once('.').is_some_and(|(_, suffix)| is_type(suffix)) {
+    if first
+        .rsplit_once('.')
+        .is_some_and(|(_, suffix)| is_type(suffix))
+    {
         return PathRole::Forbidden(if let Kind::Link(_) = kind {
             "an alias or mask of a unit"
         } else {
             "a unit file"
         });
     }
-    if DEPENDENCY_FOLDERS.iter().any(|suffix| first.ends_with(suffix)) {
+    if DEPENDENCY_FOLDERS
+        .iter()
+        .any(|suffix| first.ends_with(suffix))
+    {
         return PathRole::Forbidden("a .wants, .requires or .upholds link, which enables a unit");
     }
-    let Some(unit) = first.strip_suffix(".d") else { return PathRole::Other };
+    let Some(unit) = first.strip_suffix(".d") else {
+        return PathRole::Other;
+    };
     PathRole::Forbidden(match (rest, kind) {
         _ if !is_type(unit) && Name::parse(unit).is_err() => {
             "ignored by systemd: a drop-in folder needs a unit's full name, as in kubelet.service.d"
@@ -223,7 +309,13 @@ fn classify_among_units(name: &str, kind: &Kind) -> PathRole {
         _ if *kind == Kind::Folder || rest.contains('/') => {
             "ignored by systemd, which reads no folder inside a drop-in folder"
         }
-        _ if !is_conf_name(rest) => "ignored by systemd: a drop-in's name must end in .conf and not start with a dot",
-        _ => return PathRole::DropIn { unit: unit.to_owned() },
+        _ if !is_conf_name(rest) => {
+            "ignored by systemd: a drop-in's name must end in .conf and not start with a dot"
+        }
+        _ => {
+            return PathRole::DropIn {
+                unit: unit.to_owned(),
+            };
+        }
     })
 }

@@ -7,12 +7,17 @@ use crate::base::{HostPath, Tree};
 const LETTERS: &str = "aAbBcCdDEfgGhHiIjJlLmMnNopPqrRsStTuUvVwWyY";
 
 /// The file behind each specifier that is read from one.
-pub const FILES: [(char, &str); 3] = [('H', "/etc/hostname"), ('l', "/etc/hostname"), ('m', "/etc/machine-id")];
+pub const FILES: [(char, &str); 3] = [
+    ('H', "/etc/hostname"),
+    ('l', "/etc/hostname"),
+    ('m', "/etc/machine-id"),
+];
 
 /// The letters and digits that follow a `%` in `text`.
 pub fn used(text: &str) -> impl Iterator<Item = char> {
     let mut chars = text.chars();
-    std::iter::from_fn(move || chars.find(|c| *c == '%').and_then(|_| chars.next())).filter(char::is_ascii_alphanumeric)
+    std::iter::from_fn(move || chars.find(|c| *c == '%').and_then(|_| chars.next()))
+        .filter(char::is_ascii_alphanumeric)
 }
 
 pub fn all_valid(text: &str) -> bool {
@@ -45,7 +50,9 @@ impl Specifiers<'_> {
     }
 
     fn value(&self, letter: char) -> Option<String> {
-        let Name { prefix, instance, .. } = self.name;
+        let Name {
+            prefix, instance, ..
+        } = self.name;
         let last = prefix.rsplit('-').next()?;
         let fixed = match letter {
             'n' => return Some(self.name.to_string()),
@@ -53,7 +60,9 @@ impl Specifiers<'_> {
             'P' => return unescape(prefix),
             'I' => return unescape(instance.unwrap_or_default()),
             'J' => return unescape(last),
-            'f' => return Some(HostPath::clean(&unescape(instance.unwrap_or(prefix))?).to_string()),
+            'f' => {
+                return Some(HostPath::clean(&unescape(instance.unwrap_or(prefix))?).to_string());
+            }
             'y' => return Some(self.tree.resolve(self.unit_file).ok()?.to_string()),
             'Y' => return Some(self.tree.resolve(self.unit_file).ok()?.parent().to_string()),
             'l' => return Some(self.first_line(letter)?.split('.').next()?.to_owned()),
@@ -79,7 +88,9 @@ impl Specifiers<'_> {
         let (_, path) = FILES.iter().find(|(known, _)| *known == letter)?;
         let bytes = self.tree.read(&HostPath::clean(path)).ok()??;
         let mut lines = str::from_utf8(&bytes).ok()?.lines().map(str::trim);
-        lines.find(|line| !line.is_empty() && !line.starts_with('#')).map(str::to_owned)
+        lines
+            .find(|line| !line.is_empty() && !line.starts_with('#'))
+            .map(str::to_owned)
     }
 }
 

@@ -47,7 +47,13 @@ pub fn settings(file: &HostPath, bytes: &[u8]) -> Vec<Setting> {
             (Item::Broken(_), _) => break,
             (Item::Section(name), _) => section = Some(name.into()),
             (Item::Assignment { key, value }, Some(section)) => {
-                settings.push(Setting { section: section.clone(), key, value, file: file.clone(), place });
+                settings.push(Setting {
+                    section: section.clone(),
+                    key,
+                    value,
+                    file: file.clone(),
+                    place,
+                });
             }
             _ => {}
         }
@@ -57,14 +63,20 @@ pub fn settings(file: &HostPath, bytes: &[u8]) -> Vec<Setting> {
 
 /// Every line but blank ones and comments.
 pub fn lines<'a>(file: &HostPath, bytes: &'a [u8]) -> impl Iterator<Item = Line> + use<'a> {
-    let (file, text) = (Arc::<str>::from(file.as_str()), Arc::<str>::from(String::from_utf8_lossy(bytes)));
+    let (file, text) = (
+        Arc::<str>::from(file.as_str()),
+        Arc::<str>::from(String::from_utf8_lossy(bytes)),
+    );
     let (mut physical, mut bom_seen) = (physical_lines(bytes), false);
     iter::from_fn(move || {
         loop {
             let (mut joined, mut first) = (Vec::new(), None);
             for (number, mut line) in physical.by_ref() {
                 // Comments go first, so one may stand inside a continuation, but not behind a byte order mark.
-                if matches!(line.iter().find(|byte| !matches!(byte, b' ' | b'\t')), Some(b'#' | b';')) {
+                if matches!(
+                    line.iter().find(|byte| !matches!(byte, b' ' | b'\t')),
+                    Some(b'#' | b';')
+                ) {
                     continue;
                 }
                 if !bom_seen && let Some(rest) = line.strip_prefix(BOM) {
@@ -82,12 +94,22 @@ pub fn lines<'a>(file: &HostPath, bytes: &'a [u8]) -> impl Iterator<Item = Line>
             let Some(item) = item(&joined) else { continue };
             let start = String::from_utf8_lossy(start);
             let indent = start.len() - start.trim_start_matches(BLANKS).len();
-            let shown = if let Item::Assignment { key, .. } = &item { key } else { start.trim_matches(BLANKS) };
+            let shown = if let Item::Assignment { key, .. } = &item {
+                key
+            } else {
+                start.trim_matches(BLANKS)
+            };
             let small = |n: usize| u32::try_from(n).unwrap_or(u32::MAX);
             let (column, width) = (small(indent + 1), small(shown.chars().count()));
             return Some(Line {
                 item,
-                place: Place { file: file.clone(), line, column, width, text: Some(text.clone()) },
+                place: Place {
+                    file: file.clone(),
+                    line,
+                    column,
+                    width,
+                    text: Some(text.clone()),
+                },
             });
         }
     })
@@ -131,19 +153,24 @@ fn item(line: &[u8]) -> Option<Item> {
     Some(match (line.strip_prefix('['), line.split_once('=')) {
         (Some(header), _) => match header.strip_suffix(']') {
             Some(name) if is_plain(name) => Item::Section(name.to_owned()),
-            Some(_) => Item::Broken("this section header has a quote, a backslash or a control character"),
+            Some(_) => {
+                Item::Broken("this section header has a quote, a backslash or a control character")
+            }
             None => Item::Broken("this section header does not end in `]`"),
         },
-        (None, Some((key, value))) if !key.is_empty() => {
-            Item::Assignment { key: key.trim_matches(BLANKS).to_owned(), value: value.trim_matches(BLANKS).to_owned() }
-        }
+        (None, Some((key, value))) if !key.is_empty() => Item::Assignment {
+            key: key.trim_matches(BLANKS).to_owned(),
+            value: value.trim_matches(BLANKS).to_owned(),
+        },
         _ => Item::Junk,
     })
 }
 
 /// To systemd, Unicode's noncharacters are not UTF-8.
 pub fn is_text(text: &str) -> bool {
-    !text.chars().any(|c| matches!(c, '\u{fdd0}'..='\u{fdef}') || u32::from(c) & 0xfffe == 0xfffe)
+    !text
+        .chars()
+        .any(|c| matches!(c, '\u{fdd0}'..='\u{fdef}') || u32::from(c) & 0xfffe == 0xfffe)
 }
 
 /// Whether `text` is free of quotes, backslashes and control characters.

@@ -53,27 +53,41 @@ impl Value {
             Self::Assignments => return check_assignments(text),
             Self::EnvironmentFile => return check_environment_file(text),
             Self::Boolean => (boolean(text).is_some(), "yes or no".into()),
-            Self::BooleanOr(words) => {
-                (boolean(text).is_some() || listed(words), format!("one of yes, no, {}", words.replace(' ', ", ")))
-            }
-            Self::OneOf(words) => (listed(words), format!("one of {}", words.replace(' ', ", "))),
-            Self::Time => {
-                (unlimited || is_amount(text, TIME_UNITS), "a time such as 30, 500ms or 1min 30s, or infinity".into())
-            }
+            Self::BooleanOr(words) => (
+                boolean(text).is_some() || listed(words),
+                format!("one of yes, no, {}", words.replace(' ', ", ")),
+            ),
+            Self::OneOf(words) => (
+                listed(words),
+                format!("one of {}", words.replace(' ', ", ")),
+            ),
+            Self::Time => (
+                unlimited || is_amount(text, TIME_UNITS),
+                "a time such as 30, 500ms or 1min 30s, or infinity".into(),
+            ),
             Self::Count => (count(text).is_some(), "a whole number".into()),
             Self::Range(low, high) => {
-                let number = text.strip_prefix('-').map_or_else(|| count(text), |digits| count(digits).map(|n| -n));
+                let number = text
+                    .strip_prefix('-')
+                    .map_or_else(|| count(text), |digits| count(digits).map(|n| -n));
                 (
                     number.is_some_and(|n| (low.into()..=high.into()).contains(&n)),
                     format!("a whole number from {low} to {high}"),
                 )
             }
-            Self::Mode => {
-                (u16::from_str_radix(text, 8).is_ok_and(|mode| mode <= 0o7777), "an octal mode such as 0750".into())
-            }
+            Self::Mode => (
+                u16::from_str_radix(text, 8).is_ok_and(|mode| mode <= 0o7777),
+                "an octal mode such as 0750".into(),
+            ),
             Self::Percent => (is_percent(text), "a percentage such as 50%".into()),
             Self::CountLimit => {
-                let one = |text: &str| if text == "infinity" { Some(i128::MAX) } else { count(text) };
+                let one = |text: &str| {
+                    if text == "infinity" {
+                        Some(i128::MAX)
+                    } else {
+                        count(text)
+                    }
+                };
                 let ordered = halves(text).map(one);
                 (
                     matches!(ordered, [Some(soft), Some(hard)] if soft <= hard),
@@ -81,7 +95,9 @@ impl Value {
                 )
             }
             Self::SizeLimit => (
-                halves(text).iter().all(|half| *half == "infinity" || is_amount(half, SIZE_UNITS)),
+                halves(text)
+                    .iter()
+                    .all(|half| *half == "infinity" || is_amount(half, SIZE_UNITS)),
                 "a size such as 64M or infinity, or two as soft:hard".into(),
             ),
             Self::Memory => (
@@ -93,17 +109,33 @@ impl Value {
                 "a whole number, a percentage, or infinity".into(),
             ),
             Self::Units => (
-                text.split(BLANKS).all(|name| name.is_empty() || name.contains('%') || Name::parse(name).is_ok()),
-                "unit names with their types, such as containerd.service, with spaces between".into(),
+                text.split(BLANKS)
+                    .all(|name| name.is_empty() || name.contains('%') || Name::parse(name).is_ok()),
+                "unit names with their types, such as containerd.service, with spaces between"
+                    .into(),
             ),
         };
-        let comment = if text.contains(" #") { "; a comment needs a line of its own" } else { "" };
-        if valid { Ok(()) } else { fault("systemd cannot parse its value", &format!("write {wanted}{comment}")) }
+        let comment = if text.contains(" #") {
+            "; a comment needs a line of its own"
+        } else {
+            ""
+        };
+        if valid {
+            Ok(())
+        } else {
+            fault(
+                "systemd cannot parse its value",
+                &format!("write {wanted}{comment}"),
+            )
+        }
     }
 }
 
 fn fault(cause: &str, remedy: &str) -> Result<(), Fault> {
-    Err(Fault { cause: cause.to_owned(), remedy: remedy.to_owned() })
+    Err(Fault {
+        cause: cause.to_owned(),
+        remedy: remedy.to_owned(),
+    })
 }
 
 fn word_fault(bad: BadWord) -> Result<(), Fault> {
@@ -116,7 +148,10 @@ fn word_fault(bad: BadWord) -> Result<(), Fault> {
 }
 
 fn specifier_fault() -> Result<(), Fault> {
-    fault(&exec::BadCommand::Specifier.to_string(), "write %% for a percent sign")
+    fault(
+        &exec::BadCommand::Specifier.to_string(),
+        "write %% for a percent sign",
+    )
 }
 
 fn check_command(text: &str) -> Result<(), Fault> {
@@ -124,7 +159,10 @@ fn check_command(text: &str) -> Result<(), Fault> {
     match parsed.fault {
         Some(exec::BadCommand::Word(bad)) => word_fault(bad),
         Some(exec::BadCommand::Specifier) => specifier_fault(),
-        Some(bad) => fault(&bad.to_string(), "start with the program's full path, then its arguments"),
+        Some(bad) => fault(
+            &bad.to_string(),
+            "start with the program's full path, then its arguments",
+        ),
         None => Ok(()),
     }
 }
@@ -132,10 +170,14 @@ fn check_command(text: &str) -> Result<(), Fault> {
 fn check_assignments(text: &str) -> Result<(), Fault> {
     let (words, bad) = words::split(text, Style::Strict);
     let assigns = |word: &String| {
-        word.split_once('=').is_some_and(|(name, _)| environment::is_name(&name.replace('%', "_"))) && is_text(word)
+        word.split_once('=')
+            .is_some_and(|(name, _)| environment::is_name(&name.replace('%', "_")))
+            && is_text(word)
     };
     match bad {
-        Some(BadWord::NotText) => fault(&BadWord::NotText.to_string(), "a variable holds only text"),
+        Some(BadWord::NotText) => {
+            fault(&BadWord::NotText.to_string(), "a variable holds only text")
+        }
         Some(bad) => word_fault(bad),
         None if !words.iter().all(|word| specifier::all_valid(word)) => specifier_fault(),
         None if !words.iter().all(assigns) => fault(
@@ -175,8 +217,12 @@ fn halves(text: &str) -> [&str; 2] {
 fn count(text: &str) -> Option<i128> {
     let text = text.to_ascii_lowercase();
     let mut prefixed = [("0x", 16), ("0o", 8), ("0b", 2), ("0", 8)].into_iter();
-    let based =
-        prefixed.find_map(|(prefix, radix)| Some((text.strip_prefix(prefix).filter(|rest| !rest.is_empty())?, radix)));
+    let based = prefixed.find_map(|(prefix, radix)| {
+        Some((
+            text.strip_prefix(prefix).filter(|rest| !rest.is_empty())?,
+            radix,
+        ))
+    });
     let (digits, radix) = based.unwrap_or((&text, 10));
     u64::from_str_radix(digits, radix).ok().map(i128::from)
 }
@@ -186,7 +232,9 @@ fn after_number(text: &str) -> Option<&str> {
     let text = text.strip_prefix('+').unwrap_or(text);
     let digit = |c: char| c.is_ascii_digit();
     let rest = text.trim_start_matches(digit);
-    let rest = rest.strip_prefix('.').map_or(rest, |fraction| fraction.trim_start_matches(digit));
+    let rest = rest
+        .strip_prefix('.')
+        .map_or(rest, |fraction| fraction.trim_start_matches(digit));
     text.strip_suffix(rest)?.contains(digit).then_some(rest)
 }
 
@@ -199,7 +247,11 @@ fn is_amount(text: &str, units: &str) -> bool {
     let mut text = text.trim_start_matches(BLANKS);
     while let Some(rest) = after_number(text).filter(|rest| !rest.starts_with('.')) {
         let rest = rest.trim_start_matches(BLANKS);
-        text = units.split(' ').find_map(|unit| rest.strip_prefix(unit)).unwrap_or(rest).trim_start_matches(BLANKS);
+        text = units
+            .split(' ')
+            .find_map(|unit| rest.strip_prefix(unit))
+            .unwrap_or(rest)
+            .trim_start_matches(BLANKS);
         if text.is_empty() {
             return true;
         }

@@ -32,14 +32,19 @@ pub fn next(text: &mut &str, style: Style) -> Result<Option<String>, BadWord> {
     let push = |word: &mut Vec<u8>, c: char| word.extend(c.encode_utf8(&mut [0; 4]).bytes());
     while let Some(c) = chars.next() {
         match c {
-            '\\' if style == Style::Variable => chars.next().into_iter().for_each(|c| push(&mut word, c)),
+            '\\' if style == Style::Variable => {
+                chars.next().into_iter().for_each(|c| push(&mut word, c))
+            }
             '\\' => match unescape(chars.as_str()) {
                 Some((bytes, rest)) => {
                     word.extend(bytes);
                     chars = rest.chars();
                 }
                 None if style == Style::Strict => return Err(BadWord::Escape),
-                None => [c].into_iter().chain(chars.next()).for_each(|c| push(&mut word, c)),
+                None => [c]
+                    .into_iter()
+                    .chain(chars.next())
+                    .for_each(|c| push(&mut word, c)),
             },
             _ if quote == Some(c) => quote = None,
             '"' | '\'' if quote.is_none() => quote = Some(c),
@@ -70,8 +75,9 @@ pub fn split(mut text: &str, style: Style) -> (Vec<String>, Option<BadWord>) {
 fn unescape(text: &str) -> Option<(Vec<u8>, &str)> {
     let number = |skip: usize, digits: usize, radix: u32| {
         let (digits, rest) = text.get(skip..)?.split_at_checked(digits)?;
-        let value =
-            digits.chars().try_fold(0_u32, |value, c| value.checked_mul(radix)?.checked_add(c.to_digit(radix)?));
+        let value = digits.chars().try_fold(0_u32, |value, c| {
+            value.checked_mul(radix)?.checked_add(c.to_digit(radix)?)
+        });
         value.filter(|value| *value != 0).map(|value| (value, rest))
     };
     let byte = |(value, rest)| Some((vec![u8::try_from(value).ok()?], rest));

@@ -30,7 +30,10 @@ pub struct Key {
 
 impl Node {
     pub fn get(&self, key: &str) -> Option<&Node> {
-        self.as_map()?.iter().find(|(name, _)| name.name == key).map(|(_, node)| node)
+        self.as_map()?
+            .iter()
+            .find(|(name, _)| name.name == key)
+            .map(|(_, node)| node)
     }
 
     pub fn as_str(&self) -> Option<&str> {
@@ -51,7 +54,9 @@ impl Node {
     pub fn as_int(&self) -> Option<i128> {
         match self.value {
             Value::Int(number) => Some(number),
-            Value::Float(number) if number.fract() == 0.0 && number.abs() < i64::MAX as f64 => Some(number as i128),
+            Value::Float(number) if number.fract() == 0.0 && number.abs() < i64::MAX as f64 => {
+                Some(number as i128)
+            }
             _ => None,
         }
     }
@@ -85,13 +90,19 @@ impl Node {
         match &self.value {
             Value::Null => Json::Null,
             Value::Bool(flag) => Json::Bool(*flag),
-            Value::Int(number) => Number::from_i128(*number).map_or_else(|| Json::from(*number as f64), Json::Number),
-            Value::Float(number) => {
-                self.as_int().and_then(Number::from_i128).map_or_else(|| Json::from(*number), Json::Number)
+            Value::Int(number) => {
+                Number::from_i128(*number).map_or_else(|| Json::from(*number as f64), Json::Number)
             }
+            Value::Float(number) => self
+                .as_int()
+                .and_then(Number::from_i128)
+                .map_or_else(|| Json::from(*number), Json::Number),
             Value::String(text) => Json::String(text.clone()),
             Value::List(items) => items.iter().map(Self::to_json).collect(),
-            Value::Map(pairs) => pairs.iter().map(|(key, node)| (key.name.clone(), node.to_json())).collect(),
+            Value::Map(pairs) => pairs
+                .iter()
+                .map(|(key, node)| (key.name.clone(), node.to_json()))
+                .collect(),
         }
     }
 
@@ -102,18 +113,32 @@ impl Node {
 
     fn placed(place: &Place, json: &serde_json::Value) -> Self {
         use serde_json::Value as Json;
-        let key = |name: &String| Key { name: name.clone(), place: place.clone() };
+        let key = |name: &String| Key {
+            name: name.clone(),
+            place: place.clone(),
+        };
         let value = match json {
             Json::Null => Value::Null,
             Json::Bool(flag) => Value::Bool(*flag),
-            Json::Number(number) => {
-                number.as_i128().map(Value::Int).or(number.as_f64().map(Value::Float)).unwrap_or(Value::Null)
-            }
+            Json::Number(number) => number
+                .as_i128()
+                .map(Value::Int)
+                .or(number.as_f64().map(Value::Float))
+                .unwrap_or(Value::Null),
             Json::String(text) => Value::String(text.clone()),
-            Json::Array(items) => Value::List(items.iter().map(|item| Self::placed(place, item)).collect()),
-            Json::Object(map) => Value::Map(map.iter().map(|(k, v)| (key(k), Self::placed(place, v))).collect()),
+            Json::Array(items) => {
+                Value::List(items.iter().map(|item| Self::placed(place, item)).collect())
+            }
+            Json::Object(map) => Value::Map(
+                map.iter()
+                    .map(|(k, v)| (key(k), Self::placed(place, v)))
+                    .collect(),
+            ),
         };
-        Self { value, place: place.clone() }
+        Self {
+            value,
+            place: place.clone(),
+        }
     }
 }
 
@@ -127,7 +152,9 @@ impl Serialize for Node {
             Value::Float(number) => serializer.serialize_f64(*number),
             Value::String(text) => serializer.serialize_str(text),
             Value::List(items) => serializer.collect_seq(items),
-            Value::Map(pairs) => serializer.collect_map(pairs.iter().map(|(key, node)| (&key.name, node))),
+            Value::Map(pairs) => {
+                serializer.collect_map(pairs.iter().map(|(key, node)| (&key.name, node)))
+            }
         }
     }
 }

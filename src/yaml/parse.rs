@@ -6,7 +6,9 @@ use std::{
     sync::Arc,
 };
 
-use serde_saphyr::granit_parser::{ErrorKind, Event, Options, Parser, ScalarStyle, ScanError, Span, StrInput, Tag};
+use serde_saphyr::granit_parser::{
+    ErrorKind, Event, Options, Parser, ScalarStyle, ScanError, Span, StrInput, Tag,
+};
 
 use super::{Key, Node, Value, scalar, slips};
 use crate::base::{Diagnostic, Place, text::brief};
@@ -50,19 +52,40 @@ fn without_empty(mut documents: Vec<Node>) -> Vec<Node> {
     documents
 }
 
-fn documents(file: &str, bytes: &[u8], spare: usize, repeats: Repeats) -> Result<Vec<Node>, Diagnostic> {
+fn documents(
+    file: &str,
+    bytes: &[u8],
+    spare: usize,
+    repeats: Repeats,
+) -> Result<Vec<Node>, Diagnostic> {
     let whole = Place::whole(file);
     if bytes.len() > MAX_BYTES {
-        let message = format!("the file is larger than the limit of {} MiB", MAX_BYTES >> 20);
-        return Err(Diagnostic::error(message).at(&whole).help("split it into several files"));
+        let message = format!(
+            "the file is larger than the limit of {} MiB",
+            MAX_BYTES >> 20
+        );
+        return Err(Diagnostic::error(message)
+            .at(&whole)
+            .help("split it into several files"));
     }
     let text = decode(bytes, &whole)?;
     let mut options = Options::default();
     options.set_emit_comments(false);
     options.block_scalar_eof_without_line_feed = true;
-    let whole = Place { text: Some(Arc::clone(&text)), ..whole };
+    let whole = Place {
+        text: Some(Arc::clone(&text)),
+        ..whole
+    };
     let events = Parser::new_from_str_with_options(&text, options);
-    let mut builder = Builder { events, text: &text, whole, anchors: HashMap::new(), nodes: 0, spare, repeats };
+    let mut builder = Builder {
+        events,
+        text: &text,
+        whole,
+        anchors: HashMap::new(),
+        nodes: 0,
+        spare,
+        repeats,
+    };
     let mut documents = Vec::new();
     loop {
         match builder.next()? {
@@ -79,24 +102,44 @@ fn decode(bytes: &[u8], whole: &Place) -> Result<Arc<str>, Diagnostic> {
         column: narrow(before.chars().rev().take_while(|c| *c != '\n').count() + 1),
         ..whole.clone()
     };
-    let not_text = |place: &Place| Diagnostic::error("the file is not UTF-8 text").at(place).help("save it as UTF-8");
+    let not_text = |place: &Place| {
+        Diagnostic::error("the file is not UTF-8 text")
+            .at(place)
+            .help("save it as UTF-8")
+    };
     let wide = |rest: &[u8], unit: fn([u8; 2]) -> u16| match rest.as_chunks() {
-        (pairs, []) => char::decode_utf16(pairs.iter().copied().map(unit)).collect::<Result<String, _>>().ok(),
+        (pairs, []) => char::decode_utf16(pairs.iter().copied().map(unit))
+            .collect::<Result<String, _>>()
+            .ok(),
         _ => None,
     };
     let text: Cow<str> = match bytes {
-        [0xff, 0xfe, rest @ ..] => wide(rest, u16::from_le_bytes).ok_or_else(|| not_text(whole))?.into(),
-        [0xfe, 0xff, rest @ ..] => wide(rest, u16::from_be_bytes).ok_or_else(|| not_text(whole))?.into(),
+        [0xff, 0xfe, rest @ ..] => wide(rest, u16::from_le_bytes)
+            .ok_or_else(|| not_text(whole))?
+            .into(),
+        [0xfe, 0xff, rest @ ..] => wide(rest, u16::from_be_bytes)
+            .ok_or_else(|| not_text(whole))?
+            .into(),
         [0xef, 0xbb, 0xbf, rest @ ..] | rest => str::from_utf8(rest)
-            .map_err(|_| not_text(&after(rest.utf8_chunks().next().map_or("", |chunk| chunk.valid()))))?
+            .map_err(|_| {
+                not_text(&after(
+                    rest.utf8_chunks().next().map_or("", |chunk| chunk.valid()),
+                ))
+            })?
             .into(),
     };
     // Most files need no decoding of characters to pass.
     let is_plain = text.bytes().all(|byte| matches!(byte, b' '..=b'~' | b'\n'));
-    match (!is_plain).then(|| text.char_indices().find(|(_, c)| !scalar::is_literal(*c))).flatten() {
-        Some((at, c)) => Err(Diagnostic::error(format!("the character U+{:04X} is not allowed in YAML", u32::from(c)))
-            .at(&after(&text[..at]))
-            .help("remove it, or write it as a \\u escape inside double quotes")),
+    match (!is_plain)
+        .then(|| text.char_indices().find(|(_, c)| !scalar::is_literal(*c)))
+        .flatten()
+    {
+        Some((at, c)) => Err(Diagnostic::error(format!(
+            "the character U+{:04X} is not allowed in YAML",
+            u32::from(c)
+        ))
+        .at(&after(&text[..at]))
+        .help("remove it, or write it as a \\u escape inside double quotes")),
         None => Ok(text.into()),
     }
 }
@@ -124,7 +167,10 @@ struct Builder<'a> {
 
 impl<'a> Builder<'a> {
     fn next(&mut self) -> Result<(Event<'a>, Span), Diagnostic> {
-        let event = self.events.next_event().unwrap_or_else(|| Ok((Event::stream_end(), Span::default())));
+        let event = self
+            .events
+            .next_event()
+            .unwrap_or_else(|| Ok((Event::stream_end(), Span::default())));
         event.map_err(|error| self.syntax(&error))
     }
 
@@ -133,25 +179,40 @@ impl<'a> Builder<'a> {
         let slip = slips::near(&place);
         let (cause, remedy) = match error.kind() {
             ErrorKind::RecursionLimitExceeded => return too_deep(&place),
-            ErrorKind::UnexpectedCharacter { .. } => ("unexpected character".to_owned(), "put the value in quotes"),
+            ErrorKind::UnexpectedCharacter { .. } => {
+                ("unexpected character".to_owned(), "put the value in quotes")
+            }
             ErrorKind::TabNotAllowed
             | ErrorKind::TabInBlockIndentation
             | ErrorKind::TabInIndentation
             | ErrorKind::TabInPlainScalar
-            | ErrorKind::TabAtBlockScalarStart => ("a tab is used as indentation".to_owned(), "indent with spaces"),
-            ErrorKind::UnknownAnchor => {
-                (error.info(), "define the anchor first, or quote a value that starts with `*`")
-            }
-            _ => (error.info(), "check the indentation, quotes and brackets here and on the lines above"),
+            | ErrorKind::TabAtBlockScalarStart => (
+                "a tab is used as indentation".to_owned(),
+                "indent with spaces",
+            ),
+            ErrorKind::UnknownAnchor => (
+                error.info(),
+                "define the anchor first, or quote a value that starts with `*`",
+            ),
+            _ => (
+                error.info(),
+                "check the indentation, quotes and brackets here and on the lines above",
+            ),
         };
-        slip.unwrap_or_else(|| Diagnostic::error(format!("invalid YAML: {cause}")).at(&place).help(remedy))
+        slip.unwrap_or_else(|| {
+            Diagnostic::error(format!("invalid YAML: {cause}"))
+                .at(&place)
+                .help(remedy)
+        })
     }
 
     fn place(&self, span: Span) -> Place {
         let width = if span.start.line() == span.end.line() {
             span.end.col().saturating_sub(span.start.col())
         } else {
-            span.slice(self.text).and_then(|token| token.lines().next()).map_or(1, |line| line.chars().count())
+            span.slice(self.text)
+                .and_then(|token| token.lines().next())
+                .map_or(1, |line| line.chars().count())
         };
         Place {
             line: narrow(span.start.line()),
@@ -166,20 +227,30 @@ impl<'a> Builder<'a> {
         let mut place = self.place(span);
         self.nodes += 1;
         if self.nodes > MAX_NODES {
-            let message = format!("the file has more than the limit of {MAX_NODES} keys and values");
-            return Err(Diagnostic::error(message).at(&place).help("split it into several files"));
+            let message =
+                format!("the file has more than the limit of {MAX_NODES} keys and values");
+            return Err(Diagnostic::error(message)
+                .at(&place)
+                .help("split it into several files"));
         }
         let anchor = event.anchor_id();
         let value = match event {
             Event::Alias { anchor_id, .. } => return self.alias(anchor_id, &place, depth),
-            Event::Scalar { value, style, tag, .. } => resolve(value, style, tag.as_deref(), &place)?,
+            Event::Scalar {
+                value, style, tag, ..
+            } => resolve(value, style, tag.as_deref(), &place)?,
             _ if depth >= MAX_DEPTH => return Err(too_deep(&place)),
             Event::SequenceStart { .. } => Value::List(self.list(depth + 1)?),
             Event::MappingStart { .. } => {
                 let pairs = self.map(depth + 1)?;
                 // A block map has no token of its own, so its first key stands for it.
-                let starts_here = |key: &&Place| (key.line, key.column) == (place.line, place.column);
-                place.width = pairs.first().map(|(key, _)| &key.place).filter(starts_here).map_or(1, |key| key.width);
+                let starts_here =
+                    |key: &&Place| (key.line, key.column) == (place.line, place.column);
+                place.width = pairs
+                    .first()
+                    .map(|(key, _)| &key.place)
+                    .filter(starts_here)
+                    .map_or(1, |key| key.width);
                 Value::Map(pairs)
             }
             _ => return Err(Diagnostic::error("invalid YAML: a value is missing").at(&place)),
@@ -188,20 +259,32 @@ impl<'a> Builder<'a> {
         if let Some(id) = anchor {
             let (bytes, depth) = measure(&node);
             charge(&mut self.spare, bytes, &node.place)?;
-            self.anchors.insert(id, Anchor { node: node.clone(), bytes, depth });
+            self.anchors.insert(
+                id,
+                Anchor {
+                    node: node.clone(),
+                    bytes,
+                    depth,
+                },
+            );
         }
         Ok(node)
     }
 
     fn alias(&mut self, id: usize, place: &Place, depth: usize) -> Result<Node, Diagnostic> {
         let Some(anchor) = self.anchors.get(&id) else {
-            return Err(Diagnostic::error("an alias lies inside its own anchor").at(place).help("write the value out"));
+            return Err(Diagnostic::error("an alias lies inside its own anchor")
+                .at(place)
+                .help("write the value out"));
         };
         if depth + anchor.depth > MAX_DEPTH {
             return Err(too_deep(place));
         }
         charge(&mut self.spare, anchor.bytes, place)?;
-        Ok(Node { value: anchor.node.value.clone(), place: place.clone() })
+        Ok(Node {
+            value: anchor.node.value.clone(),
+            place: place.clone(),
+        })
     }
 
     fn list(&mut self, depth: usize) -> Result<Vec<Node>, Diagnostic> {
@@ -228,7 +311,10 @@ impl<'a> Builder<'a> {
             let merges = is_merge_key(&event);
             let key = key(self.node(event, span, depth)?)?;
             let (event, span) = self.next()?;
-            let unwritten = matches!(event.scalar(), Some((_, ScalarStyle::Plain { implicit: true, .. })));
+            let unwritten = matches!(
+                event.scalar(),
+                Some((_, ScalarStyle::Plain { implicit: true, .. }))
+            );
             let mut node = self.node(event, span, depth)?;
             if unwritten {
                 node.place = key.place.clone();
@@ -238,13 +324,19 @@ impl<'a> Builder<'a> {
             } else {
                 pairs.push((key, node));
             }
-            unique.resize(pairs.len(), self.repeats == Repeats::Never || (self.repeats == Repeats::ByMerge && !merges));
+            unique.resize(
+                pairs.len(),
+                self.repeats == Repeats::Never || (self.repeats == Repeats::ByMerge && !merges),
+            );
         }
         let mut seen = BTreeMap::new();
         for ((key, _), _) in pairs.iter().zip(&unique).filter(|(_, unique)| **unique) {
             if let Some(first) = seen.insert(&key.name, &key.place) {
                 let message = format!("duplicate key `{}`", brief(&key.name));
-                return Err(Diagnostic::error(message).at(&key.place).at(first).help("keep one of the two"));
+                return Err(Diagnostic::error(message)
+                    .at(&key.place)
+                    .at(first)
+                    .help("keep one of the two"));
             }
         }
         if unique.contains(&false) {
@@ -259,25 +351,37 @@ impl<'a> Builder<'a> {
     }
 }
 
-fn resolve(text: Cow<str>, style: ScalarStyle, tag: Option<&Tag>, place: &Place) -> Result<Value, Diagnostic> {
+fn resolve(
+    text: Cow<str>,
+    style: ScalarStyle,
+    tag: Option<&Tag>,
+    place: &Place,
+) -> Result<Value, Diagnostic> {
     let value = match tag {
         None if matches!(style, ScalarStyle::Plain { .. }) => {
             scalar::plain(&text).unwrap_or_else(|| Value::String(text.into_owned()))
         }
         None => Value::String(text.into_owned()),
         Some(tag) => scalar::tagged(&tag_name(tag), &text).ok_or_else(|| {
-            Diagnostic::error("the value is not of the type that its tag names").at(place).help("remove the tag")
+            Diagnostic::error("the value is not of the type that its tag names")
+                .at(place)
+                .help("remove the tag")
         })?,
     };
     if matches!(value, Value::Float(number) if !number.is_finite()) {
-        return Err(Diagnostic::error("Kubernetes has no infinite or undefined numbers").at(place).help("quote it"));
+        return Err(
+            Diagnostic::error("Kubernetes has no infinite or undefined numbers")
+                .at(place)
+                .help("quote it"),
+        );
     }
     Ok(value)
 }
 
 /// `int` for `!!int`; empty for a tag that YAML does not define.
 fn tag_name(tag: &Tag) -> Cow<'_, str> {
-    tag.suffix_in_namespace("tag:yaml.org,2002:").unwrap_or_default()
+    tag.suffix_in_namespace("tag:yaml.org,2002:")
+        .unwrap_or_default()
 }
 
 fn is_merge_key(event: &Event) -> bool {
@@ -297,10 +401,15 @@ fn key(node: Node) -> Result<Key, Diagnostic> {
         Value::Float(number) => number.to_string(),
         _ => {
             let message = format!("a key must be a string, not {}", node.type_name());
-            return Err(Diagnostic::error(message).at(&node.place).help("quote it, or fill in the template first"));
+            return Err(Diagnostic::error(message)
+                .at(&node.place)
+                .help("quote it, or fill in the template first"));
         }
     };
-    Ok(Key { name, place: node.place })
+    Ok(Key {
+        name,
+        place: node.place,
+    })
 }
 
 /// The pairs that `<<: node` brings, the ones that win last.
@@ -313,7 +422,9 @@ fn merged(node: Node) -> Result<Vec<(Key, Node)>, Diagnostic> {
     for map in maps.into_iter().rev() {
         let Value::Map(pairs) = map.value else {
             let message = format!("`<<` merges maps, not {}", map.type_name());
-            return Err(Diagnostic::error(message).at(&map.place).help("give it a map or a list of maps"));
+            return Err(Diagnostic::error(message)
+                .at(&map.place)
+                .help("give it a map or a list of maps"));
         };
         all.extend(pairs);
     }
@@ -322,7 +433,9 @@ fn merged(node: Node) -> Result<Vec<(Key, Node)>, Diagnostic> {
 
 /// The memory that a copy of `node` takes, and its depth.
 fn measure(node: &Node) -> (usize, usize) {
-    let add = |(bytes, depth): (usize, usize), (more, below): (usize, usize)| (bytes + more, depth.max(below + 1));
+    let add = |(bytes, depth): (usize, usize), (more, below): (usize, usize)| {
+        (bytes + more, depth.max(below + 1))
+    };
     let (bytes, depth) = match &node.value {
         Value::String(text) => (text.len(), 0),
         Value::List(items) => items.iter().map(measure).fold((0, 1), add),
@@ -337,13 +450,17 @@ fn measure(node: &Node) -> (usize, usize) {
 
 fn charge(spare: &mut usize, bytes: usize, place: &Place) -> Result<(), Diagnostic> {
     *spare = spare.checked_sub(bytes).ok_or_else(|| {
-        Diagnostic::error("anchors and aliases expand past the limit").at(place).help("use fewer, or split the file")
+        Diagnostic::error("anchors and aliases expand past the limit")
+            .at(place)
+            .help("use fewer, or split the file")
     })?;
     Ok(())
 }
 
 fn too_deep(place: &Place) -> Diagnostic {
-    Diagnostic::error(format!("lists and maps are nested deeper than the limit of {MAX_DEPTH}"))
-        .at(place)
-        .help("check for brackets that are never closed")
+    Diagnostic::error(format!(
+        "lists and maps are nested deeper than the limit of {MAX_DEPTH}"
+    ))
+    .at(place)
+    .help("check for brackets that are never closed")
 }

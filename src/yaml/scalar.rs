@@ -15,15 +15,21 @@ pub fn is_literal(c: char) -> bool {
 pub fn plain(text: &str) -> Option<Value> {
     Some(match text {
         "" | "~" | "null" | "Null" | "NULL" => Value::Null,
-        "y" | "Y" | "yes" | "Yes" | "YES" | "true" | "True" | "TRUE" | "on" | "On" | "ON" => Value::Bool(true),
-        "n" | "N" | "no" | "No" | "NO" | "false" | "False" | "FALSE" | "off" | "Off" | "OFF" => Value::Bool(false),
+        "y" | "Y" | "yes" | "Yes" | "YES" | "true" | "True" | "TRUE" | "on" | "On" | "ON" => {
+            Value::Bool(true)
+        }
+        "n" | "N" | "no" | "No" | "NO" | "false" | "False" | "FALSE" | "off" | "Off" | "OFF" => {
+            Value::Bool(false)
+        }
         ".nan" | ".NaN" | ".NAN" => Value::Float(f64::NAN),
         ".inf" | ".Inf" | ".INF" | "+.inf" | "+.Inf" | "+.INF" => Value::Float(f64::INFINITY),
         "-.inf" | "-.Inf" | "-.INF" => Value::Float(f64::NEG_INFINITY),
         _ if text.starts_with("._") => return None,
         _ if text.starts_with(|c: char| c.is_ascii_digit() || matches!(c, '+' | '-' | '.')) => {
             let number = text.replace('_', "");
-            return integer(&number).map(Value::Int).or_else(|| float(&number).map(Value::Float));
+            return integer(&number)
+                .map(Value::Int)
+                .or_else(|| float(&number).map(Value::Float));
         }
         _ => return None,
     })
@@ -38,8 +44,13 @@ fn integer(text: &str) -> Option<i128> {
         _ if unsigned.starts_with('0') => (8, unsigned),
         _ => (10, unsigned),
     };
-    let size = i128::from(u64::from_str_radix(digits, radix).ok().filter(|_| !digits.starts_with('+'))?);
-    Some(if text.starts_with('-') { -size } else { size }).filter(|number| *number >= i64::MIN.into())
+    let size = i128::from(
+        u64::from_str_radix(digits, radix)
+            .ok()
+            .filter(|_| !digits.starts_with('+'))?,
+    );
+    Some(if text.starts_with('-') { -size } else { size })
+        .filter(|number| *number >= i64::MIN.into())
 }
 
 fn float(text: &str) -> Option<f64> {
@@ -50,7 +61,9 @@ fn float(text: &str) -> Option<f64> {
 pub fn tagged(name: &str, text: &str) -> Option<Value> {
     match (name, plain(text)) {
         ("binary", _) => {
-            let bytes = BASE64_STANDARD.decode(text.replace(['\r', '\n'], "")).ok()?;
+            let bytes = BASE64_STANDARD
+                .decode(text.replace(['\r', '\n'], ""))
+                .ok()?;
             String::from_utf8(bytes).ok().map(Value::String)
         }
         ("float", Some(Value::Int(number))) => Some(Value::Float(number as f64)),

@@ -47,13 +47,19 @@ fn scalars_mean_what_they_mean_to_kubernetes() {
         ("1e999", json!("1e999")),
         ("|\n  a", json!("a")),
     ] {
-        assert_eq!(one(format!("k: {text}")).to_json(), json!({"k": value}), "{text}");
+        assert_eq!(
+            one(format!("k: {text}")).to_json(),
+            json!({"k": value}),
+            "{text}"
+        );
     }
 }
 
 #[test]
 fn merges_apply_in_order() {
-    let node = one("a: &a {p: 1, q: 1}\nb: {<<: [*a, {p: 2, r: 2}], q: 3}\nc: {p: 4, <<: *a}\nd: {'<<': 1, on: 2}");
+    let node = one(
+        "a: &a {p: 1, q: 1}\nb: {<<: [*a, {p: 2, r: 2}], q: 3}\nc: {p: 4, <<: *a}\nd: {'<<': 1, on: 2}",
+    );
     let expected = json!({
         "a": {"p": 1, "q": 1}, "b": {"p": 1, "q": 3, "r": 2}, "c": {"p": 1, "q": 1}, "d": {"<<": 1, "true": 2},
     });
@@ -72,7 +78,11 @@ fn files_as_people_save_them_read_alike() {
         format!("# note\n---\n---\n{clean}...\n---\n# end\n").into(),
         "{\n\t\"a\":\t{\n\t\t\"b\":\"\\u00e9\\n\",\n\t\t\"c\":\t[\n\t\t\t1\n\t\t]\n\t}\n}\n".into(),
     ] {
-        assert_eq!(one(&bytes).to_json(), json!({"a": {"b": "é\n", "c": [1]}}), "{bytes:?}");
+        assert_eq!(
+            one(&bytes).to_json(),
+            json!({"a": {"b": "é\n", "c": [1]}}),
+            "{bytes:?}"
+        );
     }
 }
 
@@ -80,12 +90,17 @@ fn files_as_people_save_them_read_alike() {
 fn places_count_characters() {
     let node = one("\u{feff}é: \"ab\"\r\nlist:\r\n  - key: 0644\r\nnone:\r\n");
     let at = |node: &Node| (node.place.line, node.place.column, node.place.width);
-    let Value::List(items) = &node.get("list").unwrap().value else { panic!("not a list") };
+    let Value::List(items) = &node.get("list").unwrap().value else {
+        panic!("not a list")
+    };
     assert_eq!(at(node.get("é").unwrap()), (1, 4, 4));
     assert_eq!(at(&items[0]), (3, 5, 3));
     assert_eq!(at(items[0].get("key").unwrap()), (3, 10, 4));
     assert_eq!(at(node.get("none").unwrap()), (4, 1, 4));
-    assert_eq!(Node::from_json("api", &json!({"a": 1})).place.to_string(), "api");
+    assert_eq!(
+        Node::from_json("api", &json!({"a": 1})).place.to_string(),
+        "api"
+    );
 }
 
 #[test]
@@ -97,7 +112,10 @@ fn faults_have_a_place_and_quote_no_value() {
         (b"a:\n\tb: secret", "t:2:2: invalid YAML: a tab"),
         (b"a: secret\nb: \xff", "t:2:4: the file is not UTF-8"),
         (b"a: secret\0", "t:1:10: the character U+0000"),
-        ("# secret\u{2028}a: 1".as_bytes(), "t:1:9: the character U+2028"),
+        (
+            "# secret\u{2028}a: 1".as_bytes(),
+            "t:1:9: the character U+2028",
+        ),
         (b"a: &a [*a]", "t:1:8: an alias lies inside"),
         (b"a: {{ secret }}", "t:1:5: a key must be a string"),
         (b"<<: secret", "t:1:5: `<<` merges maps"),
@@ -105,21 +123,31 @@ fn faults_have_a_place_and_quote_no_value() {
         (b"a: .inf", "t:1:4: Kubernetes has no infinite"),
     ] {
         let fault = fault(text);
-        assert!(fault.starts_with(start) && !fault.contains("secret"), "{fault}");
+        assert!(
+            fault.starts_with(start) && !fault.contains("secret"),
+            "{fault}"
+        );
     }
 }
 
 #[test]
 fn limits_refuse() {
-    let doubling: String = (1..40).map(|n| format!("a{n}: &a{n} [*a{0}, *a{0}]\n", n - 1)).collect();
-    let nesting: String = (1..100).map(|n| format!("a{n}: &a{n} [*a{}]\n", n - 1)).collect();
+    let doubling: String = (1..40)
+        .map(|n| format!("a{n}: &a{n} [*a{0}, *a{0}]\n", n - 1))
+        .collect();
+    let nesting: String = (1..100)
+        .map(|n| format!("a{n}: &a{n} [*a{}]\n", n - 1))
+        .collect();
     for (text, cause) in [
         ("#".repeat(MAX_BYTES + 1), "larger than the limit"),
         ("[".repeat(100_000), "nested deeper"),
         ("- ".repeat(100_000), "nested deeper"),
         (format!("a0: &a0 x\n{nesting}"), "nested deeper"),
         (format!("a0: &a0 x\n{doubling}"), "aliases expand"),
-        (format!("- &a {}\n{}", "x".repeat(100_000), "- *a\n".repeat(3000)), "aliases expand"),
+        (
+            format!("- &a {}\n{}", "x".repeat(100_000), "- *a\n".repeat(3000)),
+            "aliases expand",
+        ),
     ] {
         assert!(fault(&text).contains(cause), "{}", fault(&text));
     }
@@ -139,7 +167,10 @@ fn the_walker_reports_every_fault() {
     assert_eq!(fields.take("name").unwrap().string(found), None);
     assert_eq!(fields.take("count").unwrap().number(5, found), None);
     assert_eq!(fields.take("wait").unwrap().duration(found), None);
-    assert_eq!(fields.take("kind").unwrap().one_of(&[("Fast", 1)], found), None);
+    assert_eq!(
+        fields.take("kind").unwrap().one_of(&[("Fast", 1)], found),
+        None
+    );
     assert!(fields.require("colour", found).is_none());
     fields.finish(found);
     assert_eq!(
@@ -164,7 +195,11 @@ fn values() -> impl Strategy<Value = Json> {
             "yes|on|null|~|<<|---|0x1f|1e9",
         ]
     };
-    let leaf = prop_oneof![Just(Json::Null), any::<i64>().prop_map(Json::from), text().prop_map(Json::from)];
+    let leaf = prop_oneof![
+        Just(Json::Null),
+        any::<i64>().prop_map(Json::from),
+        text().prop_map(Json::from)
+    ];
     leaf.prop_recursive(3, 20, 4, move |inner| {
         prop_oneof![
             prop::collection::vec(inner.clone(), 0..4).prop_map(Json::from),

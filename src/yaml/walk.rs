@@ -15,17 +15,31 @@ pub struct Field<'a> {
 
 impl std::fmt::Display for Field<'_> {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        if self.path.is_empty() { f.write_str("the document") } else { write!(f, "`{}`", self.path) }
+        if self.path.is_empty() {
+            f.write_str("the document")
+        } else {
+            write!(f, "`{}`", self.path)
+        }
     }
 }
 
 impl<'a> Field<'a> {
     pub fn document(node: &'a Node) -> Self {
-        Self { node, path: String::new() }
+        Self {
+            node,
+            path: String::new(),
+        }
     }
 
     fn child(&self, key: &str, node: &'a Node) -> Self {
-        Self { node, path: if self.path.is_empty() { key.to_owned() } else { [&self.path, ".", key].concat() } }
+        Self {
+            node,
+            path: if self.path.is_empty() {
+                key.to_owned()
+            } else {
+                [&self.path, ".", key].concat()
+            },
+        }
     }
 
     /// An error at this value: its name, then `predicate`.
@@ -39,12 +53,17 @@ impl<'a> Field<'a> {
     }
 
     fn mismatch<T>(&self, wanted: &str, remedy: &str, found: &mut Diagnostics) -> Option<T> {
-        found.push(self.error(format!("must be {wanted}, not {}", self.node.type_name())).help(remedy));
+        found.push(
+            self.error(format!("must be {wanted}, not {}", self.node.type_name()))
+                .help(remedy),
+        );
         None
     }
 
     pub fn string(&self, found: &mut Diagnostics) -> Option<&'a str> {
-        self.node.as_str().or_else(|| self.mismatch("a string", "write it as text in quotes", found))
+        self.node
+            .as_str()
+            .or_else(|| self.mismatch("a string", "write it as text in quotes", found))
     }
 
     pub fn boolean(&self, found: &mut Diagnostics) -> Option<bool> {
@@ -57,7 +76,10 @@ impl<'a> Field<'a> {
     /// A whole number from 0 to `most`.
     pub fn number(&self, most: u32, found: &mut Diagnostics) -> Option<u32> {
         let remedy = || format!("write a whole number from 0 to {most}, without quotes");
-        let number = self.node.as_int().or_else(|| self.mismatch("an integer", &remedy(), found))?;
+        let number = self
+            .node
+            .as_int()
+            .or_else(|| self.mismatch("an integer", &remedy(), found))?;
         let number = u32::try_from(number).ok().filter(|number| *number <= most);
         if number.is_none() {
             found.push(self.error("is out of range").help(remedy()));
@@ -70,7 +92,12 @@ impl<'a> Field<'a> {
         match &self.node.value {
             Value::Int(0) => Some(Duration::ZERO),
             Value::String(text) => base::duration(text)
-                .map_err(|cause| found.push(self.error(format!("is not a duration: {cause}")).help(remedy)))
+                .map_err(|cause| {
+                    found.push(
+                        self.error(format!("is not a duration: {cause}"))
+                            .help(remedy),
+                    )
+                })
                 .ok(),
             _ => self.mismatch("a duration", remedy, found),
         }
@@ -82,7 +109,10 @@ impl<'a> Field<'a> {
         let choice = choices.iter().find(|(name, _)| *name == word);
         if choice.is_none() {
             let names = choices.iter().map(|(name, _)| *name);
-            found.push(self.error(format!("cannot be `{}`", text::brief(word))).help(suggest(word, names)));
+            found.push(
+                self.error(format!("cannot be `{}`", text::brief(word)))
+                    .help(suggest(word, names)),
+            );
         }
         choice.map(|(_, value)| value.clone())
     }
@@ -90,22 +120,45 @@ impl<'a> Field<'a> {
     /// The items; none if this is no list.
     pub fn list(&self, found: &mut Diagnostics) -> Vec<Self> {
         let Value::List(items) = &self.node.value else {
-            return self.mismatch("a list", "start each item with `- `", found).unwrap_or_default();
+            return self
+                .mismatch("a list", "start each item with `- `", found)
+                .unwrap_or_default();
         };
-        items.iter().enumerate().map(|(at, node)| Self { node, path: format!("{}[{at}]", self.path) }).collect()
+        items
+            .iter()
+            .enumerate()
+            .map(|(at, node)| Self {
+                node,
+                path: format!("{}[{at}]", self.path),
+            })
+            .collect()
     }
 
     /// A map with known keys. End its reading with `finish`.
     pub fn map(&self, found: &mut Diagnostics) -> Option<Fields<'a>> {
         let remedy = "write `key: value` lines, indented below it";
-        let pairs = self.node.as_map().or_else(|| self.mismatch("a map", remedy, found))?;
-        Some(Fields { owner: self.clone(), pairs, known: Vec::new(), tolerated: Vec::new() })
+        let pairs = self
+            .node
+            .as_map()
+            .or_else(|| self.mismatch("a map", remedy, found))?;
+        Some(Fields {
+            owner: self.clone(),
+            pairs,
+            known: Vec::new(),
+            tolerated: Vec::new(),
+        })
     }
 
     /// A map with keys of the user's choosing.
     pub fn pairs(&self, found: &mut Diagnostics) -> Vec<(&'a str, Self)> {
-        let pairs = self.map(found).map(|fields| fields.pairs).unwrap_or_default();
-        pairs.iter().map(|(key, node)| (key.name.as_str(), self.child(&text::brief(&key.name), node))).collect()
+        let pairs = self
+            .map(found)
+            .map(|fields| fields.pairs)
+            .unwrap_or_default();
+        pairs
+            .iter()
+            .map(|(key, node)| (key.name.as_str(), self.child(&text::brief(&key.name), node)))
+            .collect()
     }
 }
 
@@ -122,7 +175,11 @@ impl<'a> Fields<'a> {
     /// The value of `key`, unless it is absent or null.
     pub fn take(&mut self, key: &'static str) -> Option<Field<'a>> {
         self.known.push(key);
-        let node = self.owner.node.get(key).filter(|node| !matches!(node.value, Value::Null))?;
+        let node = self
+            .owner
+            .node
+            .get(key)
+            .filter(|node| !matches!(node.value, Value::Null))?;
         Some(self.owner.child(key, node))
     }
 
@@ -133,7 +190,9 @@ impl<'a> Fields<'a> {
 
     /// The items of `key`; none if it is absent or blank.
     pub fn list(&mut self, key: &'static str, found: &mut Diagnostics) -> Vec<Field<'a>> {
-        self.filled(key).map(|field| field.list(found)).unwrap_or_default()
+        self.filled(key)
+            .map(|field| field.list(found))
+            .unwrap_or_default()
     }
 
     /// Lets `keys` pass unread.
@@ -151,7 +210,11 @@ impl<'a> Fields<'a> {
     pub fn require(&mut self, key: &'static str, found: &mut Diagnostics) -> Option<Field<'a>> {
         let field = self.take(key);
         if field.is_none() {
-            found.push(self.owner.error(format!("has no `{key}`")).help(format!("add `{key}`, with a value")));
+            found.push(
+                self.owner
+                    .error(format!("has no `{key}`"))
+                    .help(format!("add `{key}`, with a value")),
+            );
         }
         field
     }
@@ -163,17 +226,36 @@ impl<'a> Fields<'a> {
 
     /// As `finish`, but lets a key with a blank value pass, unless it looks like a misspelling.
     pub fn finish_allowing_blanks(self, found: &mut Diagnostics) {
-        self.report(|key, node| !node.is_blank() || text::closest(key, self.known.iter().copied()).is_some(), found);
+        self.report(
+            |key, node| {
+                !node.is_blank() || text::closest(key, self.known.iter().copied()).is_some()
+            },
+            found,
+        );
     }
 
     fn report(&self, is_fault: impl Fn(&str, &Node) -> bool, found: &mut Diagnostics) {
         let unknown = |(key, node): &&(Key, Node)| {
-            !self.known.contains(&&*key.name) && !self.tolerated.contains(&&*key.name) && is_fault(&key.name, node)
+            !self.known.contains(&&*key.name)
+                && !self.tolerated.contains(&&*key.name)
+                && is_fault(&key.name, node)
         };
         // One more than can be shown, so that the list says that it is cut short.
-        for (key, node) in self.pairs.iter().filter(unknown).take(Diagnostics::MOST + 1) {
-            let message = format!("unknown field {}", self.owner.child(&text::brief(&key.name), node));
-            found.push(Diagnostic::error(message).at(&key.place).help(suggest(&key.name, self.known.iter().copied())));
+        for (key, node) in self
+            .pairs
+            .iter()
+            .filter(unknown)
+            .take(Diagnostics::MOST + 1)
+        {
+            let message = format!(
+                "unknown field {}",
+                self.owner.child(&text::brief(&key.name), node)
+            );
+            found.push(
+                Diagnostic::error(message)
+                    .at(&key.place)
+                    .help(suggest(&key.name, self.known.iter().copied())),
+            );
         }
     }
 }

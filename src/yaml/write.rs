@@ -8,11 +8,15 @@ use crate::base::Diagnostic;
 /// One document in kubectl's layout, with keys in the order in which `value` gives them.
 pub fn to_string(value: &impl Serialize) -> Result<String, Diagnostic> {
     // By way of JSON text, because `serde_json::Value` would sort the keys.
-    let json = serde_json::to_string(value)
-        .map_err(|error| Diagnostic::error(format!("the value cannot be written as YAML: {error}")))?;
+    let json = serde_json::to_string(value).map_err(|error| {
+        Diagnostic::error(format!("the value cannot be written as YAML: {error}"))
+    })?;
     let mut out = String::new();
     match parse("generated YAML", escaped(&json).as_bytes())?.first() {
-        Some(Node { value: Value::String(text), .. }) => out.extend([&inline(text), "\n"]),
+        Some(Node {
+            value: Value::String(text),
+            ..
+        }) => out.extend([&inline(text), "\n"]),
         Some(node) => write(&mut out, node, 0),
         None => out.push_str("null\n"),
     }
@@ -64,7 +68,8 @@ fn pad(out: &mut String, indent: usize) {
 }
 
 fn needs_escape(c: char) -> bool {
-    !scalar::is_literal(c) || matches!(c, '\r' | '\u{feff}' | '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
+    !scalar::is_literal(c)
+        || matches!(c, '\r' | '\u{feff}' | '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
 }
 
 /// Text with white space at its edges, or at the end of a line, is safer from editors in quotes.
@@ -86,14 +91,22 @@ fn inline(text: &str) -> String {
         // Dates, base-60 numbers and numbers too large for Kubernetes are not strings to other readers.
         && !(text.starts_with(|c: char| c.is_ascii_digit())
             && text.chars().all(|c| c.is_ascii_hexdigit() || " -+_.:xoTtZ".contains(c)));
-    if bare { text.to_owned() } else { escaped(&serde_json::Value::from(text).to_string()) }
+    if bare {
+        text.to_owned()
+    } else {
+        escaped(&serde_json::Value::from(text).to_string())
+    }
 }
 
 /// JSON as YAML, which allows fewer characters to stand for themselves.
 fn escaped(json: &str) -> String {
     let mut out = String::with_capacity(json.len());
     for c in json.chars() {
-        if needs_escape(c) { out.push_str(&format!("\\u{:04x}", u32::from(c))) } else { out.push(c) }
+        if needs_escape(c) {
+            out.push_str(&format!("\\u{:04x}", u32::from(c)))
+        } else {
+            out.push(c)
+        }
     }
     out
 }

@@ -16,20 +16,36 @@ fn held_host() -> Host {
     let host = Host::new();
     host.mkdir("/etc/mcfgd");
     for (name, place) in [("state", STATE), ("manifests", MANIFESTS)] {
-        let copied = Command::new("cp").args(["-r", &format!("{FIXTURE}/{name}")]).arg(host.path(place)).status();
+        let copied = Command::new("cp")
+            .args(["-r", &format!("{FIXTURE}/{name}")])
+            .arg(host.path(place))
+            .status();
         assert!(copied.unwrap().success());
     }
-    host.write("/etc/motd", "one").link("/etc/link", "motd").mkdir("/etc/folder").chmod("/etc/folder", 0o700);
-    host.write("/etc/made/file", "more").chmod("/etc/made/file", 0o600);
-    host.write("/etc/systemd/system/a.service.d/a.conf", "[Service]\nNice=1\n");
+    host.write("/etc/motd", "one")
+        .link("/etc/link", "motd")
+        .mkdir("/etc/folder")
+        .chmod("/etc/folder", 0o700);
+    host.write("/etc/made/file", "more")
+        .chmod("/etc/made/file", 0o600);
+    host.write(
+        "/etc/systemd/system/a.service.d/a.conf",
+        "[Service]\nNice=1\n",
+    );
     host
 }
 
 #[test]
 fn its_history_opens() {
     let host = held_host();
-    assert_eq!(column(&host.json("history")["revisions"], "kind"), ["change", "change", "rollback"]);
-    host.run("history 1").exits(0).says("-stock").says("Restart a.service");
+    assert_eq!(
+        column(&host.json("history")["revisions"], "kind"),
+        ["change", "change", "rollback"]
+    );
+    host.run("history 1")
+        .exits(0)
+        .says("-stock")
+        .says("Restart a.service");
     host.run("history 3").exits(0).says("-two").says("+one");
 }
 
@@ -38,17 +54,32 @@ fn its_history_opens() {
 fn privileged_it_still_holds_the_node_and_restores_the_originals() {
     let host = held_host();
     let (untouched, status) = (host.stamps(), host.json("status"));
-    assert_eq!([&status["state"], &status["revision"], &status["heldAt"]], [&json!("Done"), &json!(3), &json!(1)]);
+    assert_eq!(
+        [&status["state"], &status["revision"], &status["heldAt"]],
+        [&json!("Done"), &json!(3), &json!(1)]
+    );
     host.run("apply").exits(0).says("Nothing to do");
     assert_same(&host.stamps(), &untouched);
     host.run("rollback 2").exits(0);
     assert_eq!(host.read("/etc/motd"), "two");
-    host.run("delete files cluster").exits(0).says("Restart a.service").says("Reload b.service");
+    host.run("delete files cluster")
+        .exits(0)
+        .says("Restart a.service")
+        .says("Reload b.service");
 
     let stock = Host::new();
-    let motd =
-        stock.link("/etc/link", "absent").write("/etc/motd", "stock\n").chmod("/etc/motd", 0o604).path("/etc/motd");
+    let motd = stock
+        .link("/etc/link", "absent")
+        .write("/etc/motd", "stock\n")
+        .chmod("/etc/motd", 0o604)
+        .path("/etc/motd");
     lchown(&motd, Some(12), Some(34)).unwrap();
-    lsetxattr(&motd, "security.selinux", b"system_u:object_r:etc_t:s0\0", XattrFlags::empty()).unwrap();
+    lsetxattr(
+        &motd,
+        "security.selinux",
+        b"system_u:object_r:etc_t:s0\0",
+        XattrFlags::empty(),
+    )
+    .unwrap();
     assert_same(&host.tree(), &stock.tree());
 }

@@ -11,7 +11,10 @@ const GUARDED: [(&str, &str); 22] = [
     ("/run/systemd/system/a.socket", "unit"),
     ("/usr/lib/systemd/system/a.service", "unit"),
     ("/usr/local/lib/systemd/system/a.mount", "unit"),
-    ("/etc/systemd/system/multi-user.target.wants/a.service", "unit"),
+    (
+        "/etc/systemd/system/multi-user.target.wants/a.service",
+        "unit",
+    ),
     ("/etc/systemd/system/a.service.requires/b.service", "unit"),
     ("/etc/systemd/system-generators/a", "generator"),
     ("/var/lib/kubelet/config.yaml", "base configuration"),
@@ -32,9 +35,15 @@ const GUARDED: [(&str, &str); 22] = [
 #[track_caller]
 fn assert_refused(host: &Host, entries: impl IntoIterator<Item = Entry>, cause: &str) {
     let untouched = host.stamps();
-    let output = host.pipe("apply -f - -o json", config("a", entries.into_iter().chain([file("/etc/fine", "")])));
+    let output = host.pipe(
+        "apply -f - -o json",
+        config("a", entries.into_iter().chain([file("/etc/fine", "")])),
+    );
     let messages = column(&output.exits(1).json()["diagnostics"], "message");
-    assert!(messages.iter().any(|message| message.contains(cause)), "{cause:?} is missing: {output}");
+    assert!(
+        messages.iter().any(|message| message.contains(cause)),
+        "{cause:?} is missing: {output}"
+    );
     output.says("<stdin>:").says("help:");
     assert_same(&host.stamps(), &untouched);
 }
@@ -44,22 +53,43 @@ fn a_guarded_path_is_refused_by_every_route() {
     for (path, cause) in GUARDED {
         let (parent, name) = path.rsplit_once('/').unwrap();
         let host = Host::new();
-        host.link("/etc/absolute", parent).link("/etc/relative", &format!("../..{parent}")).link("/etc/later", "new");
-        host.pipe("validate -", config("a", [file(path, "")])).exits(1).says(cause);
+        host.link("/etc/absolute", parent)
+            .link("/etc/relative", &format!("../..{parent}"))
+            .link("/etc/later", "new");
+        host.pipe("validate -", config("a", [file(path, "")]))
+            .exits(1)
+            .says(cause);
         assert_refused(&host, [file(path, "")], cause);
         assert_refused(&host, [link(path, "/dev/null")], cause);
         assert_refused(&host, [file(&format!("/etc/absolute/{name}"), "")], cause);
         assert_refused(&host, [file(&format!("/etc/relative/{name}"), "")], cause);
-        assert_refused(&host, [link("/etc/new", parent), file(&format!("/etc/later/{name}"), "")], cause);
-        assert_refused(&host, [link("/etc/new", parent), file(&format!("/etc/new/{name}"), "")], "/etc/new");
+        assert_refused(
+            &host,
+            [
+                link("/etc/new", parent),
+                file(&format!("/etc/later/{name}"), ""),
+            ],
+            cause,
+        );
+        assert_refused(
+            &host,
+            [
+                link("/etc/new", parent),
+                file(&format!("/etc/new/{name}"), ""),
+            ],
+            "/etc/new",
+        );
     }
 }
 
 #[test]
 fn a_guarded_path_cannot_be_hidden_or_reached_where_it_really_is() {
     let host = Host::new();
-    host.link("/var/lib/kubelet", "/data/kubelet").link("/etc/mcfgd/manifests", "/srv/git").mkdir("/srv/git");
-    host.link("/etc/systemd/system/a.service", "/opt/a.service").write("/opt/a.service", "[Service]\n");
+    host.link("/var/lib/kubelet", "/data/kubelet")
+        .link("/etc/mcfgd/manifests", "/srv/git")
+        .mkdir("/srv/git");
+    host.link("/etc/systemd/system/a.service", "/opt/a.service")
+        .write("/opt/a.service", "[Service]\n");
     for (entry, cause) in [
         (file("/data/kubelet/config.yaml", ""), "base configuration"),
         (file("/srv/git/a.yaml", ""), "mcfgd's own"),
@@ -75,7 +105,10 @@ fn a_guarded_path_cannot_be_hidden_or_reached_where_it_really_is() {
 #[test]
 fn a_path_must_be_clean_and_fit_what_is_there() {
     let host = Host::new();
-    host.mkdir("/etc/folder").write("/etc/file", "").link("/etc/loop", "loop").link("/etc/to-folder", "folder");
+    host.mkdir("/etc/folder")
+        .write("/etc/file", "")
+        .link("/etc/loop", "loop")
+        .link("/etc/to-folder", "folder");
     host.link("/etc/odd", "new\nline");
     UnixListener::bind(host.path("/etc/socket")).unwrap();
     for (entry, cause) in [
@@ -95,20 +128,35 @@ fn a_path_must_be_clean_and_fit_what_is_there() {
         (folder("/etc/file"), "a file there"),
         (file("/etc/file/a", ""), "needed as a directory"),
         (file("/etc/loop/a", ""), "loop"),
-        (file("/etc/file", "").with("overwrite", false), "`overwrite: false`"),
-        (file("/etc/a", "").with("user", serde_json::json!({ "name": "absent" })), "no user named"),
+        (
+            file("/etc/file", "").with("overwrite", false),
+            "`overwrite: false`",
+        ),
+        (
+            file("/etc/a", "").with("user", serde_json::json!({ "name": "absent" })),
+            "no user named",
+        ),
     ] {
         assert_refused(&host, [entry], cause);
     }
-    assert_refused(&host, [file("/etc/folder/a", ""), file("/etc/to-folder/a", "")], "are both /etc/folder/a");
+    assert_refused(
+        &host,
+        [file("/etc/folder/a", ""), file("/etc/to-folder/a", "")],
+        "are both /etc/folder/a",
+    );
 }
 
 #[test]
 fn a_change_that_would_break_an_applied_entry_is_refused() {
     let host = Host::new();
     host.mkdir("/etc/folder").link("/etc/to-folder", "folder");
-    host.apply(config("first", [file("/etc/to-folder/a", "")])).exits(0);
-    assert_refused(&host, [file("/etc/folder/a", "")].map(|entry| entry.with("mode", 0o600)), "are both");
+    host.apply(config("first", [file("/etc/to-folder/a", "")]))
+        .exits(0);
+    assert_refused(
+        &host,
+        [file("/etc/folder/a", "")].map(|entry| entry.with("mode", 0o600)),
+        "are both",
+    );
 }
 
 #[test]
@@ -118,32 +166,58 @@ fn links_lead_nowhere_outside_the_root() {
     fs::create_dir(&outside).unwrap();
     fs::write(outside.join("file"), "outside").unwrap();
     let absolute = outside.to_str().unwrap();
-    host.link("/etc/absolute", absolute).link("/etc/relative", "../../outside");
-    host.link("/etc/last", &format!("{absolute}/file")).link("/etc/later", "made");
-    host.link(STATE, "../../../outside/state").link("/etc/mcfgd", &format!("{absolute}/own"));
-    let paths = ["/etc/absolute/file", "/etc/relative/file", "/etc/last", "/etc/later/other"];
-    let entries = paths.map(|path| file(path, "inside")).into_iter().chain([link("/etc/made", "../../outside")]);
+    host.link("/etc/absolute", absolute)
+        .link("/etc/relative", "../../outside");
+    host.link("/etc/last", &format!("{absolute}/file"))
+        .link("/etc/later", "made");
+    host.link(STATE, "../../../outside/state")
+        .link("/etc/mcfgd", &format!("{absolute}/own"));
+    let paths = [
+        "/etc/absolute/file",
+        "/etc/relative/file",
+        "/etc/last",
+        "/etc/later/other",
+    ];
+    let entries = paths
+        .map(|path| file(path, "inside"))
+        .into_iter()
+        .chain([link("/etc/made", "../../outside")]);
 
     for (arguments, expected) in [("apply -f -", true), ("delete a", false)] {
         host.pipe(arguments, config("a", entries.clone())).exits(0);
         assert_eq!(
-            [&format!("{absolute}/file"), "/outside/file", "/outside/other"].map(|p| host.exists(p)),
+            [
+                &format!("{absolute}/file"),
+                "/outside/file",
+                "/outside/other"
+            ]
+            .map(|p| host.exists(p)),
             [expected; 3]
         );
         assert_eq!(fs::read_dir(&outside).unwrap().count(), 1);
         assert_eq!(fs::read_to_string(outside.join("file")).unwrap(), "outside");
     }
-    assert_eq!(fs::read_link(host.path("/etc/last")).unwrap(), outside.join("file"));
+    assert_eq!(
+        fs::read_link(host.path("/etc/last")).unwrap(),
+        outside.join("file")
+    );
 }
 
 #[test]
 fn odd_and_long_names_work() {
     let host = Host::new();
     let stock = host.tree();
-    let paths = ["/etc/a b/-c'\"\\*%n".to_owned(), "/etc/ünï/文".to_owned(), format!("/etc/{}", "a".repeat(255))];
+    let paths = [
+        "/etc/a b/-c'\"\\*%n".to_owned(),
+        "/etc/ünï/文".to_owned(),
+        format!("/etc/{}", "a".repeat(255)),
+    ];
     let name = ["a".repeat(63).as_str(); 4].join(".")[..253].to_owned();
-    host.apply(config(&name, paths.iter().map(|path| file(path, path)))).exits(0);
-    paths.iter().for_each(|path| assert_eq!(&host.read(path), path));
+    host.apply(config(&name, paths.iter().map(|path| file(path, path))))
+        .exits(0);
+    paths
+        .iter()
+        .for_each(|path| assert_eq!(&host.read(path), path));
     host.run("apply").exits(0).says("Nothing to do");
     host.run(&format!("delete {name}")).exits(0);
     assert_same(&host.tree(), &stock);

@@ -14,24 +14,34 @@ fn source(path: &str) -> PathBuf {
 
 fn files_below(path: &Path) -> Vec<PathBuf> {
     match fs::read_dir(path) {
-        Ok(entries) => entries.flat_map(|entry| files_below(&entry.unwrap().path())).collect(),
+        Ok(entries) => entries
+            .flat_map(|entry| files_below(&entry.unwrap().path()))
+            .collect(),
         Err(_) => vec![path.to_owned()],
     }
 }
 
 fn pages() -> impl Iterator<Item = (PathBuf, String)> {
-    let pages = files_below(&source("docs")).into_iter().chain([source("README.md")]);
+    let pages = files_below(&source("docs"))
+        .into_iter()
+        .chain([source("README.md")]);
     pages.map(|page| (page.clone(), fs::read_to_string(page).unwrap()))
 }
 
 fn blocks<'a>(text: &'a str, language: &'a str) -> impl Iterator<Item = &'a str> {
-    text.split("```").skip(1).step_by(2).filter_map(move |block| block.strip_prefix(language)?.strip_prefix('\n'))
+    text.split("```")
+        .skip(1)
+        .step_by(2)
+        .filter_map(move |block| block.strip_prefix(language)?.strip_prefix('\n'))
 }
 
 #[test]
 fn the_readmes_first_command_works() {
     let readme = fs::read_to_string(source("README.md")).unwrap();
-    let command = blocks(&readme, "sh").next().unwrap().replace("cargo run -q --", BINARY);
+    let command = blocks(&readme, "sh")
+        .next()
+        .unwrap()
+        .replace("cargo run -q --", BINARY);
     let scratch = tempfile::tempdir().unwrap();
     let output = Command::new("sh")
         .args(["-c", &command])
@@ -40,16 +50,26 @@ fn the_readmes_first_command_works() {
         .output()
         .unwrap();
     let report = String::from_utf8_lossy(&output.stdout);
-    assert!(output.status.success() && report.contains("create /etc/motd") && report.contains("Applied"), "{output:?}");
+    assert!(
+        output.status.success()
+            && report.contains("create /etc/motd")
+            && report.contains("Applied"),
+        "{output:?}"
+    );
 }
 
 #[test]
 fn every_example_and_every_manifest_in_the_manual_applies() {
-    let mut manifests: Vec<_> =
-        files_below(&source("examples")).iter().map(|file| fs::read_to_string(file).unwrap()).collect();
+    let mut manifests: Vec<_> = files_below(&source("examples"))
+        .iter()
+        .map(|file| fs::read_to_string(file).unwrap())
+        .collect();
     for (_, text) in pages() {
-        manifests
-            .extend(blocks(&text, "yaml").filter(|block| block.starts_with("apiVersion: machine")).map(str::to_owned));
+        manifests.extend(
+            blocks(&text, "yaml")
+                .filter(|block| block.starts_with("apiVersion: machine"))
+                .map(str::to_owned),
+        );
     }
     assert!(manifests.len() >= 8);
     for manifest in manifests {
@@ -61,21 +81,44 @@ fn every_example_and_every_manifest_in_the_manual_applies() {
 
 #[test]
 fn every_command_and_flag_in_the_manual_exists() {
-    let help = |words: &[&str]| Command::new(BINARY).args(words).arg("--help").output().unwrap();
+    let help = |words: &[&str]| {
+        Command::new(BINARY)
+            .args(words)
+            .arg("--help")
+            .output()
+            .unwrap()
+    };
     let mut seen = 0;
     for (page, text) in pages() {
-        let inline = text.split("```").step_by(2).flat_map(|prose| prose.split('`').skip(1).step_by(2));
-        let shown =
-            blocks(&text, "sh").chain(blocks(&text, "console")).flat_map(str::lines).flat_map(|line| line.split('|'));
-        for command in
-            inline.chain(shown).filter_map(|command| command.trim_start_matches(['$', ' ']).strip_prefix("mcfgd "))
-        {
+        let inline = text
+            .split("```")
+            .step_by(2)
+            .flat_map(|prose| prose.split('`').skip(1).step_by(2));
+        let shown = blocks(&text, "sh")
+            .chain(blocks(&text, "console"))
+            .flat_map(str::lines)
+            .flat_map(|line| line.split('|'));
+        for command in inline.chain(shown).filter_map(|command| {
+            command
+                .trim_start_matches(['$', ' '])
+                .strip_prefix("mcfgd ")
+        }) {
             let words: Vec<_> = command.split_whitespace().collect();
-            let depth = if matches!(words[0], "kubelet" | "cluster") { 2.min(words.len()) } else { 1 };
+            let depth = if matches!(words[0], "kubelet" | "cluster") {
+                2.min(words.len())
+            } else {
+                1
+            };
             let output = help(&words[..depth]);
-            let known = |flag: &&str| String::from_utf8_lossy(&output.stdout).contains(flag.split('=').next().unwrap());
+            let known = |flag: &&str| {
+                String::from_utf8_lossy(&output.stdout).contains(flag.split('=').next().unwrap())
+            };
             let mut flags = words.iter().copied().filter(|word| word.starts_with("--"));
-            assert!(output.status.success() && flags.all(|flag| known(&flag)), "{}: mcfgd {command}", page.display());
+            assert!(
+                output.status.success() && flags.all(|flag| known(&flag)),
+                "{}: mcfgd {command}",
+                page.display()
+            );
             seen += 1;
         }
     }
@@ -85,14 +128,26 @@ fn every_command_and_flag_in_the_manual_exists() {
 #[test]
 fn every_link_in_the_manual_leads_somewhere() {
     for (page, text) in pages() {
-        for link in
-            text.split("](").skip(1).filter_map(|rest| rest.split(')').next()).filter(|link| !link.contains("://"))
+        for link in text
+            .split("](")
+            .skip(1)
+            .filter_map(|rest| rest.split(')').next())
+            .filter(|link| !link.contains("://"))
         {
             let (file, anchor) = link.split_once('#').unwrap_or((link, ""));
-            let target = if file.is_empty() { page.clone() } else { page.with_file_name(file) };
-            let has_anchor = |text: String| text.to_lowercase().replace(' ', "-").contains(&format!("#-{anchor}\n"));
+            let target = if file.is_empty() {
+                page.clone()
+            } else {
+                page.with_file_name(file)
+            };
+            let has_anchor = |text: String| {
+                text.to_lowercase()
+                    .replace(' ', "-")
+                    .contains(&format!("#-{anchor}\n"))
+            };
             assert!(
-                target.exists() && (anchor.is_empty() || has_anchor(fs::read_to_string(&target).unwrap())),
+                target.exists()
+                    && (anchor.is_empty() || has_anchor(fs::read_to_string(&target).unwrap())),
                 "{page:?}: {link}"
             );
         }
@@ -102,19 +157,40 @@ fn every_link_in_the_manual_leads_somewhere() {
 #[test]
 fn no_module_imports_one_that_the_design_lists_after_it() {
     let design = fs::read_to_string(source("docs/design.md")).unwrap();
-    let table = design.split("| Module | Job |").nth(1).unwrap().split("\n\n").next().unwrap();
-    let order: Vec<_> = table.lines().filter_map(|row| row.split('`').nth(1)).collect();
+    let table = design
+        .split("| Module | Job |")
+        .nth(1)
+        .unwrap()
+        .split("\n\n")
+        .next()
+        .unwrap();
+    let order: Vec<_> = table
+        .lines()
+        .filter_map(|row| row.split('`').nth(1))
+        .collect();
     for file in files_below(&source("src")) {
-        let top =
-            file.strip_prefix(source("src")).unwrap().iter().next().unwrap().to_str().unwrap().trim_end_matches(".rs");
+        let top = file
+            .strip_prefix(source("src"))
+            .unwrap()
+            .iter()
+            .next()
+            .unwrap()
+            .to_str()
+            .unwrap()
+            .trim_end_matches(".rs");
         if matches!(top, "lib" | "main" | "fuzz") {
             continue;
         }
-        let rank =
-            order.iter().position(|module| *module == top).unwrap_or_else(|| panic!("{top} is not in the design"));
+        let rank = order
+            .iter()
+            .position(|module| *module == top)
+            .unwrap_or_else(|| panic!("{top} is not in the design"));
         let code = fs::read_to_string(&file).unwrap();
         // rustfmt puts each module of a nested import on its own line, or all on one.
-        let imports = code.split("use crate::{").skip(1).map(|rest| rest.split("};").next().unwrap());
+        let imports = code
+            .split("use crate::{")
+            .skip(1)
+            .map(|rest| rest.split("};").next().unwrap());
         let nested: Vec<_> = imports
             .flat_map(|list| list.split([',', '\n']))
             .filter_map(|item| item.trim().split("::").next())

@@ -12,7 +12,15 @@ use proptest::{
 use crate::support::*;
 
 /// Few and nested, so that they collide.
-const PATHS: [&str; 7] = ["/etc/a", "/etc/a/b", "/etc/a/b/c", "/etc/a/d", "/etc/e", "/etc/e/b", "/opt/f"];
+const PATHS: [&str; 7] = [
+    "/etc/a",
+    "/etc/a/b",
+    "/etc/a/b/c",
+    "/etc/a/d",
+    "/etc/e",
+    "/etc/e/b",
+    "/opt/f",
+];
 const TARGETS: [&str; 4] = ["a", "/etc/e", "../etc/a/b", "/nowhere"];
 const NAMES: [&str; 2] = ["one", "two"];
 
@@ -57,7 +65,10 @@ fn step() -> impl Strategy<Value = Step> {
 fn stock(things: &BTreeMap<&str, Thing>) -> Host {
     let (host, mut leaves) = (Host::in_memory(), Vec::<&&str>::new());
     for (path, thing) in things {
-        if leaves.iter().any(|leaf| path.starts_with(&format!("{leaf}/"))) {
+        if leaves
+            .iter()
+            .any(|leaf| path.starts_with(&format!("{leaf}/")))
+        {
             continue;
         }
         match thing {
@@ -89,25 +100,42 @@ fn check(things: &BTreeMap<&str, Thing>, steps: &[Step]) {
                 wanted.insert(*name, config(name, things.iter().map(entry)));
                 host.apply(&wanted[name])
             }
-            Step::Delete(name) if wanted.remove(name).is_some() => host.run(&format!("delete {name}")),
+            Step::Delete(name) if wanted.remove(name).is_some() => {
+                host.run(&format!("delete {name}"))
+            }
             Step::Delete(_) => continue,
             Step::Refused => {
-                wanted.insert("one", config("one", [file("/etc/g", "g"), file("/proc/g", "g")]));
+                wanted.insert(
+                    "one",
+                    config("one", [file("/etc/g", "g"), file("/proc/g", "g")]),
+                );
                 host.apply(&wanted["one"])
             }
             Step::Rollback => {
                 let back = host.run("rollback");
-                assert!(back.code == 0 || back.stderr.contains("no earlier configuration"), "{back}");
+                assert!(
+                    back.code == 0 || back.stderr.contains("no earlier configuration"),
+                    "{back}"
+                );
                 let applied = host.json("status")["objects"].as_array().unwrap().clone();
                 host.run("resume").exits(0);
-                match applied.iter().map(|name| name.as_str().unwrap()).collect::<Vec<_>>().join(" ") {
-                    names if objects.is_empty() && !names.is_empty() => host.run(&format!("delete {names}")),
+                match applied
+                    .iter()
+                    .map(|name| name.as_str().unwrap())
+                    .collect::<Vec<_>>()
+                    .join(" ")
+                {
+                    names if objects.is_empty() && !names.is_empty() => {
+                        host.run(&format!("delete {names}"))
+                    }
                     _ => host.run("apply"),
                 }
             }
         };
         let fresh = stock(things);
-        let at_once = fresh.manifest("all.yaml", wanted.values().cloned().collect::<String>()).run("apply");
+        let at_once = fresh
+            .manifest("all.yaml", wanted.values().cloned().collect::<String>())
+            .run("apply");
         assert_eq!(output.code, at_once.code, "{output}\n{at_once}");
         if output.code == 0 {
             assert_same(&host.tree(), &fresh.tree());
@@ -119,14 +147,24 @@ fn check(things: &BTreeMap<&str, Thing>, steps: &[Step]) {
     }
     host.run("apply").exits(0).says("Nothing to do");
     if !objects.is_empty() {
-        host.run(&format!("delete {}", Vec::from_iter(objects.into_keys()).join(" "))).exits(0);
+        host.run(&format!(
+            "delete {}",
+            Vec::from_iter(objects.into_keys()).join(" ")
+        ))
+        .exits(0);
     }
     assert_same(&host.tree(), &stock(things).tree());
 }
 
 fn settings() -> Config {
     let cases = std::env::var("PROPTEST_CASES").map_or(40, |cases| cases.parse().unwrap());
-    Config { cases, rng_seed: RngSeed::Fixed(1), failure_persistence: None, max_shrink_iters: 100, ..Config::default() }
+    Config {
+        cases,
+        rng_seed: RngSeed::Fixed(1),
+        failure_persistence: None,
+        max_shrink_iters: 100,
+        ..Config::default()
+    }
 }
 
 proptest! {

@@ -9,7 +9,9 @@ const REVISION: &str = "/var/lib/mcfgd/revisions/000001.json";
 
 fn applied() -> Host {
     let host = Host::new();
-    host.write("/etc/a", "stock").apply(config("a", [file("/etc/a", "ours")])).exits(0);
+    host.write("/etc/a", "stock")
+        .apply(config("a", [file("/etc/a", "ours")]))
+        .exits(0);
     host
 }
 
@@ -23,23 +25,52 @@ fn edit(host: &Host, change: impl FnOnce(&mut Value)) -> &Host {
 fn state_that_cannot_be_trusted_stops_every_change_and_is_kept() {
     let damages: [(&str, Mishap); 10] = [
         ("state.json is damaged", |host| host.write(HEAD, "")),
-        ("state.json is damaged", |host| host.write(HEAD, &host.read(HEAD)[..100])),
+        ("state.json is damaged", |host| {
+            host.write(HEAD, &host.read(HEAD)[..100])
+        }),
         ("state.json is damaged", |host| host.write(HEAD, [0; 4096])),
-        ("state.json is damaged", |host| host.write(HEAD, r#"{"format":1}"#)),
-        ("state.json is damaged", |host| edit(host, |state| state["paused"] = json!("perhaps"))),
+        ("state.json is damaged", |host| {
+            host.write(HEAD, r#"{"format":1}"#)
+        }),
+        ("state.json is damaged", |host| {
+            edit(host, |state| state["paused"] = json!("perhaps"))
+        }),
         ("it is missing, though", |host| host.remove(HEAD)),
-        ("000001.json is damaged: it is missing", |host| host.remove("/var/lib/mcfgd/revisions")),
-        ("checksum", |host| host.write(REVISION, host.read(REVISION).replace("420", "421"))),
-        ("there is no format 0", |host| edit(host, |state| state["format"] = json!(0))),
-        ("install the newer mcfgd", |host| host.write(HEAD, r#"{"format":2,"current":"new"}"#)),
+        ("000001.json is damaged: it is missing", |host| {
+            host.remove("/var/lib/mcfgd/revisions")
+        }),
+        ("checksum", |host| {
+            host.write(REVISION, host.read(REVISION).replace("420", "421"))
+        }),
+        ("there is no format 0", |host| {
+            edit(host, |state| state["format"] = json!(0))
+        }),
+        ("install the newer mcfgd", |host| {
+            host.write(HEAD, r#"{"format":2,"current":"new"}"#)
+        }),
     ];
     for (cause, damage) in damages {
         let host = applied();
         let untouched = damage(&host).stamps();
-        for arguments in ["plan", "apply", "apply -f -", "delete a", "rollback", "reset", "pause", "resume", "boot"] {
-            host.pipe(arguments, config("b", [file("/etc/b", "")])).exits(4).says(cause);
+        for arguments in [
+            "plan",
+            "apply",
+            "apply -f -",
+            "delete a",
+            "rollback",
+            "reset",
+            "pause",
+            "resume",
+            "boot",
+        ] {
+            host.pipe(arguments, config("b", [file("/etc/b", "")]))
+                .exits(4)
+                .says(cause);
         }
-        assert_eq!(host.run("status -o json").exits(4).says(cause).json()["state"], "Degraded");
+        assert_eq!(
+            host.run("status -o json").exits(4).says(cause).json()["state"],
+            "Degraded"
+        );
         assert_same(&host.stamps(), &untouched);
     }
 }
@@ -48,7 +79,10 @@ fn state_that_cannot_be_trusted_stops_every_change_and_is_kept() {
 fn a_damaged_earlier_revision_stops_only_a_rollback_to_it() {
     let host = applied();
     host.apply(config("a", [file("/etc/a", "later")])).exits(0);
-    host.write(REVISION, "").run("rollback").exits(4).says("checksum");
+    host.write(REVISION, "")
+        .run("rollback")
+        .exits(4)
+        .says("checksum");
     host.run("delete a").exits(0);
     assert_eq!(host.read("/etc/a"), "stock");
 }
@@ -56,15 +90,25 @@ fn a_damaged_earlier_revision_stops_only_a_rollback_to_it() {
 #[test]
 fn fields_and_kinds_of_a_later_release_are_passed_over() {
     let host = applied();
-    let revision = host.read(REVISION).replace("{\"ledger\":{", "{\"later\":1,\"ledger\":{\"later\":1,");
+    let revision = host
+        .read(REVISION)
+        .replace("{\"ledger\":{", "{\"later\":1,\"ledger\":{\"later\":1,");
     let revision = revision.replace("\"mode\":", "\"later\":[],\"mode\":");
-    let sum: String =
-        <sha2::Sha256 as sha2::Digest>::digest(&revision).iter().map(|byte| format!("{byte:02x}")).collect();
+    let sum: String = <sha2::Sha256 as sha2::Digest>::digest(&revision)
+        .iter()
+        .map(|byte| format!("{byte:02x}"))
+        .collect();
     edit(host.write(REVISION, revision), |state| {
-        (state["later"], state["current"]["later"], state["current"]["sha256"]) = (json!({}), json!(1), json!(sum));
+        (
+            state["later"],
+            state["current"]["later"],
+            state["current"]["sha256"],
+        ) = (json!({}), json!(1), json!(sum));
         state["history"][0]["kind"] = json!("later");
     });
-    host.write("/var/lib/mcfgd/later.json", "{}").run("status").exits(0);
+    host.write("/var/lib/mcfgd/later.json", "{}")
+        .run("status")
+        .exits(0);
     host.run("history").exits(0);
     host.run("delete a").exits(0);
     assert!(host.read("/etc/a") == "stock" && host.exists("/var/lib/mcfgd/later.json"));

@@ -22,52 +22,147 @@ fn refused() -> Vec<(Value, &'static str)> {
     };
     let unit = |unit| with_config(json!({"systemd": {"units": [unit]}}));
     let policies = |name, spec| object("MachineConfiguration", name, spec);
-    let actions =
-        |list| policies("case", json!({"nodeDisruptionPolicy": {"files": [{"path": "/a", "actions": list}]}}));
+    let actions = |list| {
+        policies(
+            "case",
+            json!({"nodeDisruptionPolicy": {"files": [{"path": "/a", "actions": list}]}}),
+        )
+    };
     let pool = |spec| object("MachineConfigPool", "case", spec);
     let expression = |expression| pool(json!({"nodeSelector": {"matchExpressions": [expression]}}));
-    let (service, rendered) = (json!({"serviceName": "a.service"}), json!({"pool": "a", "data": ""}));
+    let (service, rendered) = (
+        json!({"serviceName": "a.service"}),
+        json!({"pool": "a", "data": ""}),
+    );
     vec![
         (with_file(json!({"path": "etc/a"})), "must be absolute"),
         (with_file(json!({"path": "/etc/../a"})), "must be absolute"),
         (with_file(json!({"path": "/etc/a/"})), "must be absolute"),
-        (with_file(json!({"path": "/proc/sys/a"})), "does not write under"),
-        (with_file(json!({"path": "/etc/systemd/system/a.service"})), "a whole unit"),
+        (
+            with_file(json!({"path": "/proc/sys/a"})),
+            "does not write under",
+        ),
+        (
+            with_file(json!({"path": "/etc/systemd/system/a.service"})),
+            "a whole unit",
+        ),
         (with_file(json!({"mode": 644})), "written in decimal"),
         (with_file(json!({"mode": 4096})), "between 0 and 07777"),
-        (with_file(json!({"contents": null, "content": {"source": "data:,x"}})), "needs contents.source"),
-        (with_file(json!({"contents": {"source": null, "sauce": "data:,x"}})), "needs contents.source"),
-        (with_file(json!({"append": [{"sauce": "data:,x"}]})), "each part needs a source"),
-        (with_file(json!({"contents": {"source": ""}})), "must be a data: URL"),
-        (with_file(json!({"contents": {"source": "https://example.invalid/a"}})), "must be a data: URL"),
-        (with_file(json!({"user": {"id": 1, "name": "a"}})), "id and name exclude"),
-        (with_config(json!({"storage": {"files": [file("/a", "1"), file("/a", "2")]}})), "Duplicate value"),
-        (with_config(json!({"passwd": {"users": [{"name": "core"}]}})), "must have at most 0 items"),
-        (unit(json!({"name": "a.service", "contents": "[Unit]"})), "a whole unit"),
-        (unit(json!({"name": "a.service", "dropins": [{"name": "a.conf", "content": "x"}]})), "contents: Required"),
-        (object("MachineConfig", "rendered-a", json!({})), "belong together"),
-        (object("MachineConfig", "case", json!({"rendered": rendered})), "belong together"),
-        (object("MachineConfig", "rendered-a", json!({"rendered": rendered, "config": {}})), "rendered excludes"),
-        (actions(json!([{"type": "Restart"}])), "Restart needs restart"),
-        (actions(json!([{"type": "Drain", "restart": service}])), "Restart needs restart"),
-        (actions(json!([{"type": "Reload"}])), "Reload needs reload"),
-        (actions(json!([{"type": "None"}, {"type": "Drain"}])), "the only action"),
-        (actions(json!([{"type": "Drain"}, {"type": "Reboot"}])), "the only action"),
-        (actions(json!(vec![json!({"type": "Drain"}); 11])), "at most 10 items"),
-        (policies("case", json!({"drain": {"forceAfter": "1d"}})), "named 'cluster'"),
         (
-            policies("case", json!({"defaultNodeDisruptionPolicySpecAction": {"files": [{"type": "Reboot"}]}})),
+            with_file(json!({"contents": null, "content": {"source": "data:,x"}})),
+            "needs contents.source",
+        ),
+        (
+            with_file(json!({"contents": {"source": null, "sauce": "data:,x"}})),
+            "needs contents.source",
+        ),
+        (
+            with_file(json!({"append": [{"sauce": "data:,x"}]})),
+            "each part needs a source",
+        ),
+        (
+            with_file(json!({"contents": {"source": ""}})),
+            "must be a data: URL",
+        ),
+        (
+            with_file(json!({"contents": {"source": "https://example.invalid/a"}})),
+            "must be a data: URL",
+        ),
+        (
+            with_file(json!({"user": {"id": 1, "name": "a"}})),
+            "id and name exclude",
+        ),
+        (
+            with_config(json!({"storage": {"files": [file("/a", "1"), file("/a", "2")]}})),
+            "Duplicate value",
+        ),
+        (
+            with_config(json!({"passwd": {"users": [{"name": "core"}]}})),
+            "must have at most 0 items",
+        ),
+        (
+            unit(json!({"name": "a.service", "contents": "[Unit]"})),
+            "a whole unit",
+        ),
+        (
+            unit(json!({"name": "a.service", "dropins": [{"name": "a.conf", "content": "x"}]})),
+            "contents: Required",
+        ),
+        (
+            object("MachineConfig", "rendered-a", json!({})),
+            "belong together",
+        ),
+        (
+            object("MachineConfig", "case", json!({"rendered": rendered})),
+            "belong together",
+        ),
+        (
+            object(
+                "MachineConfig",
+                "rendered-a",
+                json!({"rendered": rendered, "config": {}}),
+            ),
+            "rendered excludes",
+        ),
+        (
+            actions(json!([{"type": "Restart"}])),
+            "Restart needs restart",
+        ),
+        (
+            actions(json!([{"type": "Drain", "restart": service}])),
+            "Restart needs restart",
+        ),
+        (actions(json!([{"type": "Reload"}])), "Reload needs reload"),
+        (
+            actions(json!([{"type": "None"}, {"type": "Drain"}])),
+            "the only action",
+        ),
+        (
+            actions(json!([{"type": "Drain"}, {"type": "Reboot"}])),
+            "the only action",
+        ),
+        (
+            actions(json!(vec![json!({"type": "Drain"}); 11])),
+            "at most 10 items",
+        ),
+        (
+            policies("case", json!({"drain": {"forceAfter": "1d"}})),
             "named 'cluster'",
         ),
-        (policies("cluster", json!({"drain": {"forceAfter": "soon"}})), "should match"),
-        (pool(json!({"nodeNames": ["a"], "nodeSelector": {"matchLabels": {"a": ""}}})), "exclude each other"),
+        (
+            policies(
+                "case",
+                json!({"defaultNodeDisruptionPolicySpecAction": {"files": [{"type": "Reboot"}]}}),
+            ),
+            "named 'cluster'",
+        ),
+        (
+            policies("cluster", json!({"drain": {"forceAfter": "soon"}})),
+            "should match",
+        ),
+        (
+            pool(json!({"nodeNames": ["a"], "nodeSelector": {"matchLabels": {"a": ""}}})),
+            "exclude each other",
+        ),
         (pool(json!({"nodeNames": ["a", "a"]})), "Duplicate value"),
-        (pool(json!({"nodeSelector": {"matchLabel": {"a": ""}}})), "needs matchLabels"),
+        (
+            pool(json!({"nodeSelector": {"matchLabel": {"a": ""}}})),
+            "needs matchLabels",
+        ),
         (pool(json!({"maxUnavailable": 0})), "at least 1"),
         (pool(json!({"maxUnavailable": "101%"})), "at least 1"),
-        (expression(json!({"key": "a", "operator": "In"})), "need values"),
-        (expression(json!({"key": "a", "operator": "Exists", "values": ["b"]})), "take none"),
-        (object("MachineConfigPool", &"a".repeat(64), json!({})), "at most 63 characters"),
+        (
+            expression(json!({"key": "a", "operator": "In"})),
+            "need values",
+        ),
+        (
+            expression(json!({"key": "a", "operator": "Exists", "values": ["b"]})),
+            "take none",
+        ),
+        (
+            object("MachineConfigPool", &"a".repeat(64), json!({})),
+            "at most 63 characters",
+        ),
     ]
 }
 
@@ -76,7 +171,9 @@ fn each_rule_refuses_its_case(cluster: &Cluster) {
     // With no validation the server drops a misspelt field and says nothing.
     let try_create = |objects: Vec<&Value>| {
         let list = json!({"apiVersion": "v1", "kind": "List", "items": objects}).to_string();
-        cluster.lab.try_kubectl("create --dry-run=server --validate=false -f -", &list)
+        cluster
+            .lab
+            .try_kubectl("create --dry-run=server --validate=false -f -", &list)
     };
     let output = try_create(cases.iter().map(|(object, _)| object).collect()).exits(1);
     let refusals = Vec::from_iter(output.stderr.split("Error from server").skip(1));
@@ -94,14 +191,26 @@ fn each_rule_refuses_its_case(cluster: &Cluster) {
             "contents": {"source": "data:,", "compression": "", "verification": {}},
         }]},
     }));
-    json_patch::merge(&mut blanks["spec"], &json!({"osImageURL": "", "fips": false, "kernelArguments": []}));
-    cluster.lab.try_kubectl("create --dry-run=server -f -", &blanks.to_string()).success();
-    assert!(cluster.lab.kubectl("explain mc.spec.config.storage.files.mode").contains("octal"));
+    json_patch::merge(
+        &mut blanks["spec"],
+        &json!({"osImageURL": "", "fips": false, "kernelArguments": []}),
+    );
+    cluster
+        .lab
+        .try_kubectl("create --dry-run=server -f -", &blanks.to_string())
+        .success();
+    assert!(
+        cluster
+            .lab
+            .kubectl("explain mc.spec.config.storage.files.mode")
+            .contains("octal")
+    );
 }
 
 impl Cluster {
     fn add_node(&self, name: &str, labels: &[&str]) {
-        let labels = serde_json::Map::from_iter(labels.iter().map(|label| (label.to_string(), "".into())));
+        let labels =
+            serde_json::Map::from_iter(labels.iter().map(|label| (label.to_string(), "".into())));
         let status = json!({"conditions": [{"type": "Ready", "status": "True"}]});
         self.apply(&[
             json!({"apiVersion": "v1", "kind": "Node", "metadata": {"name": name, "labels": labels}, "status": status}),
@@ -114,35 +223,75 @@ impl Cluster {
 
     /// Waits until `node` is assigned `rendering`, and reports it Done.
     fn finish(&self, node: &str, rendering: &str) {
-        wait_for(&format!("{node} to be assigned {rendering}"), || self.desired(node) == rendering);
-        let report = format!("{GROUP}/state=Done {GROUP}/verified=true {GROUP}/currentConfig={rendering}");
-        self.lab.kubectl(&format!("annotate --overwrite node {node} {report}"));
+        wait_for(&format!("{node} to be assigned {rendering}"), || {
+            self.desired(node) == rendering
+        });
+        let report =
+            format!("{GROUP}/state=Done {GROUP}/verified=true {GROUP}/currentConfig={rendering}");
+        self.lab
+            .kubectl(&format!("annotate --overwrite node {node} {report}"));
     }
 
     fn pools(&self, args: &str) -> Output {
-        self.lab.hub(&format!("'{BINARY}' cluster pools {args}")).wait()
+        self.lab
+            .hub(&format!("'{BINARY}' cluster pools {args}"))
+            .wait()
     }
 }
 
 fn doubtful_targets_are_named_and_left_alone(cluster: &Cluster) {
-    let pool = |name, nodes: &[&str]| object("MachineConfigPool", name, json!({"nodeNames": nodes}));
-    cluster.apply(&[pool("db", &["both", "ghost"]), pool("gpu", &["both"]), config("stray", "nobody", &[])]);
+    let pool =
+        |name, nodes: &[&str]| object("MachineConfigPool", name, json!({"nodeNames": nodes}));
+    cluster.apply(&[
+        pool("db", &["both", "ghost"]),
+        pool("gpu", &["both"]),
+        config("stray", "nobody", &[]),
+    ]);
     cluster.wait_for_condition("mcp/db", "TargetsDegraded", "True", "both is listed");
     cluster.add_node("both", &[WORKER]);
     cluster.add_node("plain", &[]);
     cluster.add_node("head", &[WORKER, "node-role.kubernetes.io/control-plane"]);
-    cluster.wait_for_condition("mcp/gpu", "Degraded", "True", "both is listed in more than one pool (db, gpu)");
-    cluster.wait_for_condition("mcp/db", "Degraded", "True", "ghost is listed, but there is no such Node");
-    cluster.wait_for_condition("machineconfiguration/cluster", "NodesInPools", "False", "plain is selected by no pool");
+    cluster.wait_for_condition(
+        "mcp/gpu",
+        "Degraded",
+        "True",
+        "both is listed in more than one pool (db, gpu)",
+    );
+    cluster.wait_for_condition(
+        "mcp/db",
+        "Degraded",
+        "True",
+        "ghost is listed, but there is no such Node",
+    );
+    cluster.wait_for_condition(
+        "machineconfiguration/cluster",
+        "NodesInPools",
+        "False",
+        "plain is selected by no pool",
+    );
     cluster.wait_for_condition("mc/stray", "Selected", "False", "no pool selects it");
     wait_for("head to be a master", || {
-        cluster.desired("head").as_str().is_some_and(|name| name.starts_with("rendered-master-"))
+        cluster
+            .desired("head")
+            .as_str()
+            .is_some_and(|name| name.starts_with("rendered-master-"))
     });
-    assert_eq!((cluster.desired("both"), cluster.desired("plain")), (Value::Null, Value::Null));
+    assert_eq!(
+        (cluster.desired("both"), cluster.desired("plain")),
+        (Value::Null, Value::Null)
+    );
     let shown = cluster.pools("-o json").exits(1).json();
-    let pools = Vec::from_iter(shown["nodes"].as_array().unwrap().iter().map(|node| node["pool"].as_str()));
+    let pools = Vec::from_iter(
+        shown["nodes"]
+            .as_array()
+            .unwrap()
+            .iter()
+            .map(|node| node["pool"].as_str()),
+    );
     assert_eq!(pools, [None, Some("master"), None], "{shown}");
-    cluster.lab.kubectl("delete --wait=false node/both node/plain node/head mcp/db mcp/gpu mc/stray");
+    cluster
+        .lab
+        .kubectl("delete --wait=false node/both node/plain node/head mcp/db mcp/gpu mc/stray");
 }
 
 /// Returns the rendering that the nodes a and b end on.
@@ -154,13 +303,30 @@ fn a_rollout_pauses_soaks_serves_joiners_and_tidies_up(cluster: &Cluster) -> Str
     }
     cluster.patch_pool(json!({"paused": true, "soakTime": "1h", "maxUnavailable": "100%", "progressDeadline": "1s"}));
     let policy = json!({"nodeDisruptionPolicy": {"files": [{"path": "/etc", "actions": [{"type": "Reboot"}]}]}});
-    let change = [config("motd", "worker", &[file("/etc/motd", "x")]), object("MachineConfiguration", "etc", policy)];
-    let preview =
-        cluster.pools(&format!("-o json -f - <<'END'\n{}\n---\n{}\nEND", change[0], change[1])).exits(0).json();
-    assert_eq!(preview["nodes"][1]["change"]["actions"], json!(["Drain", "Reboot"]), "{preview}");
+    let change = [
+        config("motd", "worker", &[file("/etc/motd", "x")]),
+        object("MachineConfiguration", "etc", policy),
+    ];
+    let preview = cluster
+        .pools(&format!(
+            "-o json -f - <<'END'\n{}\n---\n{}\nEND",
+            change[0], change[1]
+        ))
+        .exits(0)
+        .json();
+    assert_eq!(
+        preview["nodes"][1]["change"]["actions"],
+        json!(["Drain", "Reboot"]),
+        "{preview}"
+    );
     cluster.apply(&change);
     let second = preview["nodes"][1]["change"]["config"].as_str().unwrap();
-    cluster.wait_for_condition("mcp/worker", "Updating", "False", &format!("{second} is on 0 of 2"));
+    cluster.wait_for_condition(
+        "mcp/worker",
+        "Updating",
+        "False",
+        &format!("{second} is on 0 of 2"),
+    );
     cluster.add_node("joiner", &[WORKER]);
     cluster.finish("joiner", &first);
     assert_eq!(cluster.desired("a"), first);
@@ -176,7 +342,12 @@ fn a_rollout_pauses_soaks_serves_joiners_and_tidies_up(cluster: &Cluster) -> Str
         given != first
     });
     assert_eq!(given, second);
-    cluster.wait_for_condition("mcp/worker", "Stalled", "True", "a is past the progressDeadline: it has not answered");
+    cluster.wait_for_condition(
+        "mcp/worker",
+        "Stalled",
+        "True",
+        "a is past the progressDeadline: it has not answered",
+    );
     cluster.finish("a", second);
     cluster.wait_for_condition("mcp/worker", "Updating", "True", "a must stay well");
     assert_eq!(cluster.desired("b"), first);
@@ -184,24 +355,47 @@ fn a_rollout_pauses_soaks_serves_joiners_and_tidies_up(cluster: &Cluster) -> Str
     let mut edits = 0;
     wait_for("b's turn, in spite of steady edits", || {
         edits += 1;
-        cluster.apply(&[config("restless", "master", &[file("/etc/restless", &edits.to_string())])]);
+        cluster.apply(&[config(
+            "restless",
+            "master",
+            &[file("/etc/restless", &edits.to_string())],
+        )]);
         cluster.desired("b") == second
     });
     cluster.finish("b", second);
     cluster.finish("joiner", second);
     cluster.wait_for_condition("mcp/worker", "Updated", "True", "3 of 3");
-    wait_for("the old rendering to go", || !cluster.lab.kubectl("get mc -o name").contains(&first));
+    wait_for("the old rendering to go", || {
+        !cluster.lab.kubectl("get mc -o name").contains(&first)
+    });
 
-    let edit = format!(r#"patch mc {second} --type merge -p '{{"spec": {{"rendered": {{"data": ""}}}}}}'"#);
-    assert!(cluster.lab.try_kubectl(&edit, "").exits(1).stderr.contains("cannot be changed"));
-    cluster.lab.kubectl(&format!("delete --wait=false mc {second}"));
-    wait_for("the rendering to be made again", || cluster.lab.kubectl("get mc -o name").contains(second));
+    let edit = format!(
+        r#"patch mc {second} --type merge -p '{{"spec": {{"rendered": {{"data": ""}}}}}}'"#
+    );
+    assert!(
+        cluster
+            .lab
+            .try_kubectl(&edit, "")
+            .exits(1)
+            .stderr
+            .contains("cannot be changed")
+    );
+    cluster
+        .lab
+        .kubectl(&format!("delete --wait=false mc {second}"));
+    wait_for("the rendering to be made again", || {
+        cluster.lab.kubectl("get mc -o name").contains(second)
+    });
     second.to_owned()
 }
 
 fn a_preview_says_which_settings_it_goes_by(cluster: &Cluster) {
-    let preview =
-        |more: &str| cluster.pools(&format!("{more} -f - <<'END'\n{}\nEND", snippet("new", "someNewField: 1")));
+    let preview = |more: &str| {
+        cluster.pools(&format!(
+            "{more} -f - <<'END'\n{}\nEND",
+            snippet("new", "someNewField: 1")
+        ))
+    };
     preview("").exits(1).says("someNewField").says("--settings");
     let settings = tempfile::NamedTempFile::new().unwrap();
     std::fs::write(&settings, "extraKubeletKeys: [someNewField]").unwrap();
@@ -213,10 +407,20 @@ fn a_rendering_that_is_too_large_is_a_condition(cluster: &Cluster, last_good: &s
     for name in ["large-1", "large-2"] {
         let noise = String::from_iter((0..900_000).map(|_| random.alphanumeric()));
         let large = config(name, "worker", &[file(&format!("/etc/{name}"), &noise)]);
-        cluster.lab.try_kubectl("create -f -", &large.to_string()).success();
+        cluster
+            .lab
+            .try_kubectl("create -f -", &large.to_string())
+            .success();
     }
-    cluster.wait_for_condition("mcp/worker", "RenderDegraded", "True", "too large for the API server");
-    cluster.lab.kubectl("delete --wait=false mc large-1 large-2");
+    cluster.wait_for_condition(
+        "mcp/worker",
+        "RenderDegraded",
+        "True",
+        "too large for the API server",
+    );
+    cluster
+        .lab
+        .kubectl("delete --wait=false mc large-1 large-2");
     cluster.wait_for_condition("mcp/worker", "Updated", "True", last_good);
 }
 
@@ -227,7 +431,10 @@ fn the_api_refuses_what_it_can_see_and_the_controller_the_rest() {
     each_rule_refuses_its_case(&cluster);
     let kubeconfig = tempfile::NamedTempFile::new().unwrap();
     std::fs::write(&kubeconfig, cluster.lab.kubeconfig("mcfgd-controller")).unwrap();
-    let controller = format!("exec '{BINARY}' controller --kubeconfig {}", kubeconfig.path().display());
+    let controller = format!(
+        "exec '{BINARY}' controller --kubeconfig {}",
+        kubeconfig.path().display()
+    );
     let leader = cluster.lab.hub(&controller);
     wait_for("a leader", || leader.printed().contains("leading"));
     let standby = cluster.lab.hub(&controller);
@@ -238,5 +445,9 @@ fn the_api_refuses_what_it_can_see_and_the_controller_the_rest() {
     let last_good = a_rollout_pauses_soaks_serves_joiners_and_tidies_up(&cluster);
     a_preview_says_which_settings_it_goes_by(&cluster);
     a_rendering_that_is_too_large_is_a_condition(&cluster, &last_good);
-    assert!(!standby.printed().contains("forbidden"), "{}", standby.printed());
+    assert!(
+        !standby.printed().contains("forbidden"),
+        "{}",
+        standby.printed()
+    );
 }

@@ -11,7 +11,9 @@ fn running_command_line(node: &Node) -> Value {
     let mut text = String::new();
     // Between fork and exec the process still has systemd's.
     wait_for("the kubelet's process", || {
-        text = node.try_sh("cat /proc/$(systemctl show --value -p MainPID kubelet)/cmdline").stdout;
+        text = node
+            .try_sh("cat /proc/$(systemctl show --value -p MainPID kubelet)/cmdline")
+            .stdout;
         text.contains("--config")
     });
     text.split_terminator('\0').collect()
@@ -28,28 +30,55 @@ fn the_computed_command_line_is_the_running_one() {
     // Each step adds to those before it.
     let steps = [
         (etc("20-a.conf"), extra("--max-pods=120   --v 1")),
-        ("/run/systemd/system/kubelet.service.d/30-b.conf".into(), extra("--max-pods=130 '--provider-id=a b'")),
+        (
+            "/run/systemd/system/kubelet.service.d/30-b.conf".into(),
+            extra("--max-pods=130 '--provider-id=a b'"),
+        ),
         // The same name in a stronger folder hides it.
-        (etc("30-b.conf"), extra("--max-pods=140 --provider-id=%n-%%")),
+        (
+            etc("30-b.conf"),
+            extra("--max-pods=140 --provider-id=%n-%%"),
+        ),
         // A file beats Environment=, wherever that stands.
         (
             "/etc/default/kubelet".into(),
-            "# note\nKUBELET_EXTRA_ARGS=\"--max-pods=150 \\\n --pods-per-core=9\"\nID='x y'\n".into(),
+            "# note\nKUBELET_EXTRA_ARGS=\"--max-pods=150 \\\n --pods-per-core=9\"\nID='x y'\n"
+                .into(),
         ),
         (
             etc("40-c.conf"),
-            command(&format!("/usr/bin/kubelet {KUBEADM} \\\n# note\n  --provider-id=id:${{ID}} $UNSET")),
+            command(&format!(
+                "/usr/bin/kubelet {KUBEADM} \\\n# note\n  --provider-id=id:${{ID}} $UNSET"
+            )),
         ),
-        ("/etc/systemd/system/service.d/50-all.conf".into(), service("UnsetEnvironment=ID")),
-        (etc("60-d.conf"), command(&format!("-@/usr/bin/kubelet renamed {KUBEADM} \"--provider-id=\\x41 $$B\""))),
-        (etc("70-e.conf"), command(&format!("kubelet {KUBEADM} $KUBELET_EXTRA_ARGS --config-dir /opt"))),
+        (
+            "/etc/systemd/system/service.d/50-all.conf".into(),
+            service("UnsetEnvironment=ID"),
+        ),
+        (
+            etc("60-d.conf"),
+            command(&format!(
+                "-@/usr/bin/kubelet renamed {KUBEADM} \"--provider-id=\\x41 $$B\""
+            )),
+        ),
+        (
+            etc("70-e.conf"),
+            command(&format!(
+                "kubelet {KUBEADM} $KUBELET_EXTRA_ARGS --config-dir /opt"
+            )),
+        ),
         (
             etc("80-f.conf"),
-            service("EnvironmentFile=\nEnvironmentFile=-/etc/none\nEnvironmentFile=/var/lib/kubelet/*.env"),
+            service(
+                "EnvironmentFile=\nEnvironmentFile=-/etc/none\nEnvironmentFile=/var/lib/kubelet/*.env",
+            ),
         ),
     ];
     let mut last = running_command_line(&node);
-    assert_eq!(node.mcfgd("kubelet show -o json").exits(0).json()["commandLine"], last);
+    assert_eq!(
+        node.mcfgd("kubelet show -o json").exits(0).json()["commandLine"],
+        last
+    );
     for (path, text) in steps {
         node.write(&path, &text);
         let shown = node.mcfgd("kubelet show -o json").exits(0).json();
@@ -74,33 +103,59 @@ fn from_a_stock_node_to_a_changed_setting_and_back() {
     node.sh("mcfgd kubelet set maxPods=200 | mcfgd apply -f -");
     node.sh("mcfgd kubelet set systemReserved.memory=1Gi evictionHard.memory.available=500Mi | mcfgd apply -f -");
     let real = node.configz();
-    assert_eq!([&real["maxPods"], &real["systemReserved"]], [&json!(200), &json!({"memory": "1Gi"})]);
     assert_eq!(
-        [&real["evictionHard"]["memory.available"], &real["evictionHard"]["nodefs.available"]],
+        [&real["maxPods"], &real["systemReserved"]],
+        [&json!(200), &json!({"memory": "1Gi"})]
+    );
+    assert_eq!(
+        [
+            &real["evictionHard"]["memory.available"],
+            &real["evictionHard"]["nodefs.available"]
+        ],
         ["500Mi", "10%"]
     );
 
     let refusal = node.mcfgd("kubelet set kubeReserved.memory=1Pi").exits(1);
-    assert!(refusal.stdout.is_empty() && refusal.stderr.contains("more memory is reserved"), "{}", refusal.stderr);
+    assert!(
+        refusal.stdout.is_empty() && refusal.stderr.contains("more memory is reserved"),
+        "{}",
+        refusal.stderr
+    );
 
     node.sh("mcfgd delete 60-worker-kubelet-maxpods");
     let real = node.configz();
-    assert_eq!([&real["maxPods"], &real["systemReserved"]], [&json!(110), &json!({"memory": "1Gi"})]);
+    assert_eq!(
+        [&real["maxPods"], &real["systemReserved"]],
+        [&json!(110), &json!({"memory": "1Gi"})]
+    );
     node.sh(
         "mcfgd delete 60-worker-kubelet-{systemreserved.memory,evictionhard.memory.available} 50-worker-kubelet-enable",
     );
-    assert_eq!((node.configz(), running_command_line(&node)), (stock, command_line));
+    assert_eq!(
+        (node.configz(), running_command_line(&node)),
+        (stock, command_line)
+    );
 
     // Behind a shell, another base file passes only if it keeps the platform's values.
     let wrap = |base: &str| {
         let command = format!("/bin/sh -c 'exec kubelet {KUBEADM} --config={base}'");
-        node.write("/root/wrap.conf", &format!("[Service]\nExecStart=\nExecStart={command}\n"));
-        node.sh(&format!("mcfgd new wrap {ETC}/50-wrap.conf=/root/wrap.conf --restart kubelet >/root/wrap.yaml"));
+        node.write(
+            "/root/wrap.conf",
+            &format!("[Service]\nExecStart=\nExecStart={command}\n"),
+        );
+        node.sh(&format!(
+            "mcfgd new wrap {ETC}/50-wrap.conf=/root/wrap.conf --restart kubelet >/root/wrap.yaml"
+        ));
         node.mcfgd("apply -f /root/wrap.yaml")
     };
     node.sh("sed 's/^clusterDomain:.*/clusterDomain: other/' /var/lib/kubelet/config.yaml >/etc/other.yaml");
     node.sh("(cat /var/lib/kubelet/config.yaml; echo 'podsPerCore: 99') >/etc/same.yaml");
-    assert!(wrap("/etc/other.yaml").exits(1).stderr.contains("`clusterDomain` is managed by the platform"));
+    assert!(
+        wrap("/etc/other.yaml")
+            .exits(1)
+            .stderr
+            .contains("`clusterDomain` is managed by the platform")
+    );
     wrap("/etc/same.yaml").exits(0);
     assert_eq!(node.configz()["podsPerCore"], 99);
 }

@@ -17,7 +17,8 @@ const FOLDER: &str = "/etc/kubernetes/kubelet.conf.d";
 /// In an order that differs from the one in which they are read.
 const NAMES: [&str; 5] = ["9-a.conf", "10-b.conf", "10/c.conf", ".d.conf", "Z.conf"];
 
-const CLEAR: &str = "systemctl stop kubelet; rm -f /var/lib/kubelet/{cpu,memory}_manager_state; : >/run/kubelet.log
+const CLEAR: &str =
+    "systemctl stop kubelet; rm -f /var/lib/kubelet/{cpu,memory}_manager_state; : >/run/kubelet.log
     find /etc/kubernetes/kubelet.conf.d -mindepth 1 -delete";
 /// Prints /configz, or nothing if the kubelet exits. The last of its parts that can refuse to start is the
 /// container manager, and the plugin manager starts after that.
@@ -50,8 +51,14 @@ impl Set {
                     None if rng.u8(..5) == 0 => flags.push(line),
                     Some((key, values)) if rng.u8(..3) == 0 => {
                         let (right, wrong) = values.split_once(" || ").unwrap_or((values, values));
-                        let values =
-                            Vec::from_iter(if is_faulty && rng.u8(..4) == 0 { wrong } else { right }.split(" | "));
+                        let values = Vec::from_iter(
+                            if is_faulty && rng.u8(..4) == 0 {
+                                wrong
+                            } else {
+                                right
+                            }
+                            .split(" | "),
+                        );
                         // Now and then two files set one key.
                         for _ in 0..1 + usize::from(rng.u8(..6) == 0) {
                             files
@@ -66,9 +73,17 @@ impl Set {
         }
         files.entry(names[0]).or_default();
         let text = |keys: BTreeMap<_, _>| {
-            keys.iter().fold(HEADER.to_owned(), |text, (key, value)| format!("{text}{key}: {value}\n"))
+            keys.iter().fold(HEADER.to_owned(), |text, (key, value)| {
+                format!("{text}{key}: {value}\n")
+            })
         };
-        Self { flags: flags.join(" "), files: files.into_iter().map(|(name, keys)| (name, text(keys))).collect() }
+        Self {
+            flags: flags.join(" "),
+            files: files
+                .into_iter()
+                .map(|(name, keys)| (name, text(keys)))
+                .collect(),
+        }
     }
 
     fn manifest(&self) -> String {
@@ -88,8 +103,10 @@ impl Set {
 
     /// How it went, or what mcfgd got wrong.
     fn run(&self, node: &Node) -> Result<&'static str, String> {
-        let script =
-            format!("{CLEAR}; echo 'KUBELET_EXTRA_ARGS={}' >/etc/default/kubelet; mcfgd plan -f -", self.flags);
+        let script = format!(
+            "{CLEAR}; echo 'KUBELET_EXTRA_ARGS={}' >/etc/default/kubelet; mcfgd plan -f -",
+            self.flags
+        );
         let plan = node.feed(&script, &self.manifest()).wait();
         assert!(plan.code == 0 || plan.code == 1, "{}", plan.stderr);
         for (name, text) in &self.files {
@@ -98,14 +115,23 @@ impl Set {
             std::fs::write(path, text).unwrap();
         }
         let kubelet = node.try_sh(START).exits(0);
-        let says_fatal = plan.stderr.lines().any(|line| line.starts_with("error") && line.contains("would not start"));
+        let says_fatal = plan
+            .stderr
+            .lines()
+            .any(|line| line.starts_with("error") && line.contains("would not start"));
         if kubelet.stdout.is_empty() {
             return match plan.code {
-                0 => Err(format!("accepted, but the kubelet stopped: {}", kubelet.stderr)),
+                0 => Err(format!(
+                    "accepted, but the kubelet stopped: {}",
+                    kubelet.stderr
+                )),
                 _ => Ok("refused, and the kubelet stopped"),
             };
         }
-        let (shown, mut real) = (node.mcfgd("kubelet show -o json").exits(0).json(), kubelet.json());
+        let (shown, mut real) = (
+            node.mcfgd("kubelet show -o json").exits(0).json(),
+            kubelet.json(),
+        );
         // The kubelet names the certificate that it makes for itself.
         real["kubeletconfig"]
             .as_object_mut()
@@ -116,7 +142,10 @@ impl Set {
             _ if !differences.is_empty() => Err(differences.join("; ")),
             0 => Ok("accepted, and the kubelet ran"),
             _ if says_fatal => {
-                println!("refused as fatal, but the kubelet ran: {self:#?}\n{}", plan.stderr);
+                println!(
+                    "refused as fatal, but the kubelet ran: {self:#?}\n{}",
+                    plan.stderr
+                );
                 Ok("refused as fatal, but the kubelet ran")
             }
             _ => Ok("refused as ignored or platform-managed, and the kubelet ran"),
@@ -126,11 +155,25 @@ impl Set {
 
 /// /configz leaves out most values that are zero.
 fn differences(key: &str, shown: &Value, real: &Value) -> Vec<String> {
-    let is_zero = |value| [json!(null), json!(0), json!(false), json!(""), json!([]), json!({})].contains(value);
+    let is_zero = |value| {
+        [
+            json!(null),
+            json!(0),
+            json!(false),
+            json!(""),
+            json!([]),
+            json!({}),
+        ]
+        .contains(value)
+    };
     match (shown, real) {
         (Value::Object(one), Value::Object(other)) => {
-            let names = one.keys().chain(other.keys().filter(|name| !one.contains_key(*name)));
-            names.flat_map(|name| differences(&format!("{key}.{name}"), &shown[name], &real[name])).collect()
+            let names = one
+                .keys()
+                .chain(other.keys().filter(|name| !one.contains_key(*name)));
+            names
+                .flat_map(|name| differences(&format!("{key}.{name}"), &shown[name], &real[name]))
+                .collect()
         }
         _ if shown == real || (real.is_null() && is_zero(shown)) => Vec::new(),
         _ => vec![format!("{key} is shown as {shown} and is {real}")],
@@ -140,7 +183,8 @@ fn differences(key: &str, shown: &Value, real: &Value) -> Vec<String> {
 #[test]
 #[ignore = "needs the lab"]
 fn no_accepted_set_stops_the_kubelet_and_show_equals_configz() {
-    let number = |name, default| env::var(name).map_or(default, |text| text.parse::<u64>().unwrap());
+    let number =
+        |name, default| env::var(name).map_or(default, |text| text.parse::<u64>().unwrap());
     let (first, count) = (number("KUBELET_SEED", 0), number("KUBELET_SETS", 20));
     let node = Lab::with_api().create(1);
     if let Some(binary) = env::var_os("KUBELET_BINARY") {
@@ -160,5 +204,8 @@ fn no_accepted_set_stops_the_kubelet_and_show_equals_configz() {
     }
     println!("{tally:#?}");
     assert!(wrong.is_empty(), "{}", wrong.join("\n"));
-    assert!(count < 20 || tally.len() >= 2, "the sets are all of one kind");
+    assert!(
+        count < 20 || tally.len() >= 2,
+        "the sets are all of one kind"
+    );
 }

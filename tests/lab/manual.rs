@@ -8,16 +8,27 @@ use crate::harness::{Lab, Node, source};
 /// in its output, in order; `…` and a line of `...` stand for anything.
 fn follow(node: &Node, page: &str, heading: &str) {
     let text = fs::read_to_string(source(page)).unwrap();
-    let text = text.split("\n## ").find(|section| section.starts_with(heading)).unwrap();
+    let text = text
+        .split("\n## ")
+        .find(|section| section.starts_with(heading))
+        .unwrap();
     for block in text.split("```").skip(1).step_by(2) {
         if let Some(script) = block.strip_prefix("sh\n") {
             node.sh(script);
         }
-        for step in block.strip_prefix("console").into_iter().flat_map(|block| block.split("\n$ ").skip(1)) {
+        for step in block
+            .strip_prefix("console")
+            .into_iter()
+            .flat_map(|block| block.split("\n$ ").skip(1))
+        {
             let (command, shown) = step.split_once('\n').unwrap_or((step, ""));
             let output = node.try_sh(&format!("exec 2>&1; {command}")).stdout;
             let mut rest = output.as_str();
-            for piece in shown.lines().filter(|line| *line != "...").flat_map(|line| line.split('…')) {
+            for piece in shown
+                .lines()
+                .filter(|line| *line != "...")
+                .flat_map(|line| line.split('…'))
+            {
                 rest = rest
                     .split_once(piece)
                     .unwrap_or_else(|| panic!("{page}: no {piece:?} from {command}:\n{output}"))

@@ -12,18 +12,25 @@ pub const FATAL: &str = "containerRuntimeEndpoint: unix:///run/missing.sock";
 
 pub fn object(kind: &str, name: &str, spec: Value) -> String {
     let api = "machineconfiguration.alauda.io/v1alpha1";
-    format!("---\n{}\n", json!({ "apiVersion": api, "kind": kind, "metadata": { "name": name }, "spec": spec }))
+    format!(
+        "---\n{}\n",
+        json!({ "apiVersion": api, "kind": kind, "metadata": { "name": name }, "spec": spec })
+    )
 }
 
 pub fn files(name: &str, files: &[(&str, &str)]) -> String {
     let source = |text| format!("data:;base64,{}", BASE64_STANDARD.encode(text));
-    let files = files.iter().map(|(path, text)| json!({ "path": path, "contents": { "source": source(text) } }));
+    let files = files
+        .iter()
+        .map(|(path, text)| json!({ "path": path, "contents": { "source": source(text) } }));
     let config = json!({ "ignition": { "version": "3.4.0" }, "storage": { "files": Vec::from_iter(files) } });
     object("MachineConfig", name, json!({ "config": config }))
 }
 
 pub fn snippet(name: &str, settings: &str) -> String {
-    let text = format!("apiVersion: kubelet.config.k8s.io/v1beta1\nkind: KubeletConfiguration\n{settings}\n");
+    let text = format!(
+        "apiVersion: kubelet.config.k8s.io/v1beta1\nkind: KubeletConfiguration\n{settings}\n"
+    );
     files(name, &[(&format!("{SNIPPETS}/{name}.conf"), &text)])
 }
 
@@ -38,7 +45,11 @@ pub fn actions(actions: &[&str]) -> Value {
 
 pub fn policy(name: &str, path: &str, wanted: &[&str]) -> String {
     let files = json!([{ "path": path, "actions": actions(wanted) }]);
-    object("MachineConfiguration", name, json!({ "nodeDisruptionPolicy": { "files": files } }))
+    object(
+        "MachineConfiguration",
+        name,
+        json!({ "nodeDisruptionPolicy": { "files": files } }),
+    )
 }
 
 impl Node {
@@ -48,12 +59,18 @@ impl Node {
 
     /// Renames a manifest into the folder, as a well-behaved tool does.
     pub fn drop_manifest(&self, name: &str, manifests: &str) {
-        self.feed(&format!("cd {MANIFESTS}; cat >.new; mv .new {name}.yaml"), manifests).wait().success();
+        self.feed(
+            &format!("cd {MANIFESTS}; cat >.new; mv .new {name}.yaml"),
+            manifests,
+        )
+        .wait()
+        .success();
     }
 
     /// Turns `--config-dir` on, with a restart for every snippet.
     pub fn enable_snippets(&self) {
-        self.mcfgd("apply -f /examples/kubelet/policy.yaml -f /examples/kubelet/config-dir.yaml").exits(0);
+        self.mcfgd("apply -f /examples/kubelet/policy.yaml -f /examples/kubelet/config-dir.yaml")
+            .exits(0);
     }
 
     pub fn status(&self) -> Value {
@@ -65,23 +82,32 @@ impl Node {
     pub fn wait_for_status(&self, state: &str, words: &str) -> Value {
         let mut status = Value::Null;
         wait_for(&format!("the state {state}, with {words:?}"), || {
-            let now = serde_json::from_str(&self.mcfgd("status -o json").stdout).unwrap_or(Value::Null);
+            let now =
+                serde_json::from_str(&self.mcfgd("status -o json").stdout).unwrap_or(Value::Null);
             if now != status {
                 println!("{}: {}", now["state"], now["reason"]);
             }
             status = now;
-            status["state"] == state && status["reason"].as_str().is_some_and(|reason| reason.contains(words))
+            status["state"] == state
+                && status["reason"]
+                    .as_str()
+                    .is_some_and(|reason| reason.contains(words))
         });
         status
     }
 
     #[track_caller]
     pub fn wait_for_file(&self, path: &str, text: &str) {
-        wait_for(&format!("{path} to hold {text:?}"), || self.try_sh(&format!("cat {path}")).stdout == text);
+        wait_for(&format!("{path} to hold {text:?}"), || {
+            self.try_sh(&format!("cat {path}")).stdout == text
+        });
     }
 
     pub fn history(&self) -> Vec<Value> {
-        self.mcfgd("history -o json").json()["revisions"].as_array().unwrap().clone()
+        self.mcfgd("history -o json").json()["revisions"]
+            .as_array()
+            .unwrap()
+            .clone()
     }
 
     pub fn invocation(&self, unit: &str) -> String {
@@ -91,8 +117,12 @@ impl Node {
     /// Adds and starts app.service, which runs /etc/app/start and then idles. Each start adds a line to /run/starts.
     pub fn add_app(&self, more: &str) {
         self.write("/etc/app/start", "true\n");
-        let start = "ExecStart=/bin/sh -ec 'echo >>/run/starts; . /etc/app/start; exec sleep infinity'";
-        self.write("/usr/lib/systemd/system/app.service", &format!("[Service]\n{start}\n{more}\n"));
+        let start =
+            "ExecStart=/bin/sh -ec 'echo >>/run/starts; . /etc/app/start; exec sleep infinity'";
+        self.write(
+            "/usr/lib/systemd/system/app.service",
+            &format!("[Service]\n{start}\n{more}\n"),
+        );
         self.sh("systemctl daemon-reload; systemctl start app.service");
         wait_for("the app to start", || self.exists("/run/starts"));
     }

@@ -15,7 +15,9 @@ static PACKAGES: LazyLock<PathBuf> = LazyLock::new(|| {
     }
     for release in ["1", "2"] {
         let mut build = Command::new(source("packaging/build"));
-        build.args(["--binary", BINARY, "--release", release, "--out"]).arg(folder.join(release));
+        build
+            .args(["--binary", BINARY, "--release", release, "--out"])
+            .arg(folder.join(release));
         Process::start(build, "").wait().success();
     }
     folder
@@ -23,7 +25,10 @@ static PACKAGES: LazyLock<PathBuf> = LazyLock::new(|| {
 
 fn lint(command: &str) -> Output {
     let mut shell = Command::new("sh");
-    shell.args(["-c", command]).current_dir(PACKAGES.join("1")).env("PACKAGING", source("packaging"));
+    shell
+        .args(["-c", command])
+        .current_dir(PACKAGES.join("1"))
+        .env("PACKAGING", source("packaging"));
     Process::start(shell, "").wait()
 }
 
@@ -43,7 +48,9 @@ fn drop_example(node: &Node, files: &str) {
 }
 
 fn wait_until_done(node: &Node) {
-    wait_for("the change to be done", || node.mcfgd("status -o json").json()["state"] == "Done");
+    wait_for("the change to be done", || {
+        node.mcfgd("status -o json").json()["state"] == "Done"
+    });
 }
 
 #[test]
@@ -56,7 +63,10 @@ fn lintian_reports_no_errors() {
 #[ignore = "needs the lab"]
 fn rpmlint_reports_no_errors() {
     let report = lint("rpmlint --rpmlintrc \"$PACKAGING/rpm/rpmlintrc\" ./*.rpm").success();
-    assert!(report.contains("1 packages and 0 specfiles checked; 0 errors"), "{report}");
+    assert!(
+        report.contains("1 packages and 0 specfiles checked; 0 errors"),
+        "{report}"
+    );
 }
 
 /// `install` takes a release's folder.
@@ -64,20 +74,38 @@ fn install_upgrade_and_remove(install: impl Fn(&str) -> String, remove: &str) {
     let node = node_with_packages();
     node.start();
     let invocation = |unit| node.unit_property(unit, "InvocationID");
-    let others =
-        || ["kubelet.service", "containerd.service", "mcfgd-boot.service", "mcfgd-controller.service"].map(invocation);
+    let others = || {
+        [
+            "kubelet.service",
+            "containerd.service",
+            "mcfgd-boot.service",
+            "mcfgd-controller.service",
+        ]
+        .map(invocation)
+    };
     let enabled = || node.try_sh(&format!("systemctl is-enabled {UNITS}")).stdout;
     let (original, untouched) = (node.read("/etc/motd"), others());
 
     node.sh(&install("/packages/1"));
     assert_eq!(enabled(), "enabled\nenabled\ndisabled\n");
     assert_eq!(node.unit_property("mcfgd.service", "ActiveState"), "active");
-    assert_eq!(node.sh(&format!("systemd-analyze verify --man=no {UNITS} 2>&1")), "");
+    assert_eq!(
+        node.sh(&format!("systemd-analyze verify --man=no {UNITS} 2>&1")),
+        ""
+    );
     assert_eq!(node.sh("stat -c %a /var/lib/mcfgd"), "700\n");
-    assert!(node.sh("zcat /usr/share/man/man1/mcfgd-apply.1.gz").contains(".TH"));
-    assert!(node.sh("source /usr/share/bash-completion/completions/mcfgd; complete -p mcfgd").contains("_mcfgd"));
+    assert!(
+        node.sh("zcat /usr/share/man/man1/mcfgd-apply.1.gz")
+            .contains(".TH")
+    );
+    assert!(
+        node.sh("source /usr/share/bash-completion/completions/mcfgd; complete -p mcfgd")
+            .contains("_mcfgd")
+    );
     drop_example(&node, "motd.yaml");
-    wait_for("the example to be applied", || node.read("/etc/motd") != original);
+    wait_for("the example to be applied", || {
+        node.read("/etc/motd") != original
+    });
     wait_until_done(&node);
     let (managed, daemon) = (node.read("/etc/motd"), invocation("mcfgd.service"));
 
@@ -86,8 +114,14 @@ fn install_upgrade_and_remove(install: impl Fn(&str) -> String, remove: &str) {
     assert_eq!(node.unit_property("mcfgd.service", "ActiveState"), "active");
 
     node.sh(remove);
-    assert_eq!(node.unit_property("mcfgd.service", "ActiveState"), "inactive");
-    assert_eq!(node.sh("find /etc/systemd /usr/lib/systemd /usr/bin -name 'mcfgd*'"), "");
+    assert_eq!(
+        node.unit_property("mcfgd.service", "ActiveState"),
+        "inactive"
+    );
+    assert_eq!(
+        node.sh("find /etc/systemd /usr/lib/systemd /usr/bin -name 'mcfgd*'"),
+        ""
+    );
     assert_eq!(node.read("/etc/motd"), managed);
 
     // An upgrade respects the administrator, and the originals have outlived all of this.
@@ -96,7 +130,10 @@ fn install_upgrade_and_remove(install: impl Fn(&str) -> String, remove: &str) {
     node.sh("systemctl disable --now mcfgd.service");
     node.sh(&install("/packages/2"));
     assert_eq!(enabled(), "disabled\ndisabled\ndisabled\n");
-    assert_eq!(node.unit_property("mcfgd.service", "ActiveState"), "inactive");
+    assert_eq!(
+        node.unit_property("mcfgd.service", "ActiveState"),
+        "inactive"
+    );
     node.mcfgd("reset").success();
     assert_eq!(node.read("/etc/motd"), original);
     assert_eq!(others(), untouched);
@@ -105,14 +142,20 @@ fn install_upgrade_and_remove(install: impl Fn(&str) -> String, remove: &str) {
 #[test]
 #[ignore = "needs the lab"]
 fn the_deb_installs_upgrades_and_purges_on_a_running_node() {
-    install_upgrade_and_remove(|folder| format!("dpkg -i {folder}/*.deb"), "dpkg --purge mcfgd");
+    install_upgrade_and_remove(
+        |folder| format!("dpkg -i {folder}/*.deb"),
+        "dpkg --purge mcfgd",
+    );
 }
 
 #[test]
 #[ignore = "needs the lab"]
 fn the_rpm_installs_upgrades_and_erases_on_a_running_node() {
     // The node's own software is not in rpm's database.
-    install_upgrade_and_remove(|folder| format!("rpm -U --nodeps {folder}/*.rpm"), "rpm -e mcfgd");
+    install_upgrade_and_remove(
+        |folder| format!("rpm -U --nodeps {folder}/*.rpm"),
+        "rpm -e mcfgd",
+    );
 }
 
 #[test]
@@ -122,10 +165,14 @@ fn an_image_with_the_deb_boots_read_only_and_configures_its_kubelet() {
     node.offline("dpkg -i /packages/1/*.deb; mkdir /var/lib/mcfgd; echo 'settleTime: 2s' >/etc/mcfgd/config.yaml");
     node.protect_usr();
     node.start();
-    wait_for("the daemon", || node.unit_property("mcfgd.service", "ActiveState") == "active");
+    wait_for("the daemon", || {
+        node.unit_property("mcfgd.service", "ActiveState") == "active"
+    });
     let moment = |unit, name| node.unit_property(unit, name).parse::<u64>().unwrap();
     let files_whole = moment("mcfgd-boot.service", "ActiveEnterTimestampMonotonic");
-    assert!((1..=moment("containerd.service", "InactiveExitTimestampMonotonic")).contains(&files_whole));
+    assert!(
+        (1..=moment("containerd.service", "InactiveExitTimestampMonotonic")).contains(&files_whole)
+    );
     assert_eq!(node.sh("stat -c %a /var/lib/mcfgd"), "700\n");
 
     drop_example(&node, "kubelet/*.yaml");
@@ -134,7 +181,10 @@ fn an_image_with_the_deb_boots_read_only_and_configures_its_kubelet() {
 
     let boot_step = node.unit_property("mcfgd-boot.service", "InvocationID");
     node.sh("systemctl restart mcfgd.service; systemctl reload mcfgd.service");
-    assert_eq!(node.unit_property("mcfgd-boot.service", "InvocationID"), boot_step);
+    assert_eq!(
+        node.unit_property("mcfgd-boot.service", "InvocationID"),
+        boot_step
+    );
 }
 
 #[test]
@@ -142,10 +192,16 @@ fn an_image_with_the_deb_boots_read_only_and_configures_its_kubelet() {
 fn the_kubelet_starts_although_the_boot_step_fails() {
     let node = Lab::new().boot(1);
     node.install_daemon();
-    node.write("/etc/systemd/system/mcfgd-boot.service.d/fail.conf", "[Service]\nExecStartPre=/bin/false\n");
+    node.write(
+        "/etc/systemd/system/mcfgd-boot.service.d/fail.conf",
+        "[Service]\nExecStartPre=/bin/false\n",
+    );
     node.crash();
     wait_for("the kubelet", || node.kubelet_is_healthy());
-    assert_eq!(node.unit_property("mcfgd-boot.service", "ActiveState"), "failed");
+    assert_eq!(
+        node.unit_property("mcfgd-boot.service", "ActiveState"),
+        "failed"
+    );
     assert_eq!(node.unit_property("mcfgd.service", "ActiveState"), "active");
 }
 
@@ -157,10 +213,21 @@ fn the_sandbox_lets_the_daemon_do_its_job_and_hides_no_mount() {
     node.sh("cp /usr/bin/true /var/tmp/tool; chown 1:2 /var/tmp/tool; chmod 2711 /var/tmp/tool");
     node.install_daemon();
     let daemon = node.unit_property("mcfgd.service", "MainPID");
-    assert_eq!(node.sh(&format!("readlink /proc/{daemon}/ns/mnt")), node.sh("readlink /proc/1/ns/mnt"));
+    assert_eq!(
+        node.sh(&format!("readlink /proc/{daemon}/ns/mnt")),
+        node.sh("readlink /proc/1/ns/mnt")
+    );
 
-    let paths =
-        ["/usr/local/bin/tool", "/var/tmp/tool", "/etc/a", "/opt/a/b", "/home/a", "/root/a", "/run/a", "/srv/a"];
+    let paths = [
+        "/usr/local/bin/tool",
+        "/var/tmp/tool",
+        "/etc/a",
+        "/opt/a/b",
+        "/home/a",
+        "/root/a",
+        "/run/a",
+        "/srv/a",
+    ];
     let files = paths.map(|path| {
         serde_json::json!({"path": path, "mode": 0o4750, "user": {"id": 7}, "group": {"id": 8}, "contents": {"source": "data:,new"}})
     });
@@ -170,16 +237,24 @@ fn the_sandbox_lets_the_daemon_do_its_job_and_hides_no_mount() {
         "metadata": {"name": "everywhere"},
         "spec": {"config": {"ignition": {"version": "3.6.0"}, "storage": {"files": files}}},
     });
-    node.write("/etc/mcfgd/manifests/everywhere.json", &manifest.to_string());
+    node.write(
+        "/etc/mcfgd/manifests/everywhere.json",
+        &manifest.to_string(),
+    );
     let stat = format!("stat -c '%a %u %g %s' {}", paths.join(" "));
-    wait_for("every file", || node.try_sh(&stat).stdout == "4750 7 8 3\n".repeat(paths.len()));
+    wait_for("every file", || {
+        node.try_sh(&stat).stdout == "4750 7 8 3\n".repeat(paths.len())
+    });
 }
 
 #[test]
 #[ignore = "needs the lab"]
 fn the_rpm_enables_its_units_in_an_image() {
     let script = format!("rpm -i --nodeps /packages/1/*.rpm; systemctl is-enabled {UNITS}");
-    assert_eq!(node_with_packages().offline(&script), "enabled\nenabled\ndisabled\n");
+    assert_eq!(
+        node_with_packages().offline(&script),
+        "enabled\nenabled\ndisabled\n"
+    );
 }
 
 #[test]
@@ -187,11 +262,23 @@ fn the_rpm_enables_its_units_in_an_image() {
 fn the_controller_takes_the_lead_inside_its_sandbox() {
     let lab = Lab::with_api();
     let node = lab.boot(1);
-    lab.try_kubectl("apply --server-side -f -", &node.mcfgd("cluster manifests").success()).success();
-    node.write("/etc/mcfgd/controller.kubeconfig", &lab.hub("cat $KUBECONFIG").wait().success());
+    lab.try_kubectl(
+        "apply --server-side -f -",
+        &node.mcfgd("cluster manifests").success(),
+    )
+    .success();
+    node.write(
+        "/etc/mcfgd/controller.kubeconfig",
+        &lab.hub("cat $KUBECONFIG").wait().success(),
+    );
     node.install_daemon();
     node.sh("chmod 600 /etc/mcfgd/controller.kubeconfig; systemctl start mcfgd-controller.service");
     let holders = "get leases -n kube-system -o jsonpath='{.items[*].spec.holderIdentity}'";
-    wait_for("the controller's Lease", || lab.kubectl(holders).contains("node1"));
-    assert_eq!(node.unit_property("mcfgd-controller.service", "NRestarts"), "0");
+    wait_for("the controller's Lease", || {
+        lab.kubectl(holders).contains("node1")
+    });
+    assert_eq!(
+        node.unit_property("mcfgd-controller.service", "NRestarts"),
+        "0"
+    );
 }

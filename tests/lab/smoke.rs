@@ -12,9 +12,16 @@ fn a_node_joins_runs_a_pod_survives_a_crash_and_leaves_nothing() {
     node.start();
     assert_eq!(node.read("/usr/early"), "early\n");
     assert!(node.try_sh("touch /usr/late").stderr.contains("Read-only"));
-    assert!(node.kubelet_is_healthy() && node.exists("/examples/motd.yaml") && !node.exists("/usr/late"));
+    assert!(
+        node.kubelet_is_healthy()
+            && node.exists("/examples/motd.yaml")
+            && !node.exists("/usr/late")
+    );
     assert_eq!(node.configz()["maxPods"], 110);
-    assert_eq!(node.mcfgd("--version").success(), lab.hub(&format!("'{BINARY}' --version")).wait().success());
+    assert_eq!(
+        node.mcfgd("--version").success(),
+        lab.hub(&format!("'{BINARY}' --version")).wait().success()
+    );
 
     lab.pod(1, "idle", &["--labels", "app=idle"]);
     lab.restart_api();
@@ -26,13 +33,19 @@ fn a_node_joins_runs_a_pod_survives_a_crash_and_leaves_nothing() {
     sleeper.wait().exits(143);
 
     // As a shutdown ends it.
-    node.try_sh("(until grep -q stopped /proc/$$/status; do :; done; kill -KILL $$) & kill -STOP $$").exits(137);
+    node.try_sh(
+        "(until grep -q stopped /proc/$$/status; do :; done; kill -KILL $$) & kill -STOP $$",
+    )
+    .exits(137);
 
     node.write("/var/it's/kept", "text");
     let invocation = node.unit_property("kubelet.service", "InvocationID");
     node.crash();
     assert_eq!(node.read("/var/it's/kept"), "text");
-    assert_ne!(node.unit_property("kubelet.service", "InvocationID"), invocation);
+    assert_ne!(
+        node.unit_property("kubelet.service", "InvocationID"),
+        invocation
+    );
 
     node.sh("chattr +i /etc/hostname");
     let root = node.path("/");

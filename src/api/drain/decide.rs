@@ -26,7 +26,11 @@ impl Clocks {
         let after = |wait: Option<Duration>| started.checked_add(wait?).ok();
         // A clock that was set back must not revive a mark that `0s` says to ignore.
         let now = now.max(started);
-        Self { now, toleration: after(policy.do_not_disrupt_toleration), force: after(policy.force_after) }
+        Self {
+            now,
+            toleration: after(policy.do_not_disrupt_toleration),
+            force: after(policy.force_after),
+        }
     }
 
     fn has_passed(&self, instant: Option<Timestamp>) -> bool {
@@ -70,7 +74,10 @@ pub fn decide(pod: &Pod, is_newcomer: bool, clocks: &Clocks) -> Verdict {
 
 fn judge(pod: &Pod, clocks: &Clocks) -> Verdict {
     let metadata = &pod.metadata;
-    let controller = metadata.owner_references.iter().find(|owner| owner.controller);
+    let controller = metadata
+        .owner_references
+        .iter()
+        .find(|owner| owner.controller);
     if controller.is_some_and(|owner| owner.kind == "DaemonSet")
         || metadata.annotation(MIRROR).is_some()
         || matches!(pod.status.phase.as_str(), "Succeeded" | "Failed")
@@ -83,7 +90,9 @@ fn judge(pod: &Pod, clocks: &Clocks) -> Verdict {
             _ if !forced => Verdict::Terminating,
             // Only a finalizer keeps the object, and no deletion gets past that.
             0 => Verdict::Skip,
-            grace if grace > FORCED_GRACE => Verdict::Hasten { grace: FORCED_GRACE },
+            grace if grace > FORCED_GRACE => Verdict::Hasten {
+                grace: FORCED_GRACE,
+            },
             _ if clocks.now.duration_since(deadline) >= STUCK_AFTER => Verdict::Hasten { grace: 0 },
             _ => Verdict::Terminating,
         };
@@ -96,13 +105,25 @@ fn judge(pod: &Pod, clocks: &Clocks) -> Verdict {
     let own_end = protections.last().and_then(|(_, end)| *end);
     let mut reasons = Vec::from_iter(protections.into_iter().map(|(reason, _)| reason));
     if forced {
-        let asked = pod.spec.termination_grace_period_seconds.unwrap_or(FORCED_GRACE);
+        let asked = pod
+            .spec
+            .termination_grace_period_seconds
+            .unwrap_or(FORCED_GRACE);
         reasons.extend((asked > FORCED_GRACE).then(|| format!("it asks for {asked} s to stop")));
-        Verdict::Force { overruled: reasons, grace: asked.min(FORCED_GRACE) }
+        Verdict::Force {
+            overruled: reasons,
+            grace: asked.min(FORCED_GRACE),
+        }
     } else if reasons.is_empty() || clocks.has_passed(clocks.toleration) {
         Verdict::Evict { overruled: reasons }
     } else {
-        Verdict::Hold { reasons, until: [own_end, clocks.toleration, clocks.force].into_iter().flatten().min() }
+        Verdict::Hold {
+            reasons,
+            until: [own_end, clocks.toleration, clocks.force]
+                .into_iter()
+                .flatten()
+                .min(),
+        }
     }
 }
 
@@ -110,13 +131,24 @@ fn judge(pod: &Pod, clocks: &Clocks) -> Verdict {
 /// positive duration is no request.
 fn mark(pod: &Pod) -> Option<(String, Option<Timestamp>)> {
     let reason = |key| format!("it is marked {key}");
-    if let Some(key) =
-        [DO_NOT_DISRUPT, DO_NOT_EVICT].into_iter().find(|key| pod.metadata.annotation(key) == Some("true"))
+    if let Some(key) = [DO_NOT_DISRUPT, DO_NOT_EVICT]
+        .into_iter()
+        .find(|key| pod.metadata.annotation(key) == Some("true"))
     {
         return Some((reason(key), None));
     }
-    let length = pod.metadata.annotation(DO_NOT_DISRUPT)?.parse().ok().filter(SignedDuration::is_positive)?;
-    Some((reason(DO_NOT_DISRUPT), pod.status.start_time.and_then(|start| start.checked_add(length).ok())))
+    let length = pod
+        .metadata
+        .annotation(DO_NOT_DISRUPT)?
+        .parse()
+        .ok()
+        .filter(SignedDuration::is_positive)?;
+    Some((
+        reason(DO_NOT_DISRUPT),
+        pod.status
+            .start_time
+            .and_then(|start| start.checked_add(length).ok()),
+    ))
 }
 
 #[cfg(test)]
@@ -144,23 +176,32 @@ mod tests {
             force_after: force.map(Duration::from_secs),
         };
         let pod: Pod = serde_json::from_value(pod).unwrap();
-        decide(&pod, pod.metadata.uid == "new", &Clocks::new(&policy, at(1000), at(1100)))
+        decide(
+            &pod,
+            pod.metadata.uid == "new",
+            &Clocks::new(&policy, at(1000), at(1100)),
+        )
     }
 
     #[test]
     fn each_kind_of_pod_gets_its_verdict() {
         let texts = |reasons: &[&str]| Vec::from_iter(reasons.iter().map(ToString::to_string));
-        let hold = |reasons: &[&str], until: Option<i64>| Hold { reasons: texts(reasons), until: until.map(at) };
-        let evict = |reasons: &[&str]| Evict { overruled: texts(reasons) };
+        let hold = |reasons: &[&str], until: Option<i64>| Hold {
+            reasons: texts(reasons),
+            until: until.map(at),
+        };
+        let evict = |reasons: &[&str]| Evict {
+            overruled: texts(reasons),
+        };
         let annotated = |key: &str, value: &str| json!({"metadata": {"annotations": {key: value}}});
         let marked = |value| annotated(DO_NOT_DISRUPT, value);
-        let owned =
-            |kind, controller| json!({"metadata": {"ownerReferences": [{"kind": kind, "controller": controller}]}});
-        let ending =
-            |end, grace| json!({"metadata": {"deletionTimestamp": at(end), "deletionGracePeriodSeconds": grace}});
+        let owned = |kind, controller| json!({"metadata": {"ownerReferences": [{"kind": kind, "controller": controller}]}});
+        let ending = |end, grace| json!({"metadata": {"deletionTimestamp": at(end), "deletionGracePeriodSeconds": grace}});
         let lasting = |grace| json!({"spec": {"terminationGracePeriodSeconds": grace}});
-        let both = json!({"metadata": {"annotations": {DO_NOT_DISRUPT: "1h"}, "ownerReferences": null}});
-        let unstarted = json!({"metadata": {"annotations": {DO_NOT_DISRUPT: "1s"}}, "status": null});
+        let both =
+            json!({"metadata": {"annotations": {DO_NOT_DISRUPT: "1h"}, "ownerReferences": null}});
+        let unstarted =
+            json!({"metadata": {"annotations": {DO_NOT_DISRUPT: "1s"}}, "status": null});
         let new_and_bare = json!({"metadata": {"uid": "new", "ownerReferences": null}});
         for (pod, toleration, force, expected) in [
             (json!({}), None, None, evict(&[])),
@@ -171,31 +212,74 @@ mod tests {
             (owned("DaemonSet", false), None, None, hold(&[BARE], None)),
             (owned("ConfigMap", false), Some(0), None, evict(&[BARE])),
             (marked("true"), None, None, hold(&[MARKED], None)),
-            (marked("true"), Some(101), Some(500), hold(&[MARKED], Some(1101))),
-            (marked("true"), Some(500), Some(200), hold(&[MARKED], Some(1200))),
+            (
+                marked("true"),
+                Some(101),
+                Some(500),
+                hold(&[MARKED], Some(1101)),
+            ),
+            (
+                marked("true"),
+                Some(500),
+                Some(200),
+                hold(&[MARKED], Some(1200)),
+            ),
             (marked("true"), Some(u64::MAX), None, hold(&[MARKED], None)),
             (marked("true"), Some(100), None, evict(&[MARKED])),
-            (marked("true"), None, Some(100), Force { overruled: texts(&[MARKED]), grace: 30 }),
+            (
+                marked("true"),
+                None,
+                Some(100),
+                Force {
+                    overruled: texts(&[MARKED]),
+                    grace: 30,
+                },
+            ),
             (marked("1h30m"), None, None, hold(&[MARKED], Some(5400))),
             (marked("10m"), None, None, evict(&[])),
             (marked("false"), None, None, evict(&[])),
             (marked("-1h"), None, None, evict(&[])),
-            (annotated(DO_NOT_EVICT, "true"), None, None, hold(&["it is marked karpenter.sh/do-not-evict"], None)),
+            (
+                annotated(DO_NOT_EVICT, "true"),
+                None,
+                None,
+                hold(&["it is marked karpenter.sh/do-not-evict"], None),
+            ),
             (both, None, None, hold(&[MARKED, BARE], None)),
             (unstarted, None, None, hold(&[MARKED], None)),
             (json!({"metadata": {"uid": "new"}}), None, None, Leave),
             (json!({"metadata": {"uid": "new"}}), None, Some(0), Leave),
             (new_and_bare.clone(), None, None, hold(&[BARE], None)),
             (new_and_bare, Some(0), None, Leave),
-            (lasting(5), None, Some(0), Force { overruled: vec![], grace: 5 }),
-            (lasting(86400), None, Some(0), Force { overruled: texts(&["it asks for 86400 s to stop"]), grace: 30 }),
+            (
+                lasting(5),
+                None,
+                Some(0),
+                Force {
+                    overruled: vec![],
+                    grace: 5,
+                },
+            ),
+            (
+                lasting(86400),
+                None,
+                Some(0),
+                Force {
+                    overruled: texts(&["it asks for 86400 s to stop"]),
+                    grace: 30,
+                },
+            ),
             (ending(0, 30), Some(0), None, Terminating),
             (ending(1095, 30), None, Some(0), Terminating),
             (ending(9000, 8000), None, Some(0), Hasten { grace: 30 }),
             (ending(1090, 30), None, Some(0), Hasten { grace: 0 }),
             (ending(1090, 0), None, Some(0), Skip),
         ] {
-            assert_eq!(verdict(&pod, toleration, force), expected, "{pod} {toleration:?} {force:?}");
+            assert_eq!(
+                verdict(&pod, toleration, force),
+                expected,
+                "{pod} {toleration:?} {force:?}"
+            );
         }
     }
 }

@@ -26,7 +26,11 @@ impl DrainMemory {
     /// Returns the origin of the clocks.
     pub(super) fn resume(&mut self, now: Timestamp) -> Timestamp {
         let lost = now.duration_since(self.interrupted.take().unwrap_or(now).min(now));
-        *self.origin.insert(self.origin.and_then(|origin| origin.checked_add(lost).ok()).unwrap_or(now))
+        *self.origin.insert(
+            self.origin
+                .and_then(|origin| origin.checked_add(lost).ok())
+                .unwrap_or(now),
+        )
     }
 
     /// For a node that was open to the scheduler: whatever came meanwhile is an ordinary pod.
@@ -35,11 +39,14 @@ impl DrainMemory {
     }
 
     pub(super) fn note_residents(&mut self, pods: &[Pod]) {
-        self.residents.get_or_insert_with(|| pods.iter().map(|pod| pod.metadata.uid.clone()).collect());
+        self.residents
+            .get_or_insert_with(|| pods.iter().map(|pod| pod.metadata.uid.clone()).collect());
     }
 
     pub(super) fn is_newcomer(&self, pod: &Pod) -> bool {
-        self.residents.as_ref().is_some_and(|residents| !residents.contains(&pod.metadata.uid))
+        self.residents
+            .as_ref()
+            .is_some_and(|residents| !residents.contains(&pod.metadata.uid))
     }
 }
 
@@ -49,12 +56,21 @@ mod tests {
 
     #[test]
     fn the_clocks_stand_still_while_passes_fail() {
-        let (at, mut memory) = (|second| Timestamp::from_second(second).unwrap(), DrainMemory::default());
+        let (at, mut memory) = (
+            |second| Timestamp::from_second(second).unwrap(),
+            DrainMemory::default(),
+        );
         memory.interrupt(at(0));
-        assert_eq!([memory.resume(at(100)), memory.resume(at(110))], [at(100); 2]);
+        assert_eq!(
+            [memory.resume(at(100)), memory.resume(at(110))],
+            [at(100); 2]
+        );
         memory.interrupt(at(120));
         memory.interrupt(at(500));
-        assert_eq!([memory.resume(at(1120)), memory.resume(at(1130))], [at(1100); 2]);
+        assert_eq!(
+            [memory.resume(at(1120)), memory.resume(at(1130))],
+            [at(1100); 2]
+        );
         // The clock was set back.
         memory.interrupt(at(1140));
         assert_eq!(memory.resume(at(50)), at(1100));

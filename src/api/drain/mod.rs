@@ -65,7 +65,11 @@ impl fmt::Display for Blocker {
 
 impl NodeApi {
     /// Cordons the node, removes every pod that may go now, and never waits for one.
-    pub async fn drain_step(&self, policy: &DrainPolicy, memory: &mut DrainMemory) -> Result<DrainStep, ApiError> {
+    pub async fn drain_step(
+        &self,
+        policy: &DrainPolicy,
+        memory: &mut DrainMemory,
+    ) -> Result<DrainStep, ApiError> {
         let was_open = self.cordon().await?;
         if was_open {
             memory.forget_residents();
@@ -77,18 +81,31 @@ impl NodeApi {
         }
         let now = Timestamp::now();
         let clocks = Clocks::new(policy, memory.resume(now), now);
-        let verdicts = pods.iter().map(|pod| (pod, decide(pod, memory.is_newcomer(pod), &clocks)));
-        let (left, others): (Vec<_>, Vec<_>) = verdicts.partition(|(_, verdict)| *verdict == Verdict::Leave);
-        let passes = others.into_iter().map(|(pod, verdict)| self.drain_pod(pod, verdict, &clocks));
-        let (remaining, overrides): (Vec<_>, Vec<_>) = stream::iter(passes).buffered(PARALLEL).unzip().await;
+        let verdicts = pods
+            .iter()
+            .map(|pod| (pod, decide(pod, memory.is_newcomer(pod), &clocks)));
+        let (left, others): (Vec<_>, Vec<_>) =
+            verdicts.partition(|(_, verdict)| *verdict == Verdict::Leave);
+        let passes = others
+            .into_iter()
+            .map(|(pod, verdict)| self.drain_pod(pod, verdict, &clocks));
+        let (remaining, overrides): (Vec<_>, Vec<_>) =
+            stream::iter(passes).buffered(PARALLEL).unzip().await;
         let remaining = Vec::from_iter(remaining.into_iter().flatten());
         let left = (remaining.is_empty() && !left.is_empty()).then(|| {
-            format!("the drain left what came in spite of the cordon: {}", list(left.iter().map(|(pod, _)| name(pod))))
+            format!(
+                "the drain left what came in spite of the cordon: {}",
+                list(left.iter().map(|(pod, _)| name(pod)))
+            )
         });
         if let Some(sentence) = &left {
             self.warn("DrainLeftPods", sentence).await;
         }
-        Ok(DrainStep { remaining, overrides: overrides.into_iter().flatten().collect(), left })
+        Ok(DrainStep {
+            remaining,
+            overrides: overrides.into_iter().flatten().collect(),
+            left,
+        })
     }
 
     async fn warn(&self, reason: &str, sentence: &str) {
@@ -98,19 +115,35 @@ impl NodeApi {
     }
 
     /// A request that fails leaves its pod as a blocker, so that what was done to the others is still reported.
-    async fn drain_pod(&self, pod: &Pod, verdict: Verdict, clocks: &Clocks) -> (Option<Blocker>, Option<String>) {
+    async fn drain_pod(
+        &self,
+        pod: &Pod,
+        verdict: Verdict,
+        clocks: &Clocks,
+    ) -> (Option<Blocker>, Option<String>) {
         let name = name(pod);
-        let blocker = |reason: &str, until| Some(Blocker { pod: name.clone(), reason: reason.to_owned(), until });
+        let blocker = |reason: &str, until| {
+            Some(Blocker {
+                pod: name.clone(),
+                reason: reason.to_owned(),
+                until,
+            })
+        };
         let (setting, overruled) = match verdict {
             Verdict::Skip | Verdict::Leave => return (None, None),
             Verdict::Terminating => return (blocker(TERMINATING, None), None),
-            Verdict::Hold { reasons, until } => return (blocker(&reasons.join(" and "), until), None),
+            Verdict::Hold { reasons, until } => {
+                return (blocker(&reasons.join(" and "), until), None);
+            }
             Verdict::Evict { overruled } => match self.evict(pod, None).await {
                 Ok(()) => ("doNotDisruptToleration", overruled),
                 Err(refusal) => return (blocker(&refusal, clocks.force), None),
             },
             // Evicting first tells whether there is a budget to overrule.
-            Verdict::Force { mut overruled, grace } => {
+            Verdict::Force {
+                mut overruled,
+                grace,
+            } => {
                 if let Err(refusal) = self.evict(pod, Some(grace)).await {
                     if let Err(error) = self.delete(pod, grace).await {
                         return (blocker(&error.to_string(), None), None);
@@ -127,7 +160,10 @@ impl NodeApi {
         if overruled.is_empty() {
             return (blocker(TERMINATING, None), None);
         }
-        let sentence = format!("{setting} has passed, so {name} was removed although {}", overruled.join(" and "));
+        let sentence = format!(
+            "{setting} has passed, so {name} was removed although {}",
+            overruled.join(" and ")
+        );
         self.warn("DrainOverride", &sentence).await;
         (blocker(TERMINATING, None), Some(sentence))
     }
@@ -141,7 +177,13 @@ impl NodeApi {
             "deleteOptions": delete_options(pod, grace),
         });
         let path = format!("{}/{}/eviction", collection(pod), pod.metadata.name);
-        match self.client.clone().with_timeout(EVICTION_TIMEOUT).create("evict it", &path, &eviction).await {
+        match self
+            .client
+            .clone()
+            .with_timeout(EVICTION_TIMEOUT)
+            .create("evict it", &path, &eviction)
+            .await
+        {
             Ok(IgnoredAny) => Ok(()),
             Err(error) if error.is_not_found() => Ok(()),
             Err(error) => Err(refusal(&error)),
@@ -149,7 +191,14 @@ impl NodeApi {
     }
 
     async fn delete(&self, pod: &Pod, grace: i64) -> Result<(), ApiError> {
-        self.client.delete("delete it", &collection(pod), &pod.metadata.name, &delete_options(pod, Some(grace))).await
+        self.client
+            .delete(
+                "delete it",
+                &collection(pod),
+                &pod.metadata.name,
+                &delete_options(pod, Some(grace)),
+            )
+            .await
     }
 }
 
@@ -168,7 +217,11 @@ fn delete_options(pod: &Pod, grace: Option<i64>) -> Value {
 
 /// A node may not read budgets, so a budget's name comes from the refusal.
 fn refusal(error: &ApiError) -> String {
-    let mut causes = error.status().and_then(|status| status.details.as_ref()).into_iter().flat_map(|d| &d.causes);
+    let mut causes = error
+        .status()
+        .and_then(|status| status.details.as_ref())
+        .into_iter()
+        .flat_map(|d| &d.causes);
     match causes.find(|cause| cause.reason == "DisruptionBudget") {
         Some(cause) => match cause.message.strip_prefix("The disruption budget ") {
             Some(rest) => format!("the PodDisruptionBudget {}", rest.trim_end_matches('.')),

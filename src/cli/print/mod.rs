@@ -46,18 +46,37 @@ impl Page {
     pub fn lead(&mut self, style: Style, lead: &str, rest: impl Display) -> &mut Self {
         let rest = rest.to_string();
         let space = if rest.is_empty() { "" } else { " " };
-        self.0 += &format!("{style}{}{style:#}{space}{}\n", text::printable(lead), text::printable(&rest));
+        self.0 += &format!(
+            "{style}{}{style:#}{space}{}\n",
+            text::printable(lead),
+            text::printable(&rest)
+        );
         self
     }
 
     /// Rows in aligned columns.
-    pub fn table<const N: usize>(&mut self, rows: impl IntoIterator<Item = [String; N]>) -> &mut Self {
+    pub fn table<const N: usize>(
+        &mut self,
+        rows: impl IntoIterator<Item = [String; N]>,
+    ) -> &mut Self {
         let rows: Vec<_> = rows.into_iter().collect();
-        let widths: [usize; N] =
-            std::array::from_fn(|n| rows.iter().map(|row| row[n].chars().count()).max().unwrap_or(0));
+        let widths: [usize; N] = std::array::from_fn(|n| {
+            rows.iter()
+                .map(|row| row[n].chars().count())
+                .max()
+                .unwrap_or(0)
+        });
         for row in rows {
-            let padded = |(cell, width): (&String, usize)| cell.clone() + &" ".repeat(width + 2 - cell.chars().count());
-            self.line(row.iter().zip(widths).map(padded).collect::<String>().trim_end());
+            let padded = |(cell, width): (&String, usize)| {
+                cell.clone() + &" ".repeat(width + 2 - cell.chars().count())
+            };
+            self.line(
+                row.iter()
+                    .zip(widths)
+                    .map(padded)
+                    .collect::<String>()
+                    .trim_end(),
+            );
         }
         self
     }
@@ -78,7 +97,11 @@ impl Page {
 /// Exactly `text`, for output that programs read.
 pub fn out(text: &str) {
     let mut stdout = io::stdout();
-    written(stdout.write_all(text.as_bytes()).and_then(|()| stdout.flush()));
+    written(
+        stdout
+            .write_all(text.as_bytes())
+            .and_then(|()| stdout.flush()),
+    );
 }
 
 pub fn json(value: &impl Serialize) {
@@ -92,22 +115,34 @@ pub fn json(value: &impl Serialize) {
 fn escape_rest(json: &str) -> String {
     let mut escaped = String::with_capacity(json.len());
     for c in json.chars() {
-        if c > '~' && text::steers(c) { escaped += &format!("\\u{:04x}", u32::from(c)) } else { escaped.push(c) }
+        if c > '~' && text::steers(c) {
+            escaped += &format!("\\u{:04x}", u32::from(c))
+        } else {
+            escaped.push(c)
+        }
     }
     escaped
 }
 
 fn err(text: &str) {
-    if anstream::stderr().write_all(text.as_bytes()).is_err_and(|cause| cause.kind() != io::ErrorKind::BrokenPipe) {
+    if anstream::stderr()
+        .write_all(text.as_bytes())
+        .is_err_and(|cause| cause.kind() != io::ErrorKind::BrokenPipe)
+    {
         LOST.store(true, Ordering::Relaxed);
     }
 }
 
 /// Output that fails must not stop a change halfway, so the failure is kept for the exit status.
 fn written(result: io::Result<()>) {
-    if let Some(cause) = result.err().filter(|cause| cause.kind() != io::ErrorKind::BrokenPipe) {
+    if let Some(cause) = result
+        .err()
+        .filter(|cause| cause.kind() != io::ErrorKind::BrokenPipe)
+    {
         LOST.store(true, Ordering::Relaxed);
-        err(&format!("{BAD}error{BAD:#}: cannot write the output: {cause}\n"));
+        err(&format!(
+            "{BAD}error{BAD:#}: cannot write the output: {cause}\n"
+        ));
     }
 }
 
@@ -131,6 +166,10 @@ pub fn progress(event: &Event) {
 /// The line that closes a list of errors.
 pub fn refusal(found: &Diagnostics, then: &str) {
     Page::default()
-        .lead(BAD, "Refused:", format!("{}.{then}", text::count(found.errors().count(), "error")))
+        .lead(
+            BAD,
+            "Refused:",
+            format!("{}.{then}", text::count(found.errors().count(), "error")),
+        )
         .print_to_stderr();
 }

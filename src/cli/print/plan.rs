@@ -13,7 +13,11 @@ use crate::{
 };
 
 pub fn summary(plan: &Plan) -> String {
-    format!("{}, {}", text::count(plan.changes.len(), "path"), text::count(plan.actions.len(), "action"))
+    format!(
+        "{}, {}",
+        text::count(plan.changes.len(), "path"),
+        text::count(plan.actions.len(), "action")
+    )
 }
 
 pub fn page(plan: &Plan, skipped: &[Skipped], shown: Shown) -> Page {
@@ -26,26 +30,49 @@ pub fn page(plan: &Plan, skipped: &[Skipped], shown: Shown) -> Page {
             Verb::Remove => "remove",
             Verb::Restore => "restore",
         };
-        page.lead(BOLD, &format!("{verb} {}", change.step.path), format!("({})", remarks(change).join("; ")));
+        page.lead(
+            BOLD,
+            &format!("{verb} {}", change.step.path),
+            format!("({})", remarks(change).join("; ")),
+        );
         diff::show(&mut page, &change.step, shown);
     }
     let mut folders: Vec<_> = plan.folders.iter().collect();
     folders.sort_by_key(|step| &step.path);
     for step in folders {
-        let verb = if step.after.is_some() { "create" } else { "remove" };
+        let verb = if step.after.is_some() {
+            "create"
+        } else {
+            "remove"
+        };
         page.lead(DIM, &format!("{verb} {}/", step.path), "");
     }
     if !plan.settings.is_empty() {
-        let value = |value: &Value| if value.is_null() { "(not set)".to_owned() } else { value.to_string() };
-        page.line("").lead(BOLD, "Kubelet settings:", "").table(plan.settings.iter().map(|setting| {
-            [
-                format!("  {}: {} → {}", setting.key, value(&setting.old), value(&setting.new)),
-                format!("({})", setting.effect),
-            ]
-        }));
+        let value = |value: &Value| {
+            if value.is_null() {
+                "(not set)".to_owned()
+            } else {
+                value.to_string()
+            }
+        };
+        page.line("")
+            .lead(BOLD, "Kubelet settings:", "")
+            .table(plan.settings.iter().map(|setting| {
+                [
+                    format!(
+                        "  {}: {} → {}",
+                        setting.key,
+                        value(&setting.old),
+                        value(&setting.new)
+                    ),
+                    format!("({})", setting.effect),
+                ]
+            }));
     }
     for pod in &plan.pods {
-        let added = pod.priority_added.map(|number| format!(", with `priority: {number}` added to match its class"));
+        let added = pod
+            .priority_added
+            .map(|number| format!(", with `priority: {number}` added to match its class"));
         page.line("").line(format!(
             "The kubelet starts the static pod {} anew{}.",
             pod.name,
@@ -54,31 +81,46 @@ pub fn page(plan: &Plan, skipped: &[Skipped], shown: Shown) -> Page {
     }
     if !plan.actions.is_empty() {
         page.line("").lead(BOLD, "Actions:", "");
-        page.table(
-            plan.actions
-                .iter()
-                .map(|planned| [format!("  {}", planned.action), format!("({})", text::list(&planned.reasons))]),
-        );
-        plan.resets
-            .iter()
-            .fold(&mut page, |page, path| page.line(format!("  {path} is removed while the kubelet is stopped")));
+        page.table(plan.actions.iter().map(|planned| {
+            [
+                format!("  {}", planned.action),
+                format!("({})", text::list(&planned.reasons)),
+            ]
+        }));
+        plan.resets.iter().fold(&mut page, |page, path| {
+            page.line(format!("  {path} is removed while the kubelet is stopped"))
+        });
     }
     if plan.does_something() {
         page.line("");
     }
-    let unattended = plan.changes.iter().filter(|change| change.policy.is_none() && !change.claim.patched);
+    let unattended = plan
+        .changes
+        .iter()
+        .filter(|change| change.policy.is_none() && !change.claim.patched);
     let unattended = text::list(unattended.map(|change| &change.step.path));
     if !unattended.is_empty() {
-        page.lead(WARN, "No policy,", format!("so nothing is restarted for: {unattended}"));
+        page.lead(
+            WARN,
+            "No policy,",
+            format!("so nothing is restarted for: {unattended}"),
+        );
     }
     for drift in &plan.drift {
-        page.lead(WARN, "Drift,", format!("left as it is: {} ({})", drift.path, drift.difference));
+        page.lead(
+            WARN,
+            "Drift,",
+            format!("left as it is: {} ({})", drift.path, drift.difference),
+        );
     }
     for Skipped { name, role } in skipped {
         page.lead(
             WARN,
             "Skipped:",
-            format!("{name} is for the role {role}, and this node is {}.", plan.ledger.rendering.role),
+            format!(
+                "{name} is for the role {role}, and this node is {}.",
+                plan.ledger.rendering.role
+            ),
         );
     }
     page
@@ -86,14 +128,29 @@ pub fn page(plan: &Plan, skipped: &[Skipped], shown: Shown) -> Page {
 
 fn remarks(change: &Change) -> Vec<String> {
     let remark = |applies: bool, text: String| applies.then_some(text);
-    let says_none = change.policy.as_ref().filter(|policy| policy.actions == [Action::None]);
+    let says_none = change
+        .policy
+        .as_ref()
+        .filter(|policy| policy.actions == [Action::None]);
     let remarks = [
         Some(change.claim.object.clone()),
-        remark(change.claim.declared != change.step.path, format!("declared as {}", change.claim.declared)),
-        remark(!change.overrides.is_empty(), format!("overrides {}", text::list(&change.overrides))),
-        remark(change.verb == Verb::Replace, "the original is kept".to_owned()),
+        remark(
+            change.claim.declared != change.step.path,
+            format!("declared as {}", change.claim.declared),
+        ),
+        remark(
+            !change.overrides.is_empty(),
+            format!("overrides {}", text::list(&change.overrides)),
+        ),
+        remark(
+            change.verb == Verb::Replace,
+            "the original is kept".to_owned(),
+        ),
         remark(change.cause == Cause::Drift, "repairs drift".to_owned()),
-        remark(change.cause == Cause::Renewed, "the platform rewrote it".to_owned()),
+        remark(
+            change.cause == Cause::Renewed,
+            "the platform rewrote it".to_owned(),
+        ),
         says_none.map(|policy| format!("no action, by the {}", policy.describe())),
     ];
     remarks.into_iter().flatten().collect()

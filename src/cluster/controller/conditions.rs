@@ -41,15 +41,24 @@ pub struct Conditions<'a> {
 impl<'a> Conditions<'a> {
     pub fn after(before: &'a [Condition], now: Timestamp) -> Self {
         let now = Timestamp::from_second(now.as_second()).unwrap_or(now);
-        Self { before, now, list: Vec::new(), events: Vec::new() }
+        Self {
+            before,
+            now,
+            list: Vec::new(),
+            events: Vec::new(),
+        }
     }
 
     pub fn set(&mut self, name: &str, holds: bool, reason: &str, message: &str, tell: Tell) {
         let status = if holds { "True" } else { "False" };
         let message = shorten(message, LONGEST_MESSAGE).into_owned();
-        let same = self.before.iter().find(|before| before.r#type == name && before.status == status);
-        let is_news = same
-            .is_none_or(|before| before.reason != reason || (tell == Tell::WarnOfEach && before.message != message));
+        let same = self
+            .before
+            .iter()
+            .find(|before| before.r#type == name && before.status == status);
+        let is_news = same.is_none_or(|before| {
+            before.reason != reason || (tell == Tell::WarnOfEach && before.message != message)
+        });
         if is_news && tell != Tell::Never {
             self.events.push(Event {
                 warning: tell != Tell::Progress,
@@ -68,7 +77,14 @@ impl<'a> Conditions<'a> {
 
     /// A condition that holds while there is a fault, given as its reason and message.
     pub fn fault(&mut self, name: &str, fault: Option<&(&str, String)>, tell: Tell) {
-        let (reason, message) = fault.map_or(("AsExpected", ""), |(reason, message)| (reason, message));
-        self.set(name, fault.is_some(), reason, message, tell.when(fault.is_some()));
+        let (reason, message) =
+            fault.map_or(("AsExpected", ""), |(reason, message)| (reason, message));
+        self.set(
+            name,
+            fault.is_some(),
+            reason,
+            message,
+            tell.when(fault.is_some()),
+        );
     }
 }

@@ -30,7 +30,10 @@ fn collection() -> String {
 
 impl Lease {
     pub fn new(hostname: &str) -> Self {
-        Self { identity: format!("{hostname}_{:08x}", fastrand::u32(..)), seen: None }
+        Self {
+            identity: format!("{hostname}_{:08x}", fastrand::u32(..)),
+            seen: None,
+        }
     }
 
     /// Returns when this process leads, with the instant from which that counts.
@@ -67,11 +70,19 @@ impl Lease {
 
     /// Lets another controller take over at once.
     pub async fn release(&self, client: &Client) -> Result<(), ApiError> {
-        let Some(lease) = client.get::<Value>("read the Lease", &collection(), NAME).await? else { return Ok(()) };
+        let Some(lease) = client
+            .get::<Value>("read the Lease", &collection(), NAME)
+            .await?
+        else {
+            return Ok(());
+        };
         if lease["spec"]["holderIdentity"] == self.identity {
             let version = &lease["metadata"]["resourceVersion"];
-            let patch = json!({"metadata": {"resourceVersion": version}, "spec": {"holderIdentity": null}});
-            client.patch::<Value>("release the Lease", &collection(), NAME, &patch).await?;
+            let patch =
+                json!({"metadata": {"resourceVersion": version}, "spec": {"holderIdentity": null}});
+            client
+                .patch::<Value>("release the Lease", &collection(), NAME, &patch)
+                .await?;
         }
         Ok(())
     }
@@ -83,11 +94,20 @@ impl Lease {
             "leaseDurationSeconds": DURATION.as_secs(),
             "renewTime": format!("{:.6}", Timestamp::now()),
         }});
-        let written = match client.get::<Value>("read the Lease", &collection(), NAME).await? {
-            None => client.create::<Value>("create the Lease", &collection(), &claim).await,
+        let written = match client
+            .get::<Value>("read the Lease", &collection(), NAME)
+            .await?
+        {
+            None => {
+                client
+                    .create::<Value>("create the Lease", &collection(), &claim)
+                    .await
+            }
             Some(lease) if self.may_take(&lease["spec"], Instant::now()) => {
                 claim["metadata"]["resourceVersion"] = lease["metadata"]["resourceVersion"].clone();
-                client.patch("renew the Lease", &collection(), NAME, &claim).await
+                client
+                    .patch("renew the Lease", &collection(), NAME, &claim)
+                    .await
             }
             Some(_) => return Ok(false),
         };
@@ -98,7 +118,11 @@ impl Lease {
     }
 
     fn may_take(&mut self, spec: &Value, now: Instant) -> bool {
-        let since = self.seen.take().filter(|(seen, _)| seen == spec).map_or(now, |(_, since)| since);
+        let since = self
+            .seen
+            .take()
+            .filter(|(seen, _)| seen == spec)
+            .map_or(now, |(_, since)| since);
         self.seen = Some((spec.clone(), since));
         let holder = spec["holderIdentity"].as_str().unwrap_or_default();
         holder.is_empty() || holder == self.identity || now.duration_since(since) >= DURATION
@@ -113,8 +137,10 @@ mod tests {
     fn another_holder_is_displaced_only_after_a_silence() {
         let (mut lease, start) = (Lease::new("me"), Instant::now());
         let mut may_take = |holder: &str, renewed: u8, second| {
-            lease
-                .may_take(&json!({"holderIdentity": holder, "renewTime": renewed}), start + Duration::from_secs(second))
+            lease.may_take(
+                &json!({"holderIdentity": holder, "renewTime": renewed}),
+                start + Duration::from_secs(second),
+            )
         };
         assert!(may_take("", 0, 0));
         assert!(!may_take("other", 1, 0));

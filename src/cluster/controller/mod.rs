@@ -101,7 +101,10 @@ async fn follow(client: Client, rules: &Rules) -> Result<(), ApiError> {
         }
         let wake;
         (effect, wake) = controller.pass(edits.is_none()).await;
-        let wake = wake.into_iter().chain(render_at.filter(|_| edits.is_some())).min();
+        let wake = wake
+            .into_iter()
+            .chain(render_at.filter(|_| edits.is_some()))
+            .min();
         let rested = Instant::now() + REST_PER_NODE.mul_f64(controller.view.nodes.len() as f64);
         while effect == Effect::Nothing {
             effect = tokio::select! {

@@ -70,7 +70,10 @@ struct Done {
 
 impl Done {
     fn note(&mut self, result: Result<Option<Update>, ApiError>) -> bool {
-        result.map(|answer| self.answers.extend(answer)).map_err(|error| self.errors.push(error)).is_ok()
+        result
+            .map(|answer| self.answers.extend(answer))
+            .map_err(|error| self.errors.push(error))
+            .is_ok()
     }
 
     fn wake_by(&mut self, at: Instant) {
@@ -94,7 +97,10 @@ impl Controller {
     pub fn render(&mut self, rules: &Rules) {
         self.catalog = Catalog::new(&self.view.inputs, rules);
         let renderings = std::mem::take(&mut self.catalog.renderings);
-        self.targets = renderings.into_iter().map(|(pool, rendering)| (pool, Target::new(rendering))).collect();
+        self.targets = renderings
+            .into_iter()
+            .map(|(pool, rendering)| (pool, Target::new(rendering)))
+            .collect();
         self.counted.clear();
     }
 
@@ -118,11 +124,17 @@ impl Controller {
 
         for error in &done.errors {
             // The view was behind, and the watch is about to say how.
-            if error.is_conflict() { tracing::debug!("{error}") } else { tracing::warn!("{error}") }
+            if error.is_conflict() {
+                tracing::debug!("{error}")
+            } else {
+                tracing::warn!("{error}")
+            }
         }
         let now = Instant::now();
         if !done.errors.is_empty() {
-            let calm = self.retry.map_or(Duration::ZERO, |retry| now.saturating_duration_since(retry));
+            let calm = self
+                .retry
+                .map_or(Duration::ZERO, |retry| now.saturating_duration_since(retry));
             let retry = now + self.backoff.after(calm);
             self.retry = Some(retry);
             done.wake_by(retry);
@@ -131,7 +143,11 @@ impl Controller {
     }
 
     fn take_in(&mut self, done: &mut Done) -> Effect {
-        done.answers.drain(..).map(|answer| self.view.apply(answer)).max().unwrap_or(Effect::Nothing)
+        done.answers
+            .drain(..)
+            .map(|answer| self.view.apply(answer))
+            .max()
+            .unwrap_or(Effect::Nothing)
     }
 
     async fn create_defaults(&self, done: &mut Done) {
@@ -142,12 +158,25 @@ impl Controller {
             })
         };
         for (kind, name, spec) in [
-            (ObjectKind::MachineConfigPool, MASTER, pool(MASTER, CONTROL_PLANE)),
-            (ObjectKind::MachineConfigPool, WORKER, pool(WORKER, "node-role.kubernetes.io/worker")),
+            (
+                ObjectKind::MachineConfigPool,
+                MASTER,
+                pool(MASTER, CONTROL_PLANE),
+            ),
+            (
+                ObjectKind::MachineConfigPool,
+                WORKER,
+                pool(WORKER, "node-role.kubernetes.io/worker"),
+            ),
             (ObjectKind::MachineConfiguration, CLUSTER, json!({})),
         ] {
             if !self.view.stored.contains_key(&(kind, name.to_owned())) {
-                done.note(self.writer.create(kind, name, &document(kind, json!({"name": name}), spec)).await.map(Some));
+                done.note(
+                    self.writer
+                        .create(kind, name, &document(kind, json!({"name": name}), spec))
+                        .await
+                        .map(Some),
+                );
             }
         }
     }
@@ -157,17 +186,31 @@ impl Controller {
             let name = &target.configuration.name;
             if self.view.has_rendering(name) {
                 target.refused = None;
-            } else if target.refused.as_ref().is_none_or(|(_, resend)| *resend <= Instant::now()) {
-                match self.writer.create(ObjectKind::MachineConfig, name, &target.document).await {
+            } else if target
+                .refused
+                .as_ref()
+                .is_none_or(|(_, resend)| *resend <= Instant::now())
+            {
+                match self
+                    .writer
+                    .create(ObjectKind::MachineConfig, name, &target.document)
+                    .await
+                {
                     Ok(answer) => done.answers.push(answer),
                     Err(error) => {
                         let is_large = error.cause().to_lowercase().contains("too large");
-                        let fault = (if is_large { "TooLarge" } else { "NotStored" }, error.to_string());
+                        let fault = (
+                            if is_large { "TooLarge" } else { "NotStored" },
+                            error.to_string(),
+                        );
                         target.refused = Some((fault, Instant::now() + RESEND_AFTER));
                     }
                 }
             }
-            target.refused.iter().for_each(|(_, resend)| done.wake_by(*resend));
+            target
+                .refused
+                .iter()
+                .for_each(|(_, resend)| done.wake_by(*resend));
         }
     }
 
@@ -183,40 +226,76 @@ impl Controller {
     }
 
     /// Returns whether the status was written.
-    async fn write_pool(&self, name: &str, pool: &Pool, census: &Census<'_>, done: &mut Done) -> bool {
+    async fn write_pool(
+        &self,
+        name: &str,
+        pool: &Pool,
+        census: &Census<'_>,
+        done: &mut Done,
+    ) -> bool {
         let key = (ObjectKind::MachineConfigPool, name.to_owned());
-        let (Some(stored), Some(target)) = (self.view.stored.get(&key), self.targets.get(name)) else { return false };
+        let (Some(stored), Some(target)) = (self.view.stored.get(&key), self.targets.get(name))
+        else {
+            return false;
+        };
         let (before, now): (PoolStatus, _) = (status_of(stored), Timestamp::now());
         let pass = PoolPass {
             name,
             pool,
-            in_doubt: self.view.inputs.get(&key).is_some_and(|input| input.found.has_errors()),
+            in_doubt: self
+                .view
+                .inputs
+                .get(&key)
+                .is_some_and(|input| input.found.has_errors()),
             generation: stored.generation,
             rendered: match target {
-                Ok(Target { refused: Some((fault, _)), .. }) | Err(fault) => Err(fault.clone()),
+                Ok(Target {
+                    refused: Some((fault, _)),
+                    ..
+                })
+                | Err(fault) => Err(fault.clone()),
                 Ok(target) => Ok(target.configuration.clone()),
             },
             census,
             now,
         };
         let outcome = pass.decide(&before);
-        if let Some(at) = outcome.wake.and_then(|at| Instant::now().checked_add(at.duration_since(now).unsigned_abs()))
+        if let Some(at) = outcome
+            .wake
+            .and_then(|at| Instant::now().checked_add(at.duration_since(now).unsigned_abs()))
         {
             done.wake_by(at);
         }
 
         let changed = outcome.status != before;
-        let counted = self.counted.get(name).map(|at| *at + COUNT_INTERVAL).filter(|next| *next > Instant::now());
+        let counted = self
+            .counted
+            .get(name)
+            .map(|at| *at + COUNT_INTERVAL)
+            .filter(|next| *next > Instant::now());
         let put_off = counted.filter(|_| changed && gist(&outcome.status) == gist(&before));
         if let Some(next) = put_off {
             done.wake_by(next);
-        } else if changed && !done.note(self.writer.status(&key, stored, &outcome.status, &outcome.events).await) {
+        } else if changed
+            && !done.note(
+                self.writer
+                    .status(&key, stored, &outcome.status, &outcome.events)
+                    .await,
+            )
+        {
             // Nodes are told only what a successor would find in the status.
             return false;
         }
-        let assignments = outcome.assignments.iter().filter(|(_, rendering)| self.view.has_rendering(rendering));
+        let assignments = outcome
+            .assignments
+            .iter()
+            .filter(|(_, rendering)| self.view.has_rendering(rendering));
         let patches = assignments.map(|(node, rendering)| {
-            self.writer.assign(&node.name, self.view.node_versions.get(&node.name), rendering)
+            self.writer.assign(
+                &node.name,
+                self.view.node_versions.get(&node.name),
+                rendering,
+            )
         });
         let mut patches = stream::iter(patches).buffer_unordered(PARALLEL);
         while let Some(result) = patches.next().await {
@@ -228,16 +307,25 @@ impl Controller {
     async fn write_verdicts(&self, census: &Census<'_>, done: &mut Done) {
         let now = Timestamp::now();
         for (key, verdict) in &self.catalog.verdicts {
-            let Some(stored) = self.view.stored.get(key) else { continue };
+            let Some(stored) = self.view.stored.get(key) else {
+                continue;
+            };
             done.note(match key {
                 (ObjectKind::MachineConfig, _) => {
-                    let (status, events) = object_status::config(status_of(stored), stored.generation, verdict, now);
+                    let (status, events) =
+                        object_status::config(status_of(stored), stored.generation, verdict, now);
                     self.writer.status(key, stored, &status, &events).await
                 }
                 (ObjectKind::MachineConfiguration, name) => {
-                    let whole = (name == CLUSTER).then_some((self.catalog.policies.as_ref(), census));
-                    let (status, events) =
-                        object_status::configuration(status_of(stored), stored.generation, verdict, whole, now);
+                    let whole =
+                        (name == CLUSTER).then_some((self.catalog.policies.as_ref(), census));
+                    let (status, events) = object_status::configuration(
+                        status_of(stored),
+                        stored.generation,
+                        verdict,
+                        whole,
+                        now,
+                    );
                     self.writer.status(key, stored, &status, &events).await
                 }
                 (ObjectKind::MachineConfigPool, _) => continue,
@@ -247,13 +335,36 @@ impl Controller {
 
     /// Deletes the renderings that no pool and no node names.
     async fn collect(&self, done: &mut Done) {
-        let pools = self.view.stored.iter().filter(|((kind, _), _)| *kind == ObjectKind::MachineConfigPool);
+        let pools = self
+            .view
+            .stored
+            .iter()
+            .filter(|((kind, _), _)| *kind == ObjectKind::MachineConfigPool);
         let statuses = Vec::from_iter(pools.map(|(_, stored)| status_of::<PoolStatus>(stored)));
-        let named = statuses.iter().flat_map(|status| status.configuration.iter().chain(&status.desired_configuration));
-        let targets = self.targets.values().flatten().map(|target| &target.configuration);
+        let named = statuses.iter().flat_map(|status| {
+            status
+                .configuration
+                .iter()
+                .chain(&status.desired_configuration)
+        });
+        let targets = self
+            .targets
+            .values()
+            .flatten()
+            .map(|target| &target.configuration);
         let in_pools = BTreeSet::from_iter(named.chain(targets).map(|known| known.name.as_str()));
-        let on_a_node = |name| self.view.nodes.values().any(|node| node.wants(name) || node.current() == Some(name));
-        for (key, stored) in self.view.stored.iter().filter(|(_, stored)| stored.is_rendered) {
+        let on_a_node = |name| {
+            self.view
+                .nodes
+                .values()
+                .any(|node| node.wants(name) || node.current() == Some(name))
+        };
+        for (key, stored) in self
+            .view
+            .stored
+            .iter()
+            .filter(|(_, stored)| stored.is_rendered)
+        {
             if !in_pools.contains(key.1.as_str()) && !on_a_node(&key.1) {
                 done.note(self.writer.delete(key, stored).await.map(Some));
             }
@@ -264,9 +375,18 @@ impl Controller {
 impl Target {
     fn new(rendering: Result<Rendering, Diagnostics>) -> Result<Self, Fault> {
         let rendering = rendering.map_err(|found| ("Refused", found.summary()))?;
-        let document = rendered::pack(&rendering).map_err(|fault| ("TooLarge", fault.to_string()))?;
-        let configuration = PoolConfiguration { name: rendering.name, source: rendering.objects, verified_at: None };
-        Ok(Self { configuration, document, refused: None })
+        let document =
+            rendered::pack(&rendering).map_err(|fault| ("TooLarge", fault.to_string()))?;
+        let configuration = PoolConfiguration {
+            name: rendering.name,
+            source: rendering.objects,
+            verified_at: None,
+        };
+        Ok(Self {
+            configuration,
+            document,
+            refused: None,
+        })
     }
 }
 
@@ -277,6 +397,17 @@ fn status_of<T: DeserializeOwned + Default>(stored: &Stored) -> T {
 
 /// All but the counts and messages.
 fn gist(status: &PoolStatus) -> impl PartialEq {
-    let conditions = Vec::from_iter(status.conditions.iter().map(|condition| (&condition.status, &condition.reason)));
-    (status.observed_generation, &status.configuration, &status.desired_configuration, &status.canary, conditions)
+    let conditions = Vec::from_iter(
+        status
+            .conditions
+            .iter()
+            .map(|condition| (&condition.status, &condition.reason)),
+    );
+    (
+        status.observed_generation,
+        &status.configuration,
+        &status.desired_configuration,
+        &status.canary,
+        conditions,
+    )
 }

@@ -19,18 +19,47 @@ use crate::{
 pub struct Writer(pub Client);
 
 impl Writer {
-    pub async fn create(&self, kind: ObjectKind, name: &str, document: &Value) -> Result<Update, ApiError> {
-        let object = self.0.create(&format!("create the {kind} {name}"), &collection(kind), document).await?;
+    pub async fn create(
+        &self,
+        kind: ObjectKind,
+        name: &str,
+        document: &Value,
+    ) -> Result<Update, ApiError> {
+        let object = self
+            .0
+            .create(
+                &format!("create the {kind} {name}"),
+                &collection(kind),
+                document,
+            )
+            .await?;
         tracing::info!("created the {kind} {name}");
         Ok(Update::Object(kind, Change::Put(object)))
     }
 
     pub async fn delete(&self, (kind, name): &Key, stored: &Stored) -> Result<Update, ApiError> {
         let options = json!({"preconditions": {"uid": stored.uid}});
-        self.0.delete(&format!("delete the {kind} {name}"), &collection(*kind), name, &options).await?;
+        self.0
+            .delete(
+                &format!("delete the {kind} {name}"),
+                &collection(*kind),
+                name,
+                &options,
+            )
+            .await?;
         tracing::info!("deleted the {kind} {name}, which no node needs");
-        let metadata = Metadata { name: name.clone(), uid: stored.uid.clone(), ..Metadata::default() };
-        Ok(Update::Object(*kind, Change::Gone(Object { metadata, ..Object::default() })))
+        let metadata = Metadata {
+            name: name.clone(),
+            uid: stored.uid.clone(),
+            ..Metadata::default()
+        };
+        Ok(Update::Object(
+            *kind,
+            Change::Gone(Object {
+                metadata,
+                ..Object::default()
+            }),
+        ))
     }
 
     /// Writes nothing if the object has this status already.
@@ -48,25 +77,47 @@ impl Writer {
         let metadata = json!({"name": name, "resourceVersion": stored.version});
         let body = json!({"apiVersion": api_version(), "kind": kind, "metadata": metadata, "status": status});
         let tried = format!("update the status of the {kind} {name}");
-        let object = self.0.replace_status(&tried, &collection(*kind), name, &body).await?;
+        let object = self
+            .0
+            .replace_status(&tried, &collection(*kind), name, &body)
+            .await?;
         for event in events {
             if event.warning {
                 tracing::warn!("{kind} {name}: {}: {}", event.reason, event.message);
             } else {
                 tracing::info!("{kind} {name}: {}: {}", event.reason, event.message);
             }
-            let subject = json!({"apiVersion": api_version(), "kind": kind, "name": name, "uid": stored.uid});
-            if let Err(error) = self.0.event(subject, event.warning, &event.reason, &event.message).await {
+            let subject =
+                json!({"apiVersion": api_version(), "kind": kind, "name": name, "uid": stored.uid});
+            if let Err(error) = self
+                .0
+                .event(subject, event.warning, &event.reason, &event.message)
+                .await
+            {
                 tracing::warn!("{error}");
             }
         }
         Ok(Some(Update::Object(*kind, Change::Put(object))))
     }
 
-    pub async fn assign(&self, node: &str, version: Option<&String>, rendering: &str) -> Result<Update, ApiError> {
-        let annotations = json!({DESIRED: rendering, ASSIGNED_AT: format!("{:.0}", Timestamp::now())});
+    pub async fn assign(
+        &self,
+        node: &str,
+        version: Option<&String>,
+        rendering: &str,
+    ) -> Result<Update, ApiError> {
+        let annotations =
+            json!({DESIRED: rendering, ASSIGNED_AT: format!("{:.0}", Timestamp::now())});
         let patch = json!({"metadata": {"resourceVersion": version, "annotations": annotations}});
-        let patched = self.0.patch(&format!("assign {rendering} to {node}"), NODES, node, &patch).await?;
+        let patched = self
+            .0
+            .patch(
+                &format!("assign {rendering} to {node}"),
+                NODES,
+                node,
+                &patch,
+            )
+            .await?;
         tracing::info!("assigned {rendering} to {node}");
         Ok(Update::Node(Change::Put(patched)))
     }

@@ -5,8 +5,10 @@ use serde::{Deserialize, Serialize};
 
 use super::{CLEAN_PATH, ConfigStatus, LONGEST_PATH, rules};
 
-const HOST_PATH: (&str, &str) =
-    ("!self.matches('^/(proc|sys|dev|boot)(/|$)')", "mcfgd does not write under /proc, /sys, /dev or /boot");
+const HOST_PATH: (&str, &str) = (
+    "!self.matches('^/(proc|sys|dev|boot)(/|$)')",
+    "mcfgd does not write under /proc, /sys, /dev or /boot",
+);
 const NOT_A_UNIT: (&str, &str) = (
     "!self.matches('^/(etc|run|lib|usr/lib|usr/local/lib)/systemd/system/[^/]+[.](service|socket|timer|mount|path|target|slice)$')",
     "this is a whole unit, which mcfgd never creates or replaces; use a drop-in",

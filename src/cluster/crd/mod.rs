@@ -12,7 +12,9 @@ use schemars::{JsonSchema, Schema, generate::SchemaSettings, transform::Recursiv
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-pub use self::status::{Canary, Condition, ConfigStatus, ConfigurationStatus, PoolConfiguration, PoolStatus};
+pub use self::status::{
+    Canary, Condition, ConfigStatus, ConfigurationStatus, PoolConfiguration, PoolStatus,
+};
 use super::object::plural;
 use crate::{
     manifest::ObjectKind,
@@ -28,15 +30,21 @@ pub fn definition(kind: ObjectKind) -> Value {
             schema::<config::MachineConfig>(),
             vec!["mc"],
             vec![
-                column("Role", "string", &format!(".metadata.labels.{}/role", GROUP.replace('.', "\\."))),
+                column(
+                    "Role",
+                    "string",
+                    &format!(".metadata.labels.{}/role", GROUP.replace('.', "\\.")),
+                ),
                 holds("Valid"),
                 column("Pools", "string", ".status.pools"),
                 column("RenderedFor", "string", ".spec.rendered.pool"),
             ],
         ),
-        ObjectKind::MachineConfiguration => {
-            (schema::<configuration::MachineConfiguration>(), vec![], vec![holds("Valid")])
-        }
+        ObjectKind::MachineConfiguration => (
+            schema::<configuration::MachineConfiguration>(),
+            vec![],
+            vec![holds("Valid")],
+        ),
         ObjectKind::MachineConfigPool => (
             schema::<pool::MachineConfigPool>(),
             vec!["mcp"],
@@ -79,7 +87,10 @@ fn schema<T: JsonSchema>() -> Schema {
         settings.inline_subschemas = true;
         settings.meta_schema = None;
     });
-    settings.with_transform(RecursiveTransform(structural)).into_generator().into_root_schema_for::<T>()
+    settings
+        .with_transform(RecursiveTransform(structural))
+        .into_generator()
+        .into_root_schema_for::<T>()
 }
 
 /// Kubernetes wants one type for each field. It drops a null, which leaves the field absent.
@@ -101,7 +112,10 @@ fn structural(schema: &mut Schema) {
 
 /// A list of CEL rules, each with the message for an object that breaks it.
 fn rules(rules: &[(&str, &str)]) -> Value {
-    rules.iter().map(|(rule, message)| json!({"rule": rule, "message": message})).collect()
+    rules
+        .iter()
+        .map(|(rule, message)| json!({"rule": rule, "message": message}))
+        .collect()
 }
 
 /// The longest path that the cost budget of the CEL rules allows.

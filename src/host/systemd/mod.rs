@@ -39,7 +39,8 @@ impl BusError {
 
 impl From<BusError> for Diagnostic {
     fn from(error: BusError) -> Self {
-        Diagnostic::error(error.to_string()).help("check that systemd and dbus.service run, and that mcfgd is root")
+        Diagnostic::error(error.to_string())
+            .help("check that systemd and dbus.service run, and that mcfgd is root")
     }
 }
 
@@ -69,7 +70,10 @@ impl Systemd {
         if let Some(manager) = self.manager.borrow().clone() {
             return Ok(manager);
         }
-        let connection = zbus::connection::Builder::system().method_timeout(CALL_TIMEOUT).build().await?;
+        let connection = zbus::connection::Builder::system()
+            .method_timeout(CALL_TIMEOUT)
+            .build()
+            .await?;
         let manager = ManagerProxy::new(&connection).await?;
         // Without this, signals come only while some other client has subscribed.
         manager.subscribe().await?;
@@ -94,7 +98,12 @@ impl Systemd {
                     self.manager.replace(None);
                     sleep(RETRY).await;
                 }
-                other => return other.map_err(|cause| BusError { doing: doing(), cause }),
+                other => {
+                    return other.map_err(|cause| BusError {
+                        doing: doing(),
+                        cause,
+                    });
+                }
             }
         }
     }
@@ -104,14 +113,22 @@ impl Systemd {
             // Unlike GetUnit, this also finds a unit that is stopped.
             let path = manager.load_unit(name).await?;
             let bus = manager.inner().connection();
-            let reply = bus.call_method(Some(SERVICE), &path, Some(PROPERTIES), "GetAll", &"").await?;
+            let reply = bus
+                .call_method(Some(SERVICE), &path, Some(PROPERTIES), "GetAll", &"")
+                .await?;
             reply.body().deserialize::<HashMap<String, OwnedVariant>>()
         };
-        self.call(|| format!("ask systemd about {name}"), look).await.map(Unit::from_properties)
+        self.call(|| format!("ask systemd about {name}"), look)
+            .await
+            .map(Unit::from_properties)
     }
 
     pub async fn daemon_reload(&self) -> Result<(), BusError> {
-        self.call(|| "reload systemd".to_owned(), async |manager| manager.reload().await).await
+        self.call(
+            || "reload systemd".to_owned(),
+            async |manager| manager.reload().await,
+        )
+        .await
     }
 
     /// Queues a job and waits up to `patience` for its result.
@@ -123,7 +140,12 @@ impl Systemd {
                 Job::Restart => {
                     // A unit at its start limit would refuse, even with good files.
                     match manager.reset_failed_unit(name).await {
-                        Err(error) if error_name(&error) != Some("org.freedesktop.systemd1.NoSuchUnit") => Err(error),
+                        Err(error)
+                            if error_name(&error)
+                                != Some("org.freedesktop.systemd1.NoSuchUnit") =>
+                        {
+                            Err(error)
+                        }
                         _ => manager.restart_unit(name, "replace").await,
                     }
                 }
@@ -135,13 +157,23 @@ impl Systemd {
         let doing = || format!("{} {name}", format!("{job:?}").to_lowercase());
         let (removals, path) = self.call(doing, queue).await?;
         let mut results = removals.filter_map(|signal| {
-            std::future::ready(signal.args().ok().filter(|args| args.job == path).map(|args| args.result))
+            std::future::ready(
+                signal
+                    .args()
+                    .ok()
+                    .filter(|args| args.job == path)
+                    .map(|args| args.result),
+            )
         });
         let deadline = Instant::now() + patience;
         let mut gone = None;
         loop {
             let left = deadline.saturating_duration_since(Instant::now());
-            let wait = if gone.is_some() { RETRY } else { left.min(JOB_CHECK) };
+            let wait = if gone.is_some() {
+                RETRY
+            } else {
+                left.min(JOB_CHECK)
+            };
             match timeout(wait, results.next()).await {
                 Ok(Some(result)) if result == "done" => return Ok(JobEnd::Done),
                 Ok(Some(result)) => return Ok(JobEnd::Failed(result)),
@@ -150,7 +182,11 @@ impl Systemd {
             }
             // The job is gone and no signal followed: the bus restarted. Only the unit's state is left to judge by.
             match gone {
-                Some(Unit { activity: Activity::Dead | Activity::Failed, result, .. }) if job != Job::Stop => {
+                Some(Unit {
+                    activity: Activity::Dead | Activity::Failed,
+                    result,
+                    ..
+                }) if job != Job::Stop => {
                     return Ok(JobEnd::Failed(result));
                 }
                 Some(_) => return Ok(JobEnd::Done),
@@ -166,30 +202,53 @@ impl Systemd {
     pub async fn reboot(&self) -> Result<(), BusError> {
         let reboot = async |manager: &ManagerProxy<'static>| {
             let login = LoginProxy::new(manager.inner().connection()).await?;
-            if login.preparing_for_shutdown().await? { Ok(()) } else { login.reboot(false).await }
+            if login.preparing_for_shutdown().await? {
+                Ok(())
+            } else {
+                login.reboot(false).await
+            }
         };
-        self.call(|| "reboot through logind".to_owned(), reboot).await
+        self.call(|| "reboot through logind".to_owned(), reboot)
+            .await
     }
 
     /// Whether the machine is on its way down, when services stop for no fault of theirs.
     pub async fn is_stopping(&self) -> Result<bool, BusError> {
         let ask = async |manager: &ManagerProxy<'static>| {
-            let (bus, arguments) =
-                (manager.inner().connection(), (manager.inner().interface().as_str(), "SystemState"));
-            let reply = bus.call_method(Some(SERVICE), manager.inner().path(), Some(PROPERTIES), "Get", &arguments);
+            let (bus, arguments) = (
+                manager.inner().connection(),
+                (manager.inner().interface().as_str(), "SystemState"),
+            );
+            let reply = bus.call_method(
+                Some(SERVICE),
+                manager.inner().path(),
+                Some(PROPERTIES),
+                "Get",
+                &arguments,
+            );
             Ok(String::try_from(reply.await?.body().deserialize::<OwnedVariant>()?)? == "stopping")
         };
         // logind holds a shutdown back while the kubelet ends its pods. Where it does not run, nothing is held back.
-        let is_prepared =
-            async || LoginProxy::new(self.manager().await?.inner().connection()).await?.preparing_for_shutdown().await;
-        Ok(self.call(|| "ask systemd for its state".to_owned(), ask).await? || is_prepared().await.unwrap_or(false))
+        let is_prepared = async || {
+            LoginProxy::new(self.manager().await?.inner().connection())
+                .await?
+                .preparing_for_shutdown()
+                .await
+        };
+        Ok(self
+            .call(|| "ask systemd for its state".to_owned(), ask)
+            .await?
+            || is_prepared().await.unwrap_or(false))
     }
 
     /// Ends once `name` has been started as another invocation than `invocation`.
     pub async fn next_start(&self, name: &str, invocation: &str) -> Result<(), BusError> {
         let listen = async |manager: &ManagerProxy<'static>| {
             let path = manager.load_unit(name).await?;
-            let rule = MatchRule::builder().msg_type(zbus::message::Type::Signal).interface(PROPERTIES).path(path);
+            let rule = MatchRule::builder()
+                .msg_type(zbus::message::Type::Signal)
+                .interface(PROPERTIES)
+                .path(path);
             let bus: &Connection = manager.inner().connection();
             MessageStream::for_match_rule(rule.build()?, bus, None).await
         };
@@ -220,9 +279,14 @@ fn is_outage(error: &zbus::Error) -> bool {
     use zbus::fdo::Error::{Disconnected, NameHasNoOwner, NoReply, ServiceUnknown};
     match error {
         zbus::Error::FDO(error) => {
-            matches!(**error, NoReply(_) | Disconnected(_) | ServiceUnknown(_) | NameHasNoOwner(_))
+            matches!(
+                **error,
+                NoReply(_) | Disconnected(_) | ServiceUnknown(_) | NameHasNoOwner(_)
+            )
         }
-        zbus::Error::InputOutput(_) | zbus::Error::Connection(..) | zbus::Error::Handshake(_) => true,
+        zbus::Error::InputOutput(_) | zbus::Error::Connection(..) | zbus::Error::Handshake(_) => {
+            true
+        }
         _ => false,
     }
 }

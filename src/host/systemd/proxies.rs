@@ -17,7 +17,13 @@ pub trait Manager {
     fn stop_unit(&self, name: &str, mode: &str) -> Result<OwnedObjectPath>;
 
     #[zbus(signal)]
-    fn job_removed(&self, id: u32, job: OwnedObjectPath, unit: String, result: String) -> Result<()>;
+    fn job_removed(
+        &self,
+        id: u32,
+        job: OwnedObjectPath,
+        unit: String,
+        result: String,
+    ) -> Result<()>;
 }
 
 #[proxy(

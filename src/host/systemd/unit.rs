@@ -39,7 +39,10 @@ pub struct Unit {
 impl Unit {
     /// A property that is absent, as a service's are for other unit types, reads as empty.
     pub(super) fn from_properties(mut all: HashMap<String, OwnedVariant>) -> Self {
-        fn take<T: TryFrom<OwnedVariant>>(all: &mut HashMap<String, OwnedVariant>, name: &str) -> Option<T> {
+        fn take<T: TryFrom<OwnedVariant>>(
+            all: &mut HashMap<String, OwnedVariant>,
+            name: &str,
+        ) -> Option<T> {
             T::try_from(all.remove(name)?).ok()
         }
         macro_rules! get {
@@ -47,9 +50,15 @@ impl Unit {
                 take::<$type>(&mut all, $name).unwrap_or_default()
             };
         }
-        let has_job = take::<(u32, OwnedObjectPath)>(&mut all, "Job").is_some_and(|(id, _)| id != 0);
-        let activity = match (get!("ActiveState", String).as_str(), get!("SubState", String).as_str()) {
-            (_, "auto-restart" | "auto-restart-queued" | "failed-before-auto-restart") => Activity::Dead,
+        let has_job =
+            take::<(u32, OwnedObjectPath)>(&mut all, "Job").is_some_and(|(id, _)| id != 0);
+        let activity = match (
+            get!("ActiveState", String).as_str(),
+            get!("SubState", String).as_str(),
+        ) {
+            (_, "auto-restart" | "auto-restart-queued" | "failed-before-auto-restart") => {
+                Activity::Dead
+            }
             ("active" | "reloading" | "refreshing", _) => Activity::Running,
             ("failed", _) if !has_job => Activity::Failed,
             ("inactive", _) if !has_job => Activity::Stopped,
@@ -70,7 +79,8 @@ impl Unit {
             restarts: get!("NRestarts", u32),
             result: get!("Result", String),
             exit_status: get!("ExecMainStatus", i32),
-            condition_failed: get!("ConditionTimestampMonotonic", u64) != 0 && !get!("ConditionResult", bool),
+            condition_failed: get!("ConditionTimestampMonotonic", u64) != 0
+                && !get!("ConditionResult", bool),
             has_job,
         }
     }
@@ -78,7 +88,9 @@ impl Unit {
     /// How it ended, to follow its name in a message.
     pub fn ending(&self) -> String {
         match self.result.as_str() {
-            _ if self.condition_failed => "did not start, as one of its conditions does not hold".to_owned(),
+            _ if self.condition_failed => {
+                "did not start, as one of its conditions does not hold".to_owned()
+            }
             "exit-code" => format!("exited with status {}", self.exit_status),
             "signal" | "core-dump" => format!("was killed by signal {}", self.exit_status),
             "start-limit-hit" => "kept failing until it reached its start limit".to_owned(),

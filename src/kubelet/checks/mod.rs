@@ -14,7 +14,10 @@ use super::{
 
 /// `machine` is `None` where there is no node to ask.
 pub fn check(config: &Config, machine: Option<&Machine>) -> Vec<Fault> {
-    let mut findings = Findings { config, faults: Vec::new() };
+    let mut findings = Findings {
+        config,
+        faults: Vec::new(),
+    };
     general::check(&mut findings);
     managers::check(&mut findings, machine);
     if let Some(machine) = machine {
@@ -30,8 +33,19 @@ struct Findings<'a> {
 
 impl Findings<'_> {
     /// The first of `keys` that a snippet sets gets the blame.
-    fn add(&mut self, harm: Harm, keys: &[&str], cause: impl Into<String>, remedy: impl Into<String>) {
-        self.faults.push(Fault::new(harm, keys.iter().map(|key| Key::parse(key)).collect(), cause, remedy));
+    fn add(
+        &mut self,
+        harm: Harm,
+        keys: &[&str],
+        cause: impl Into<String>,
+        remedy: impl Into<String>,
+    ) {
+        self.faults.push(Fault::new(
+            harm,
+            keys.iter().map(|key| Key::parse(key)).collect(),
+            cause,
+            remedy,
+        ));
     }
 
     fn stops(&mut self, keys: &[&str], cause: impl Into<String>, remedy: impl Into<String>) {
@@ -49,13 +63,21 @@ impl Findings<'_> {
         match self.config.gate(gate) {
             Some(true) => {}
             Some(false) => {
-                let group = ["featureGates.AllBeta"].into_iter().filter(|group| self.config.get(group) == false);
+                let group = ["featureGates.AllBeta"]
+                    .into_iter()
+                    .filter(|group| self.config.get(group) == false);
                 let keys = Vec::from_iter([key, &switch].into_iter().chain(group));
-                self.stops(&keys, format!("`{key}` needs the feature gate {gate}"), remedy);
+                self.stops(
+                    &keys,
+                    format!("`{key}` needs the feature gate {gate}"),
+                    remedy,
+                );
             }
             None => self.doubt(
                 &[key],
-                format!("`{key}` stops the kubelet unless the feature gate {gate} is on in this release"),
+                format!(
+                    "`{key}` stops the kubelet unless the feature gate {gate} is on in this release"
+                ),
                 "look it up in the release's list of feature gates",
             ),
         }

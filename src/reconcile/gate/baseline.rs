@@ -20,7 +20,12 @@ use crate::{
     store::{Baseline, Health, PodBaseline},
 };
 
-const AS_IT_IS: Terms = Terms { since: 0, after_boot: false, back: true, needs_api: true };
+const AS_IT_IS: Terms = Terms {
+    since: 0,
+    after_boot: false,
+    back: true,
+    needs_api: true,
+};
 
 impl Work<'_> {
     pub async fn baseline(&self, plan: &Plan) -> Result<Baseline, Fault> {
@@ -28,10 +33,17 @@ impl Work<'_> {
         if !self.node.root.is_live() {
             return Ok(baseline);
         }
-        let acted = plan.actions.iter().filter_map(|planned| planned.action.unit());
-        let mut names: BTreeSet<_> = acted.chain(plan.replaced.iter().map(String::as_str)).collect();
-        let changes_kubelet =
-            plan.changes.iter().any(|change| change.concerns_kubelet && change.cause == Cause::Desired);
+        let acted = plan
+            .actions
+            .iter()
+            .filter_map(|planned| planned.action.unit());
+        let mut names: BTreeSet<_> = acted
+            .chain(plan.replaced.iter().map(String::as_str))
+            .collect();
+        let changes_kubelet = plan
+            .changes
+            .iter()
+            .any(|change| change.concerns_kubelet && change.cause == Cause::Desired);
         if !names.is_empty() || plan.is_disruptive() || changes_kubelet {
             names.insert(kubelet::UNIT);
         }
@@ -49,14 +61,20 @@ impl Work<'_> {
         if (kubelet_is_healthy || !plan.pods.is_empty())
             && let Err(error) = self.ask_api(plan, &mut baseline).await
         {
-            self.node.tell(Event::Trouble(&format!("{error}; the Node's readiness will not be checked")));
+            self.node.tell(Event::Trouble(&format!(
+                "{error}; the Node's readiness will not be checked"
+            )));
         }
         Ok(baseline)
     }
 
     async fn ask_api(&self, plan: &Plan, baseline: &mut Baseline) -> Result<(), ApiError> {
-        let Some(api) = self.node.api().await? else { return Ok(()) };
-        let Some(node) = api.node().await? else { return Ok(()) };
+        let Some(api) = self.node.api().await? else {
+            return Ok(());
+        };
+        let Some(node) = api.node().await? else {
+            return Ok(());
+        };
         baseline.node_ready = node.ready;
         for pod in &plan.pods {
             let mirror = api.mirror_pod(&pod.namespace, &pod.name).await?;
@@ -77,22 +95,40 @@ impl Work<'_> {
         if !self.node.root.is_live() {
             return Ok(());
         }
-        let is_up = |unit: &Unit| Watch::default().judge(unit, &timing(self.node, false)) == Verdict::Up;
-        let is_gone = |unit: &Unit| matches!(unit.facts.load_state.as_str(), "not-found" | "masked");
-        for name in self.state.unverified.iter().filter_map(|doubt| doubt.unit.clone()).collect::<BTreeSet<_>>() {
+        let is_up =
+            |unit: &Unit| Watch::default().judge(unit, &timing(self.node, false)) == Verdict::Up;
+        let is_gone =
+            |unit: &Unit| matches!(unit.facts.load_state.as_str(), "not-found" | "masked");
+        for name in self
+            .state
+            .unverified
+            .iter()
+            .filter_map(|doubt| doubt.unit.clone())
+            .collect::<BTreeSet<_>>()
+        {
             let unit = self.node.systemd.unit(&name).await?;
-            self.state
-                .unverified
-                .retain(|doubt| doubt.unit.as_ref() != Some(&name) || !(is_up(&unit) || is_gone(&unit)));
+            self.state.unverified.retain(|doubt| {
+                doubt.unit.as_ref() != Some(&name) || !(is_up(&unit) || is_gone(&unit))
+            });
         }
-        let Some(stuck) = &self.state.stuck else { return Ok(()) };
-        for (name, _) in stuck.baseline.units.iter().filter(|(_, health)| **health == Health::Healthy) {
+        let Some(stuck) = &self.state.stuck else {
+            return Ok(());
+        };
+        for (name, _) in stuck
+            .baseline
+            .units
+            .iter()
+            .filter(|(_, health)| **health == Health::Healthy)
+        {
             let unit = self.node.systemd.unit(name).await?;
             if !(is_up(&unit) || is_gone(&unit)) {
                 return Ok(());
             }
         }
-        if beyond_units(self.node, &stuck.baseline, AS_IT_IS, 0).await.is_none() {
+        if beyond_units(self.node, &stuck.baseline, AS_IT_IS, 0)
+            .await
+            .is_none()
+        {
             self.state.stuck = None;
         }
         Ok(())
@@ -100,7 +136,12 @@ impl Work<'_> {
 }
 
 fn timing(node: &Node, overdue: bool) -> Timing {
-    Timing { now: facts::uptime(), settle: node.settings.settle_time, overdue, terms: AS_IT_IS }
+    Timing {
+        now: facts::uptime(),
+        settle: node.settings.settle_time,
+        overdue,
+        terms: AS_IT_IS,
+    }
 }
 
 /// `None` if there is no such unit. One look does not tell a unit that has just started from one that
@@ -110,18 +151,27 @@ async fn health_of(node: &Node, name: &str) -> Result<Option<Health>, BusError> 
     loop {
         let unit = node.systemd.unit(name).await?;
         let is_at_rest = |unit: &Unit| unit.activity == Activity::Stopped && !unit.condition_failed;
-        return Ok(Some(match watch.judge(&unit, &timing(node, start.elapsed() >= node.settings.start_timeout)) {
-            _ if unit.facts.load_state == "not-found" && unit.activity != Activity::Running => return Ok(None),
-            Verdict::Up => Health::Healthy,
-            Verdict::Down(_) if is_at_rest(&unit) => Health::Stopped,
-            Verdict::Down(_) => Health::Failing,
-            Verdict::Waiting => {
-                if !std::mem::replace(&mut told, true) {
-                    node.tell(Event::Doing(&format!("{name} has only just started; seeing whether it stays up")));
+        return Ok(Some(
+            match watch.judge(
+                &unit,
+                &timing(node, start.elapsed() >= node.settings.start_timeout),
+            ) {
+                _ if unit.facts.load_state == "not-found" && unit.activity != Activity::Running => {
+                    return Ok(None);
                 }
-                sleep(LOOK).await;
-                continue;
-            }
-        }));
+                Verdict::Up => Health::Healthy,
+                Verdict::Down(_) if is_at_rest(&unit) => Health::Stopped,
+                Verdict::Down(_) => Health::Failing,
+                Verdict::Waiting => {
+                    if !std::mem::replace(&mut told, true) {
+                        node.tell(Event::Doing(&format!(
+                            "{name} has only just started; seeing whether it stays up"
+                        )));
+                    }
+                    sleep(LOOK).await;
+                    continue;
+                }
+            },
+        ));
     }
 }

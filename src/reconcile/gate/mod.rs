@@ -41,17 +41,36 @@ struct Pending {
 }
 
 /// Returns what could not be confirmed, though it is no ground for a rollback.
-pub async fn verify(node: &Node, baseline: &Baseline, terms: Terms) -> Result<Vec<Unverified>, Stop> {
+pub async fn verify(
+    node: &Node,
+    baseline: &Baseline,
+    terms: Terms,
+) -> Result<Vec<Unverified>, Stop> {
     let (settle, patience) = (node.settings.settle_time, node.settings.start_timeout);
-    let pods = baseline.pods.iter().map(|pod| format!("the static pod {}", pod.name));
+    let pods = baseline
+        .pods
+        .iter()
+        .map(|pod| format!("the static pod {}", pod.name));
     let watched = crate::base::text::list(baseline.units.keys().cloned().chain(pods));
-    node.tell(Event::Doing(&format!("watching {watched} until up for {} s", settle.as_secs_f32())));
+    node.tell(Event::Doing(&format!(
+        "watching {watched} until up for {} s",
+        settle.as_secs_f32()
+    )));
 
     let start = Instant::now();
-    let mut watches: Vec<_> = baseline.units.iter().map(|(name, health)| (name, *health, Watch::default())).collect();
+    let mut watches: Vec<_> = baseline
+        .units
+        .iter()
+        .map(|(name, health)| (name, *health, Watch::default()))
+        .collect();
     let (mut unverified, mut kubelet_since, mut next_ask) = (Vec::new(), terms.since, start);
     loop {
-        let timing = Timing { now: facts::uptime(), settle, overdue: start.elapsed() >= patience, terms };
+        let timing = Timing {
+            now: facts::uptime(),
+            settle,
+            overdue: start.elapsed() >= patience,
+            terms,
+        };
         let (mut settled, mut given_up) = (true, Vec::new());
         for (name, health, watch) in &mut watches {
             let unit = node.systemd.unit(name).await?;
@@ -71,21 +90,37 @@ pub async fn verify(node: &Node, baseline: &Baseline, terms: Terms) -> Result<Ve
                 }
                 Verdict::Down(how) => {
                     let note = format!("{name} {how}, as it was failing before");
-                    unverified.push(Unverified { note, unit: Some((*name).clone()) });
+                    unverified.push(Unverified {
+                        note,
+                        unit: Some((*name).clone()),
+                    });
                     given_up.push(*name);
                 }
             }
         }
         watches.retain(|(name, ..)| !given_up.contains(name));
         if settled && Instant::now() >= next_ask {
-            let Some(pending) = beyond_units(node, baseline, terms, kubelet_since).await else { return Ok(unverified) };
+            let Some(pending) = beyond_units(node, baseline, terms, kubelet_since).await else {
+                return Ok(unverified);
+            };
             if start.elapsed() >= patience.max(settle) {
-                let cause = format!("{} within {} s (startTimeout)", pending.cause, patience.as_secs());
+                let cause = format!(
+                    "{} within {} s (startTimeout)",
+                    pending.cause,
+                    patience.as_secs()
+                );
                 let unit = pending.unit.map(str::to_owned);
                 if !pending.excusable {
-                    return Err(Stop::Unhealthy(Setback { cause, unit, not_the_change: false }));
+                    return Err(Stop::Unhealthy(Setback {
+                        cause,
+                        unit,
+                        not_the_change: false,
+                    }));
                 }
-                unverified.push(Unverified { note: cause, unit: None });
+                unverified.push(Unverified {
+                    note: cause,
+                    unit: None,
+                });
                 return Ok(unverified);
             }
             next_ask = Instant::now() + ASK_API;
@@ -95,9 +130,20 @@ pub async fn verify(node: &Node, baseline: &Baseline, terms: Terms) -> Result<Ve
 }
 
 /// The checks that follow once the units have stayed up.
-async fn beyond_units(node: &Node, baseline: &Baseline, terms: Terms, kubelet_since: u64) -> Option<Pending> {
+async fn beyond_units(
+    node: &Node,
+    baseline: &Baseline,
+    terms: Terms,
+    kubelet_since: u64,
+) -> Option<Pending> {
     let watches_kubelet = baseline.units.get(kubelet::UNIT) == Some(&Health::Healthy);
-    let of_kubelet = |cause| Some(Pending { cause, unit: Some(kubelet::UNIT), excusable: false });
+    let of_kubelet = |cause| {
+        Some(Pending {
+            cause,
+            unit: Some(kubelet::UNIT),
+            excusable: false,
+        })
+    };
     // Which address is right depends on whether the kubelet was restarted; a change may also turn healthz off.
     if let ([Some(before), after], true) = (baseline.healthz, watches_kubelet)
         && let Some(expected) = if terms.back { Some(before) } else { after }
@@ -111,13 +157,25 @@ async fn beyond_units(node: &Node, baseline: &Baseline, terms: Terms, kubelet_si
         return None;
     }
     let ask = async {
-        let api = node.api().await?.ok_or_else(|| ApiError::new("read the kubeconfig", "it has gone"))?;
+        let api = node
+            .api()
+            .await?
+            .ok_or_else(|| ApiError::new("read the kubeconfig", "it has gone"))?;
         if needs_node && !api.node().await?.is_some_and(|node| node.ready) {
             return Ok(of_kubelet("the Node did not become Ready".to_owned()));
         }
         // The kubelet stamps its Lease with this machine's clock.
-        let age = SignedDuration::from_micros(facts::uptime().saturating_sub(kubelet_since).try_into().unwrap_or(0));
-        let is_fresh = |renewed: String| renewed.parse().is_ok_and(|at| Timestamp::now().duration_since(at) < age);
+        let age = SignedDuration::from_micros(
+            facts::uptime()
+                .saturating_sub(kubelet_since)
+                .try_into()
+                .unwrap_or(0),
+        );
+        let is_fresh = |renewed: String| {
+            renewed
+                .parse()
+                .is_ok_and(|at| Timestamp::now().duration_since(at) < age)
+        };
         if needs_node && !api.lease_renewed().await?.is_some_and(is_fresh) {
             return Ok(of_kubelet("the kubelet did not renew its Lease".to_owned()));
         }
@@ -137,15 +195,26 @@ async fn beyond_units(node: &Node, baseline: &Baseline, terms: Terms, kubelet_si
     })
 }
 
-async fn await_pod(api: &NodeApi, pod: &PodBaseline, terms: Terms) -> Result<Option<Pending>, ApiError> {
+async fn await_pod(
+    api: &NodeApi,
+    pod: &PodBaseline,
+    terms: Terms,
+) -> Result<Option<Pending>, ApiError> {
     let mirror = api.mirror_pod(&pod.namespace, &pod.name).await?;
     let (how, excusable) = match mirror {
-        Some(mirror) if mirror.ready && (terms.back || Some(&mirror.config_hash) != pod.old_hash.as_ref()) => {
+        Some(mirror)
+            if mirror.ready
+                && (terms.back || Some(&mirror.config_hash) != pod.old_hash.as_ref()) =>
+        {
             return Ok(None);
         }
         // A patch that only spells out defaults gives the kubelet no reason to.
         Some(mirror) if mirror.ready => ("was not started anew", true),
         _ => ("did not come back Ready", !pod.was_ready),
     };
-    Ok(Some(Pending { cause: format!("the static pod {} {how}", pod.name), unit: Some(kubelet::UNIT), excusable }))
+    Ok(Some(Pending {
+        cause: format!("the static pod {} {how}", pod.name),
+        unit: Some(kubelet::UNIT),
+        excusable,
+    }))
 }

@@ -32,8 +32,15 @@ impl Watch {
     pub fn judge(&mut self, unit: &Unit, timing: &Timing) -> Verdict {
         // At boot a service may fail once only because another is not ready, and undoing costs a reboot.
         let forgiven = u32::from(timing.terms.after_boot);
-        let died = self.restarts.replace(unit.restarts).is_some_and(|earlier| unit.restarts > earlier.max(forgiven));
-        let up_for = Duration::from_micros(timing.now.saturating_sub(unit.active_since.max(timing.terms.since)));
+        let died = self
+            .restarts
+            .replace(unit.restarts)
+            .is_some_and(|earlier| unit.restarts > earlier.max(forgiven));
+        let up_for = Duration::from_micros(
+            timing
+                .now
+                .saturating_sub(unit.active_since.max(timing.terms.since)),
+        );
         match unit.activity {
             Activity::Failed => Verdict::Down(unit.ending()),
             Activity::Dead if unit.restarts >= forgiven => Verdict::Down(unit.ending()),
@@ -41,7 +48,9 @@ impl Watch {
             Activity::Running | Activity::Stopped if unit.oneshot => Verdict::Up,
             Activity::Running if up_for >= timing.settle => Verdict::Up,
             Activity::Running => Verdict::Waiting,
-            Activity::Stopped if !timing.terms.after_boot || unit.facts.started > 0 => Verdict::Down(unit.ending()),
+            Activity::Stopped if !timing.terms.after_boot || unit.facts.started > 0 => {
+                Verdict::Down(unit.ending())
+            }
             _ if timing.overdue => Verdict::Down("did not come up within startTimeout".to_owned()),
             _ => Verdict::Waiting,
         }

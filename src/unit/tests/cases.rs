@@ -34,7 +34,8 @@ ExecStart=/bin/show $A $B"#, "", &["a", "b c", "d e", "f", "${A}"]),
 const FROM_FILE: &str = "EnvironmentFile=/etc/case/a.env\nExecStart=/bin/show ${A} ${B} ${C}";
 
 const UNIT: &str = "[Service]\nExecStart=/bin/true\n";
-const INSTALLABLE: &str = "[Service]\nExecStart=/bin/true\n[Install]\nWantedBy=a.target\nAlias=other.service\n";
+const INSTALLABLE: &str =
+    "[Service]\nExecStart=/bin/true\n[Install]\nWantedBy=a.target\nAlias=other.service\n";
 
 /// A unit, files, and those of them that make it up, in order.
 #[rustfmt::skip]
@@ -133,30 +134,58 @@ pub const FAULTY: &[(&str, u32, &str)] = &[
     ("[Service\nRestart=no", 1, "does not end in `]`"),
     ("[Service] # why\nRestart=no", 1, "does not end in `]`"),
     ("Restart=no\nNice=1", 1, "before the first section"),
-    ("\u{feff}# comment\n[Service]", 1, "before the first section"),
+    (
+        "\u{feff}# comment\n[Service]",
+        1,
+        "before the first section",
+    ),
     ("[service]\nRestart=no", 1, "did you mean [Service]?"),
     ("[Timer]\nOnBootSec=1", 1, "no service unit has"),
-    ("[Service]\nExecStartPre=/bin/true\n  --hunter2", 3, "no assignment"),
-    ("[Service]\nExecStartPre=/bin/true\n  --hunter2=1", 3, "no key is spelt like this"),
+    (
+        "[Service]\nExecStartPre=/bin/true\n  --hunter2",
+        3,
+        "no assignment",
+    ),
+    (
+        "[Service]\nExecStartPre=/bin/true\n  --hunter2=1",
+        3,
+        "no key is spelt like this",
+    ),
     ("[Service]\nHTTP_PROXY=hunter2", 2, "Environment="),
     ("[Service]\n=hunter2", 2, "no assignment"),
     ("[Service]\nAfter=a.service", 2, "move it to [Unit]"),
     ("[Service]\nStartLimitIntervalSec=0", 2, "move it to [Unit]"),
     ("[Service]\nOnCalendar=daily", 2, "no such key"),
-    ("[Service]\nEnviroment=A=hunter2", 2, "did you mean Environment=?"),
+    (
+        "[Service]\nEnviroment=A=hunter2",
+        2,
+        "did you mean Environment=?",
+    ),
     ("[Service]\nLimitNofile=1", 2, "did you mean LimitNOFILE=?"),
-    ("[Service]\nTimeoutStart=1", 2, "did you mean TimeoutStartSec=?"),
+    (
+        "[Service]\nTimeoutStart=1",
+        2,
+        "did you mean TimeoutStartSec=?",
+    ),
     ("[Service]\nEnvironment=A=a hunter2", 2, "not NAME=value"),
     ("[Service]\nEnvironment=\"A=hunter2", 2, "never closed"),
     ("[Service]\nEnvironment=A=hunter2\\d", 2, "backslash"),
     ("[Service]\nEnvironment=A=hunter2%40", 2, "%%"),
     ("[Service]\nEnvironmentFile=-hunter2", 2, "not absolute"),
     ("[Service]\nEnvironmentFile=\"/hunter2\"", 2, "not absolute"),
-    ("[Service]\nExecStartPre=/bin/true 'hunter2", 2, "never closed"),
+    (
+        "[Service]\nExecStartPre=/bin/true 'hunter2",
+        2,
+        "never closed",
+    ),
     ("[Service]\nExecStartPre=bin/hunter2", 2, "absolute path"),
     ("[Service]\nExecStartPre=@/bin/true", 2, "argv[0]"),
     ("[Service]\nRestart=yes", 2, "on-failure"),
-    ("[Service]\nRestart=always # hunter2", 2, "a line of its own"),
+    (
+        "[Service]\nRestart=always # hunter2",
+        2,
+        "a line of its own",
+    ),
     ("[Service]\nType=Simple", 2, "oneshot"),
     ("[Service]\nNoNewPrivileges=hunter2", 2, "yes or no"),
     ("[Service]\nRestartSec=5 secs", 2, "a time"),
@@ -176,10 +205,19 @@ pub const FAULTY: &[(&str, u32, &str)] = &[
 
 /// Drop-ins, each sound by itself, with which systemd does not load the unit; and a part of mcfgd's error.
 pub const UNLOADABLE: &[(&str, &str)] = &[
-    ("[Service]\nExecStart=/bin/false", "more than one ExecStart="),
-    ("[Service]\nExecStart=\nExecStart=/bin/true ; /bin/true", "more than one ExecStart="),
+    (
+        "[Service]\nExecStart=/bin/false",
+        "more than one ExecStart=",
+    ),
+    (
+        "[Service]\nExecStart=\nExecStart=/bin/true ; /bin/true",
+        "more than one ExecStart=",
+    ),
     ("[Service]\nExecStart=", "no ExecStart= left"),
-    ("[Service]\nExecStart=\nExecStop=/bin/true", "no ExecStart= left"),
+    (
+        "[Service]\nExecStart=\nExecStop=/bin/true",
+        "no ExecStart= left",
+    ),
     ("[Service]\nType=oneshot\nRestart=always", "cannot restart"),
     ("[Service]\nType=oneshot\nExitType=cgroup", "ExitType"),
     ("[Service]\nType=dbus", "BusName"),

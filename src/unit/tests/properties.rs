@@ -13,12 +13,16 @@ use crate::{
 fn soup() -> impl Strategy<Value = Vec<u8>> {
     let pieces = "[Service]\n|[|]|\n|\nExecStart=|\nExecStart=/a |\nEnvironment=|\nEnvironmentFile=/|\nMemoryMax=|\nNice=|A=|=| |\
         \t|\r|\\|\\\n|\\x|\\u|\\U|\"|'|#|;|$|${|}|$A|%|%I|@|-|!|*|?|:|.|0|ff|99999999999999999999|G|é|\u{feff}";
-    let piece = select(Vec::from_iter(pieces.split('|'))).prop_map(|piece| piece.as_bytes().to_vec());
-    vec(prop_oneof![30 => piece, 1 => vec(any::<u8>(), 1)], 0..40).prop_map(|pieces| pieces.concat())
+    let piece =
+        select(Vec::from_iter(pieces.split('|'))).prop_map(|piece| piece.as_bytes().to_vec());
+    vec(prop_oneof![30 => piece, 1 => vec(any::<u8>(), 1)], 0..40)
+        .prop_map(|pieces| pieces.concat())
 }
 
 fn items(bytes: &[u8]) -> Vec<Item> {
-    syntax::lines(&path(DROP_IN), bytes).map(|line| line.item).collect()
+    syntax::lines(&path(DROP_IN), bytes)
+        .map(|line| line.item)
+        .collect()
 }
 
 proptest! {

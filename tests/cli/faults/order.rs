@@ -18,21 +18,35 @@ fn parent(path: &str) -> &str {
 fn check(calls: &[Call], mut unflushed: BTreeSet<String>, mut recorded: usize) {
     let mut links = BTreeSet::new();
     for call @ Call { name, path, to, .. } in calls {
-        let is_temporary = path.rsplit('/').next().is_some_and(|name| name.starts_with('.') && name.ends_with(".tmp"));
+        let is_temporary = path
+            .rsplit('/')
+            .next()
+            .is_some_and(|name| name.starts_with('.') && name.ends_with(".tmp"));
         if !path.starts_with(STATE) && name != "fsync" {
-            assert_eq!(recorded, 2, "{call:?} is not between the undo record and the closing of the journal");
-            assert!(!unflushed.iter().any(|path| path.starts_with(STATE)), "{call:?} comes before {unflushed:?}");
+            assert_eq!(
+                recorded, 2,
+                "{call:?} is not between the undo record and the closing of the journal"
+            );
+            assert!(
+                !unflushed.iter().any(|path| path.starts_with(STATE)),
+                "{call:?} comes before {unflushed:?}"
+            );
         }
         match (name.as_str(), to) {
             ("fsync", _) => drop(unflushed.remove(path)),
             (_, Some(to)) => {
-                assert!(is_temporary && !unflushed.contains(path), "{call:?} comes before its data");
+                assert!(
+                    is_temporary && !unflushed.contains(path),
+                    "{call:?} comes before its data"
+                );
                 // The revision, then the journal that names it, and at last the state that closes the journal.
                 if to.starts_with(STATE) {
                     recorded += 1;
                     assert_eq!(to == JOURNAL, recorded > 1, "{call:?}");
                     assert!(
-                        unflushed.iter().all(|path| path == STATE || path == parent(to)),
+                        unflushed
+                            .iter()
+                            .all(|path| path == STATE || path == parent(to)),
                         "{call:?}: {unflushed:?}"
                     );
                 }
@@ -64,7 +78,11 @@ fn nothing_is_replaced_before_its_data_and_its_undo_record_are_on_disk() {
 #[ignore = "needs strace"]
 fn recovery_flushes_a_journal_whose_writer_died_first() {
     let scene = Scene::new();
-    let mut calls = scene.clean.calls.iter().skip_while(|call| call.to.as_deref() != Some(JOURNAL));
+    let mut calls = scene
+        .clean
+        .calls
+        .iter()
+        .skip_while(|call| call.to.as_deref() != Some(JOURNAL));
     let (host, _) = scene.run(calls.nth(1).unwrap(), "signal=KILL", &[]);
     let recovery = trace::run(&copy(&host), "apply", "", None, &[]);
     recovery.output.exits(0);

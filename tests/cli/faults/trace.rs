@@ -59,9 +59,16 @@ pub fn run(
     let mut strace = Command::new("strace");
     strace.args(["-f", "-y", "-o", "trace"]);
     let faults = Vec::from_iter(earlier.iter().chain(&fault));
-    strace.args(faults.iter().map(|(call, fault)| format!("--inject={}:{fault}:when={}", call.name, call.number)));
+    strace.args(
+        faults
+            .iter()
+            .map(|(call, fault)| format!("--inject={}:{fault}:when={}", call.name, call.number)),
+    );
     if fault.is_some() {
-        strace.arg(format!("--trace={}", Vec::from_iter(faults.iter().map(|(call, _)| &*call.name)).join(",")));
+        strace.arg(format!(
+            "--trace={}",
+            Vec::from_iter(faults.iter().map(|(call, _)| &*call.name)).join(",")
+        ));
     }
     strace.arg(BINARY);
     let output = host.start(strace, arguments, input);
@@ -70,14 +77,35 @@ pub fn run(
     let (mut calls, mut hit, mut counts, mut writer) = (Vec::new(), None, HashMap::new(), None);
     for line in fs::read_to_string(host.outside("trace")).unwrap().lines() {
         let (thread, line) = line.split_once(' ').unwrap();
-        let Some((name, rest)) = line.trim_start().split_once('(') else { continue };
-        let number = *counts.entry((thread, name)).and_modify(|count| *count += 1).or_insert(1);
-        let only_opens =
-            name.starts_with("open") && !["O_CREAT", "O_WRONLY", "O_RDWR"].iter().any(|f| rest.contains(f));
+        let Some((name, rest)) = line.trim_start().split_once('(') else {
+            continue;
+        };
+        let number = *counts
+            .entry((thread, name))
+            .and_modify(|count| *count += 1)
+            .or_insert(1);
+        let only_opens = name.starts_with("open")
+            && !["O_CREAT", "O_WRONLY", "O_RDWR"]
+                .iter()
+                .any(|f| rest.contains(f));
         let mut paths = paths(name, rest, root.to_str().unwrap());
-        let Some(path) = paths.next().filter(|_| !READS.contains(&name) && !only_opens) else { continue };
-        assert_eq!(*writer.get_or_insert(thread), thread, "a second thread changes the disk");
-        let call = Call { name: name.to_owned(), number, path, to: paths.next() };
+        let Some(path) = paths
+            .next()
+            .filter(|_| !READS.contains(&name) && !only_opens)
+        else {
+            continue;
+        };
+        assert_eq!(
+            *writer.get_or_insert(thread),
+            thread,
+            "a second thread changes the disk"
+        );
+        let call = Call {
+            name: name.to_owned(),
+            number,
+            path,
+            to: paths.next(),
+        };
         if rest.ends_with("(INJECTED)") || rest.ends_with("= ?") {
             hit = Some(call.clone());
         }
@@ -89,11 +117,19 @@ pub fn run(
 /// The paths in the root among a call's arguments: `3</root/etc>`, `3</root/etc>, "name"` or `"/root/etc/name"`.
 fn paths<'a>(name: &str, rest: &'a str, root: &'a str) -> impl Iterator<Item = String> + 'a {
     let takes_names = name.trim_end_matches('2').ends_with("at");
-    rest.rsplit_once(" = ").map_or(rest, |(arguments, _)| arguments).split(root).skip(1).map(move |part| {
-        let (folder, rest) = part.split_once(['>', '"']).unwrap();
-        match rest.strip_prefix(", \"").and_then(|rest| rest.split_once('"')).filter(|_| takes_names) {
-            Some((name, _)) => format!("{folder}/{}", name.trim_start_matches('/')),
-            None => folder.to_owned(),
-        }
-    })
+    rest.rsplit_once(" = ")
+        .map_or(rest, |(arguments, _)| arguments)
+        .split(root)
+        .skip(1)
+        .map(move |part| {
+            let (folder, rest) = part.split_once(['>', '"']).unwrap();
+            match rest
+                .strip_prefix(", \"")
+                .and_then(|rest| rest.split_once('"'))
+                .filter(|_| takes_names)
+            {
+                Some((name, _)) => format!("{folder}/{}", name.trim_start_matches('/')),
+                None => folder.to_owned(),
+            }
+        })
 }

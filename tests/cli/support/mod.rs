@@ -37,11 +37,15 @@ impl Host {
 
     /// For tests of hundreds of runs, to which a real disk would only add waiting.
     pub fn in_memory() -> Self {
-        Some(Path::new("/dev/shm")).filter(|folder| folder.is_dir()).map_or_else(Self::new, Self::within)
+        Some(Path::new("/dev/shm"))
+            .filter(|folder| folder.is_dir())
+            .map_or_else(Self::new, Self::within)
     }
 
     fn within(folder: &Path) -> Self {
-        let host = Self { scratch: tempfile::tempdir_in(folder).unwrap() };
+        let host = Self {
+            scratch: tempfile::tempdir_in(folder).unwrap(),
+        };
         host.mkdir("/etc").mkdir("/var/lib");
         host
     }
@@ -65,7 +69,11 @@ impl Host {
         let is_new = !self.exists(path);
         fs::create_dir_all(self.path(path).parent().unwrap()).unwrap();
         fs::write(self.path(path), contents).unwrap();
-        if is_new { self.chmod(path, 0o644) } else { self }
+        if is_new {
+            self.chmod(path, 0o644)
+        } else {
+            self
+        }
     }
 
     pub fn link(&self, path: &str, target: &str) -> &Self {
@@ -81,7 +89,9 @@ impl Host {
 
     /// Removes a file, a link or a whole folder.
     pub fn remove(&self, path: &str) -> &Self {
-        fs::remove_file(self.path(path)).or_else(|_| fs::remove_dir_all(self.path(path))).unwrap();
+        fs::remove_file(self.path(path))
+            .or_else(|_| fs::remove_dir_all(self.path(path)))
+            .unwrap();
         self
     }
 
@@ -101,7 +111,12 @@ impl Host {
 
     #[track_caller]
     pub fn mode(&self, path: &str) -> u32 {
-        self.path(path).symlink_metadata().unwrap().permissions().mode() & 0o7777
+        self.path(path)
+            .symlink_metadata()
+            .unwrap()
+            .permissions()
+            .mode()
+            & 0o7777
     }
 
     /// Runs mcfgd with `--root` and these arguments, which are split at spaces.
@@ -117,12 +132,27 @@ impl Host {
     /// As `pipe`, for a command that ends in the binary's path.
     pub fn start(&self, mut command: Command, arguments: &str, input: impl AsRef<[u8]>) -> Output {
         fs::write(self.outside("stdin"), input).unwrap();
-        command.args(["--root", "root"]).args(arguments.split_whitespace()).current_dir(self.scratch.path());
-        command.env_remove("CLICOLOR_FORCE").stdin(fs::File::open(self.outside("stdin")).unwrap());
+        command
+            .args(["--root", "root"])
+            .args(arguments.split_whitespace())
+            .current_dir(self.scratch.path());
+        command
+            .env_remove("CLICOLOR_FORCE")
+            .stdin(fs::File::open(self.outside("stdin")).unwrap());
         let output = command.output().unwrap();
-        let [stdout, stderr] = [output.stdout, output.stderr].map(|bytes| String::from_utf8(bytes).unwrap());
-        let code = output.status.code().or(output.status.signal().map(|signal| 128 + signal)).unwrap();
-        Output { code, stdout, stderr, arguments: arguments.to_owned() }
+        let [stdout, stderr] =
+            [output.stdout, output.stderr].map(|bytes| String::from_utf8(bytes).unwrap());
+        let code = output
+            .status
+            .code()
+            .or(output.status.signal().map(|signal| 128 + signal))
+            .unwrap();
+        Output {
+            code,
+            stdout,
+            stderr,
+            arguments: arguments.to_owned(),
+        }
     }
 
     /// `apply -f -`.
@@ -156,13 +186,19 @@ impl Output {
     /// Asserts that either stream has `text`.
     #[track_caller]
     pub fn says(&self, text: &str) -> &Self {
-        assert!(self.stdout.contains(text) || self.stderr.contains(text), "{text:?} is missing: {self}");
+        assert!(
+            self.stdout.contains(text) || self.stderr.contains(text),
+            "{text:?} is missing: {self}"
+        );
         self
     }
 
     #[track_caller]
     pub fn omits(&self, text: &str) -> &Self {
-        assert!(!self.stdout.contains(text) && !self.stderr.contains(text), "{text:?} is shown: {self}");
+        assert!(
+            !self.stdout.contains(text) && !self.stderr.contains(text),
+            "{text:?} is shown: {self}"
+        );
         self
     }
 
@@ -174,14 +210,30 @@ impl Output {
 
 impl fmt::Display for Output {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let Self { code, stdout, stderr, arguments } = self;
-        write!(f, "$ mcfgd {arguments}\n-- stdout\n{stdout}-- stderr\n{stderr}-- exit status {code}")
+        let Self {
+            code,
+            stdout,
+            stderr,
+            arguments,
+        } = self;
+        write!(
+            f,
+            "$ mcfgd {arguments}\n-- stdout\n{stdout}-- stderr\n{stderr}-- exit status {code}"
+        )
     }
 }
 
 /// One field of each item of a JSON list, as text.
 #[track_caller]
 pub fn column(list: &Value, field: &str) -> Vec<String> {
-    let text = |value: &Value| value.as_str().map_or_else(|| value.to_string(), str::to_owned);
-    list.as_array().unwrap().iter().map(|item| text(&item[field])).collect()
+    let text = |value: &Value| {
+        value
+            .as_str()
+            .map_or_else(|| value.to_string(), str::to_owned)
+    };
+    list.as_array()
+        .unwrap()
+        .iter()
+        .map(|item| text(&item[field]))
+        .collect()
 }

@@ -9,20 +9,29 @@ use serde_json::{Value, json};
 pub const API_VERSION: &str = "machineconfiguration.alauda.io/v1alpha1";
 
 pub fn object(kind: &str, metadata: Value, spec: Value) -> String {
-    format!("---\n{:#}\n", json!({ "apiVersion": API_VERSION, "kind": kind, "metadata": metadata, "spec": spec }))
+    format!(
+        "---\n{:#}\n",
+        json!({ "apiVersion": API_VERSION, "kind": kind, "metadata": metadata, "spec": spec })
+    )
 }
 
 /// A MachineConfig of [`file`], [`link`], [`folder`] and [`drop_in`] entries. `name` may be `ROLE/NAME`.
 pub fn config(name: &str, entries: impl IntoIterator<Item = Entry>) -> String {
     let mut config = json!({ "ignition": { "version": "3.6.0" } });
-    for Entry { section: [section, list], fields } in entries {
+    for Entry {
+        section: [section, list],
+        fields,
+    } in entries
+    {
         match &mut config[section][list] {
             Value::Array(items) => items.push(fields),
             absent => *absent = json!([fields]),
         }
     }
     let metadata = match name.split_once('/') {
-        Some((role, name)) => json!({ "name": name, "labels": { "machineconfiguration.alauda.io/role": role } }),
+        Some((role, name)) => {
+            json!({ "name": name, "labels": { "machineconfiguration.alauda.io/role": role } })
+        }
         None => json!({ "name": name }),
     };
     object("MachineConfig", metadata, json!({ "config": config }))
@@ -47,7 +56,10 @@ pub fn source(contents: impl AsRef<[u8]>) -> Value {
 
 /// A file entry with no contents.
 pub fn bare(path: &str) -> Entry {
-    Entry { section: ["storage", "files"], fields: json!({ "path": path }) }
+    Entry {
+        section: ["storage", "files"],
+        fields: json!({ "path": path }),
+    }
 }
 
 pub fn file(path: &str, contents: impl AsRef<[u8]>) -> Entry {
@@ -59,16 +71,25 @@ pub fn appended(path: &str, contents: &str) -> Entry {
 }
 
 pub fn link(path: &str, target: &str) -> Entry {
-    Entry { section: ["storage", "links"], fields: json!({ "path": path, "target": target }) }
+    Entry {
+        section: ["storage", "links"],
+        fields: json!({ "path": path, "target": target }),
+    }
 }
 
 pub fn folder(path: &str) -> Entry {
-    Entry { section: ["storage", "directories"], fields: json!({ "path": path }) }
+    Entry {
+        section: ["storage", "directories"],
+        fields: json!({ "path": path }),
+    }
 }
 
 pub fn drop_in(unit: &str, name: &str, contents: &str) -> Entry {
     let fields = json!({ "name": unit, "dropins": [{ "name": name, "contents": contents }] });
-    Entry { section: ["systemd", "units"], fields }
+    Entry {
+        section: ["systemd", "units"],
+        fields,
+    }
 }
 
 /// Actions from text such as `Drain, Restart a.service`.
@@ -83,8 +104,12 @@ pub fn actions(text: &str) -> Value {
 /// A MachineConfiguration, from paths or units and their [`actions`].
 pub fn policy(name: &str, rules: &[(&str, &str)]) -> String {
     let list = |of_paths: bool, key: &str| -> Value {
-        let rules = rules.iter().filter(|(target, _)| target.starts_with('/') == of_paths);
-        rules.map(|(target, text)| json!({ key: target, "actions": actions(text) })).collect()
+        let rules = rules
+            .iter()
+            .filter(|(target, _)| target.starts_with('/') == of_paths);
+        rules
+            .map(|(target, text)| json!({ key: target, "actions": actions(text) }))
+            .collect()
     };
     let spec = json!({ "nodeDisruptionPolicy": { "files": list(true, "path"), "units": list(false, "name") } });
     object("MachineConfiguration", json!({ "name": name }), spec)

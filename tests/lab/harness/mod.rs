@@ -20,8 +20,9 @@ pub use process::{Output, Process};
 /// The binary under test.
 pub const BINARY: &str = env!("CARGO_BIN_EXE_mcfgd");
 /// Only a failing test waits this long, so it can allow for a busy machine. `LAB_PATIENCE` gives other seconds.
-static PATIENCE: LazyLock<Duration> =
-    LazyLock::new(|| Duration::from_secs(std::env::var("LAB_PATIENCE").map_or(180, |text| text.parse().unwrap())));
+static PATIENCE: LazyLock<Duration> = LazyLock::new(|| {
+    Duration::from_secs(std::env::var("LAB_PATIENCE").map_or(180, |text| text.parse().unwrap()))
+});
 
 /// A path in the checkout.
 pub fn source(path: &str) -> PathBuf {
@@ -34,7 +35,9 @@ pub fn wait_for(what: &str, mut condition: impl FnMut() -> bool) {
     let start = Instant::now();
     while !condition() {
         assert!(start.elapsed() < *PATIENCE, "timed out waiting for {what}");
-        thread::sleep((start.elapsed() / 10).clamp(Duration::from_millis(2), Duration::from_millis(250)));
+        thread::sleep(
+            (start.elapsed() / 10).clamp(Duration::from_millis(2), Duration::from_millis(250)),
+        );
     }
     if start.elapsed().as_secs() >= 10 {
         println!("waited {} s for {what}", start.elapsed().as_secs());
@@ -44,9 +47,13 @@ pub fn wait_for(what: &str, mut condition: impl FnMut() -> bool) {
 /// Installs the lab's tools and builds the node image, if that is not done yet.
 pub fn prepare() {
     static PREPARED: LazyLock<bool> = LazyLock::new(|| {
-        ["prepare", "sweep"]
-            .iter()
-            .all(|verb| Command::new(source("tests/lab/lab")).arg(verb).status().unwrap().success())
+        ["prepare", "sweep"].iter().all(|verb| {
+            Command::new(source("tests/lab/lab"))
+                .arg(verb)
+                .status()
+                .unwrap()
+                .success()
+        })
     });
     assert!(*PREPARED, "the lab cannot run here; the reason is above");
 }
@@ -64,8 +71,15 @@ impl Lab {
     pub fn new() -> Self {
         static COUNT: AtomicU32 = AtomicU32::new(0);
         prepare();
-        let name = format!("test-{}-{}", std::process::id(), COUNT.fetch_add(1, Ordering::Relaxed));
-        Self(Arc::new(Instance { name, nodes: Mutex::default() }))
+        let name = format!(
+            "test-{}-{}",
+            std::process::id(),
+            COUNT.fetch_add(1, Ordering::Relaxed)
+        );
+        Self(Arc::new(Instance {
+            name,
+            nodes: Mutex::default(),
+        }))
     }
 
     /// A lab whose nodes join an API server at https://192.0.2.254:6443.
@@ -95,7 +109,11 @@ impl Lab {
     /// A node that has yet to start, with nothing of mcfgd on it.
     pub fn create_bare(&self, n: u8) -> Node {
         self.0.nodes.lock().unwrap().push(n);
-        Node::new(self.clone(), n, self.run(&["create", &n.to_string()]).trim_end().into())
+        Node::new(
+            self.clone(),
+            n,
+            self.run(&["create", &n.to_string()]).trim_end().into(),
+        )
     }
 
     /// Runs kubectl as cluster admin, which must succeed. `args` are words of a shell.
@@ -105,7 +123,12 @@ impl Lab {
     }
 
     pub fn try_kubectl(&self, args: &str, stdin: &str) -> Output {
-        Process::start(self.0.command(&["hub", "bash", "-c", &format!("kubectl {args}")]), stdin).wait()
+        Process::start(
+            self.0
+                .command(&["hub", "bash", "-c", &format!("kubectl {args}")]),
+            stdin,
+        )
+        .wait()
     }
 
     /// Runs an idle pod on node `n` and waits until it is ready. `args` go to `kubectl run`.
@@ -138,7 +161,11 @@ impl Lab {
 
     /// Starts a script on this machine's files but the lab's network, with kubectl and an admin's `$KUBECONFIG`.
     pub fn hub(&self, script: &str) -> Process {
-        Process::start(self.0.command(&["hub", "bash", "-eo", "pipefail", "-c", script]), "")
+        Process::start(
+            self.0
+                .command(&["hub", "bash", "-eo", "pipefail", "-c", script]),
+            "",
+        )
     }
 
     #[track_caller]
@@ -157,18 +184,32 @@ impl Instance {
 
 impl Drop for Instance {
     fn drop(&mut self) {
-        let run =
-            |args: &[&str]| self.command(args).output().map(|done| (done.status, [done.stdout, done.stderr].concat()));
+        let run = |args: &[&str]| {
+            self.command(args)
+                .output()
+                .map(|done| (done.status, [done.stdout, done.stderr].concat()))
+        };
         if thread::panicking() {
             // The kubelet's own chatter would crowd out the rest.
             let script = "journalctl -q -n 15 -u kubelet; echo; journalctl -q | grep -vE ' (kubelet|containerd)\\[' | tail -n 60";
             for n in self.nodes.lock().iter().flat_map(|nodes| nodes.iter()) {
                 if let Ok((_, text)) = run(&["exec", &n.to_string(), "sh", "-c", script]) {
-                    eprintln!("---- the journal of node{n} ends:\n{}", String::from_utf8_lossy(&text));
+                    eprintln!(
+                        "---- the journal of node{n} ends:\n{}",
+                        String::from_utf8_lossy(&text)
+                    );
                 }
             }
         }
-        let down = run(&["down"]).map(|(status, text)| (status.success(), String::from_utf8_lossy(&text).into_owned()));
-        assert!(matches!(down, Ok((true, _))) || thread::panicking(), "the lab did not go down: {down:?}");
+        let down = run(&["down"]).map(|(status, text)| {
+            (
+                status.success(),
+                String::from_utf8_lossy(&text).into_owned(),
+            )
+        });
+        assert!(
+            matches!(down, Ok((true, _))) || thread::panicking(),
+            "the lab did not go down: {down:?}"
+        );
     }
 }

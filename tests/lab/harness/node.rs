@@ -19,7 +19,11 @@ pub struct Node {
 
 impl Node {
     pub(super) fn new(lab: Lab, number: u8, root: PathBuf) -> Self {
-        Self { lab, number: number.to_string(), root }
+        Self {
+            lab,
+            number: number.to_string(),
+            root,
+        }
     }
 
     /// Where this machine sees one of the node's paths. That leaves out /run, /tmp and what the node mounts.
@@ -39,7 +43,8 @@ impl Node {
     /// Before the node starts: runs a script in its root, with no systemd running. It must succeed.
     #[track_caller]
     pub fn offline(&self, script: &str) -> String {
-        self.lab.run(&[&["offline", &self.number], &SHELL[..], &[script]].concat())
+        self.lab
+            .run(&[&["offline", &self.number], &SHELL[..], &[script]].concat())
     }
 
     /// Before the node starts: makes its /usr read-only, also across reboots.
@@ -70,7 +75,12 @@ impl Node {
 
     /// Starts a script with `stdin` as its input.
     pub fn feed(&self, script: &str, stdin: &str) -> Process {
-        Process::start(self.lab.0.command(&[&["exec", &self.number], &SHELL[..], &[script]].concat()), stdin)
+        Process::start(
+            self.lab
+                .0
+                .command(&[&["exec", &self.number], &SHELL[..], &[script]].concat()),
+            stdin,
+        )
     }
 
     /// Runs mcfgd, whatever its exit status. `args` are words of a shell.
@@ -83,7 +93,12 @@ impl Node {
     #[track_caller]
     pub fn write(&self, path: &str, text: &str) {
         let path = quote(path);
-        self.feed(&format!("mkdir -p \"$(dirname {path})\"; cat >{path}"), text).wait().success();
+        self.feed(
+            &format!("mkdir -p \"$(dirname {path})\"; cat >{path}"),
+            text,
+        )
+        .wait()
+        .success();
     }
 
     #[track_caller]
@@ -94,7 +109,12 @@ impl Node {
     /// Whether anything is at `path`, even a dangling link.
     #[track_caller]
     pub fn exists(&self, path: &str) -> bool {
-        !self.sh(&format!("if [[ -e {0} || -L {0} ]]; then echo yes; fi", quote(path))).is_empty()
+        !self
+            .sh(&format!(
+                "if [[ -e {0} || -L {0} ]]; then echo yes; fi",
+                quote(path)
+            ))
+            .is_empty()
     }
 
     /// The KubeletConfiguration that the kubelet runs with, once it answers: `node.configz()["maxPods"]`.
@@ -102,7 +122,8 @@ impl Node {
     pub fn configz(&self) -> serde_json::Value {
         let mut answer = None;
         wait_for("the kubelet's /configz", || {
-            answer = Some(self.try_sh("curl -sfk https://127.0.0.1:10250/configz")).filter(|output| output.code == 0);
+            answer = Some(self.try_sh("curl -sfk https://127.0.0.1:10250/configz"))
+                .filter(|output| output.code == 0);
             answer.is_some()
         });
         answer.unwrap().json()["kubeletconfig"].take()
@@ -115,7 +136,9 @@ impl Node {
     /// As `systemctl show` prints it, such as `ActiveState`, `InvocationID` or `MainPID`.
     #[track_caller]
     pub fn unit_property(&self, unit: &str, name: &str) -> String {
-        self.sh(&format!("systemctl show --value -p {name} {}", quote(unit))).trim_end().to_owned()
+        self.sh(&format!("systemctl show --value -p {name} {}", quote(unit)))
+            .trim_end()
+            .to_owned()
     }
 
     #[track_caller]
@@ -127,7 +150,8 @@ impl Node {
     #[track_caller]
     pub fn wait_for_boot(&self, old_boot_id: &str) {
         wait_for("the node to boot again", || {
-            let script = "systemctl is-active -q multi-user.target; cat /proc/sys/kernel/random/boot_id";
+            let script =
+                "systemctl is-active -q multi-user.target; cat /proc/sys/kernel/random/boot_id";
             let Output { code, stdout, .. } = self.try_sh(script);
             code == 0 && stdout != old_boot_id
         });

@@ -60,19 +60,43 @@ pub struct Process {
 impl Process {
     pub fn start(mut command: Command, stdin: &str) -> Self {
         let streams = tempfile::tempdir().unwrap();
-        let [input, output, errors] = ["stdin", "stdout", "stderr"].map(|name| streams.path().join(name));
+        let [input, output, errors] =
+            ["stdin", "stdout", "stderr"].map(|name| streams.path().join(name));
         fs::write(&input, stdin).unwrap();
-        let append = |path| fs::File::options().create(true).append(true).open(path).unwrap();
-        command.stdin(fs::File::open(input).unwrap()).stdout(append(output)).stderr(append(errors));
-        Self { child: command.spawn().unwrap(), command: format!("{command:?}"), streams }
+        let append = |path| {
+            fs::File::options()
+                .create(true)
+                .append(true)
+                .open(path)
+                .unwrap()
+        };
+        command
+            .stdin(fs::File::open(input).unwrap())
+            .stdout(append(output))
+            .stderr(append(errors));
+        Self {
+            child: command.spawn().unwrap(),
+            command: format!("{command:?}"),
+            streams,
+        }
     }
 
     #[track_caller]
     pub fn wait(mut self) -> Output {
-        wait_for(&format!("the end of {}", self.command), || !self.is_running());
+        wait_for(&format!("the end of {}", self.command), || {
+            !self.is_running()
+        });
         let status = self.child.wait().unwrap();
-        let code = status.code().or(status.signal().map(|signal| 128 + signal)).unwrap();
-        Output { code, stdout: self.stream("stdout"), stderr: self.stream("stderr"), command: self.command.clone() }
+        let code = status
+            .code()
+            .or(status.signal().map(|signal| 128 + signal))
+            .unwrap();
+        Output {
+            code,
+            stdout: self.stream("stdout"),
+            stderr: self.stream("stderr"),
+            command: self.command.clone(),
+        }
     }
 
     pub fn is_running(&mut self) -> bool {
@@ -88,9 +112,17 @@ impl Process {
     pub fn signal(&self, name: &str) {
         let own = self.child.id().to_string();
         // A command on a node is the child of a `timeout`, which cannot pass on every signal.
-        let entered = fs::read_to_string(format!("/proc/{own}/comm")).is_ok_and(|name| name == "timeout\n");
-        let (program, target) = if entered { ("pkill", "-P") } else { ("kill", "--") };
-        Command::new(program).args([&format!("-{name}"), target, &own]).output().unwrap();
+        let entered =
+            fs::read_to_string(format!("/proc/{own}/comm")).is_ok_and(|name| name == "timeout\n");
+        let (program, target) = if entered {
+            ("pkill", "-P")
+        } else {
+            ("kill", "--")
+        };
+        Command::new(program)
+            .args([&format!("-{name}"), target, &own])
+            .output()
+            .unwrap();
     }
 
     fn stream(&self, name: &str) -> String {
