@@ -2,43 +2,81 @@
 //!
 //! It travels as one string of gzipped JSON. The API server then neither prunes nor respells any of it, and
 //! files that were compressed in their manifests still fit.
+//!
+//! A node that is too old for a rendering must refuse all of it. So a rendering that uses one of the [`FEATURES`]
+//! is stored as `{"requires": [...], "rendering": {...}}`. The first release cannot decode that, and asks for one
+//! version of mcfgd on the controller and the nodes. Later releases name the features that they lack.
+
+#[cfg(test)]
+mod tests;
 
 use std::io::{BufReader, Read, Write};
 
 use base64::{Engine, prelude::BASE64_STANDARD};
 use flate2::{Compression, read::GzDecoder, write::GzEncoder};
+use serde::{Deserialize, Serialize, de::DeserializeOwned};
 use serde_json::{Value, json};
 
 use super::object::{Object, collection, document};
 use crate::{
     api::{ApiError, Client},
-    base::Diagnostic,
+    base::{Diagnostic, text},
     manifest::{MAX_TOTAL_BYTES, ObjectKind},
     model::Rendering,
     render,
 };
 
+/// Something in a rendering that the first release does not understand.
+struct Feature {
+    /// Stored in renderings, so it never changes. Use the manifest's word, since a refusal quotes it.
+    name: &'static str,
+    is_used: fn(&Rendering) -> bool,
+}
+
+/// Whatever is added to a rendering needs an entry here, such as
+/// `Feature { name: "colours", is_used: |rendering| !rendering.colours.is_empty() }`.
+/// Where it is used, it must count in `render::name`. Where it is not, it must be left out of the JSON.
+const FEATURES: &[Feature] = &[];
+
 /// etcd takes requests of up to 1.5 MiB by default; the rest is left for metadata.
 const LARGEST_PACKED: usize = 1_500_000;
 /// Bounds what a node unpacks: the most that a rendering holds, in base64, with room to spare.
-const LARGEST_UNPACKED: u64 = 2 * MAX_TOTAL_BYTES as u64;
+const LARGEST_UNPACKED: usize = 2 * MAX_TOTAL_BYTES;
+
+/// The stored form of a rendering that uses a feature.
+#[derive(Serialize, Deserialize)]
+struct Wrapped<R> {
+    requires: Vec<String>,
+    rendering: R,
+}
+
+/// The part of either stored form that every release can read.
+#[derive(Deserialize)]
+struct Header {
+    #[serde(default)]
+    requires: Vec<String>,
+}
 
 /// The object to create, or why it would not fit.
 pub fn pack(rendering: &Rendering) -> Result<Value, Diagnostic> {
+    pack_with(rendering, FEATURES)
+}
+
+fn pack_with(rendering: &Rendering, features: &[Feature]) -> Result<Value, Diagnostic> {
     let name = &rendering.name;
-    let (unpacked, data) = compress(rendering)
-        .map_err(|error| Diagnostic::error(format!("cannot encode {name}: {error}")))?;
-    let too_large = |size, most| {
+    let cannot_encode = |error| Diagnostic::error(format!("cannot encode {name}: {error}"));
+    let check_size = |size, most| {
+        if size <= most {
+            return Ok(());
+        }
         let message =
             format!("{name} is too large for the API server: {size} bytes, where {most} fit");
         Err(Diagnostic::error(message).help("ship large files in the OS image"))
     };
-    if unpacked > LARGEST_UNPACKED {
-        return too_large(unpacked, LARGEST_UNPACKED);
-    }
-    if data.len() > LARGEST_PACKED {
-        return too_large(data.len() as u64, LARGEST_PACKED as u64);
-    }
+    let json = to_json(rendering, features).map_err(cannot_encode)?;
+    check_size(json.len(), LARGEST_UNPACKED)?;
+    let data = compress(&json).map_err(cannot_encode)?;
+    check_size(data.len(), LARGEST_PACKED)?;
     Ok(document(
         ObjectKind::MachineConfig,
         json!({"name": name}),
@@ -46,25 +84,38 @@ pub fn pack(rendering: &Rendering) -> Result<Value, Diagnostic> {
     ))
 }
 
-fn compress(rendering: &Rendering) -> std::io::Result<(u64, String)> {
-    let json = serde_json::to_vec(rendering)?;
-    let mut gzip = GzEncoder::new(Vec::new(), Compression::default());
-    gzip.write_all(&json)?;
-    Ok((json.len() as u64, BASE64_STANDARD.encode(gzip.finish()?)))
+fn to_json(rendering: &Rendering, features: &[Feature]) -> std::io::Result<Vec<u8>> {
+    let requires: Vec<_> = features
+        .iter()
+        .filter(|feature| (feature.is_used)(rendering))
+        .map(|feature| feature.name.to_owned())
+        .collect();
+    if requires.is_empty() {
+        return Ok(serde_json::to_vec(rendering)?);
+    }
+    Ok(serde_json::to_vec(&Wrapped {
+        requires,
+        rendering,
+    })?)
 }
 
-/// The outer error may pass; the inner one is the object's own fault.
+fn compress(json: &[u8]) -> std::io::Result<String> {
+    let mut gzip = GzEncoder::new(Vec::new(), Compression::default());
+    gzip.write_all(json)?;
+    Ok(BASE64_STANDARD.encode(gzip.finish()?))
+}
+
+/// The outer error is the API server's and may pass. The inner one says what is wrong with the object.
 pub async fn fetch(client: &Client, name: &str) -> Result<Result<Rendering, Diagnostic>, ApiError> {
-    if let Err(fault) = check_name(name) {
-        return Ok(Err(fault));
+    if let Err(refusal) = check_name(name) {
+        return Ok(Err(refusal));
     }
     let tried = format!("fetch the MachineConfig {name}");
     let object = client
         .get(&tried, &collection(ObjectKind::MachineConfig), name)
-        .await?;
-    Ok(unpack(&object.ok_or_else(|| {
-        ApiError::new(&tried, "it does not exist")
-    })?))
+        .await?
+        .ok_or_else(|| ApiError::new(&tried, "it does not exist"))?;
+    Ok(unpack(&object))
 }
 
 /// A name from an annotation becomes part of a URL.
@@ -79,112 +130,45 @@ fn check_name(name: &str) -> Result<(), Diagnostic> {
 }
 
 fn unpack(object: &Object) -> Result<Rendering, Diagnostic> {
+    unpack_with(object, FEATURES)
+}
+
+fn unpack_with(object: &Object, features: &[Feature]) -> Result<Rendering, Diagnostic> {
     let name = &object.metadata.name;
-    let fault = |cause: &str| {
-        let help = "run one version of mcfgd on the controller and the nodes; delete the object to have it made again";
-        Diagnostic::error(format!("the MachineConfig {name} {cause}"))
-            .object(name)
-            .help(help)
-    };
+    let refusal =
+        |cause: &str| Diagnostic::error(format!("the MachineConfig {name} {cause}")).object(name);
+    let damaged = |cause| refusal(cause).help("delete the object to have it made again");
+    let undecodable = || damaged("cannot be decoded");
     let data = object
         .spec
         .pointer("/rendered/data")
         .and_then(Value::as_str)
-        .ok_or_else(|| fault("is no rendering"))?;
-    let gzip = BASE64_STANDARD
-        .decode(data)
-        .map_err(|_| fault("cannot be decoded"))?;
-    let json = BufReader::new(GzDecoder::new(gzip.as_slice()).take(LARGEST_UNPACKED));
-    let rendering: Rendering =
-        serde_json::from_reader(json).map_err(|_| fault("cannot be decoded"))?;
-    // This also catches a newer controller's field that this version would drop.
+        .ok_or_else(|| damaged("is no rendering"))?;
+    let gzip = BASE64_STANDARD.decode(data).map_err(|_| undecodable())?;
+
+    // The header is read alone, because the rest may have a form that this release does not know.
+    let Header { requires } = decode(&gzip).ok_or_else(undecodable)?;
+    let is_known = |name: &String| features.iter().any(|feature| feature.name == name);
+    let unknown = text::list(requires.iter().filter(|name| !is_known(name)));
+    if !unknown.is_empty() {
+        let version = env!("CARGO_PKG_VERSION");
+        let cause = format!("uses {unknown}, which mcfgd {version} does not support");
+        return Err(refusal(&cause).help("upgrade mcfgd, or take that out of the objects"));
+    }
+    let rendering = if requires.is_empty() {
+        decode::<Rendering>(&gzip)
+    } else {
+        decode::<Wrapped<Rendering>>(&gzip).map(|wrapped| wrapped.rendering)
+    };
+    let rendering = rendering.ok_or_else(undecodable)?;
     if rendering.name != *name || render::name(&rendering) != *name {
-        return Err(fault("does not match the hash in its name"));
+        return Err(damaged("does not match the hash in its name"));
     }
     Ok(rendering)
 }
 
-#[cfg(test)]
-mod tests {
-    use super::*;
-    use crate::{base::Diagnostics, manifest};
-
-    const MANIFESTS: &str = r#"
-apiVersion: machineconfiguration.alauda.io/v1alpha1
-kind: MachineConfig
-metadata: {name: files}
-spec:
-  config:
-    ignition: {version: 3.4.0}
-    storage:
-      files: [{path: /etc/a, mode: 0600, user: {name: sync}, contents: {source: "data:;base64,CONTENTS"}}]
-      links: [{path: /etc/b, target: a}]
-    systemd: {units: [{name: a.service, enabled: true, dropins: [{name: a.conf, contents: "[Service]"}]}]}
-  staticPodPatches: [{target: {name: lb}, patch: {type: MergePatch, content: "{a: null, b: 1.0e-7, c: 0.1}"}}]
----
-apiVersion: machineconfiguration.alauda.io/v1alpha1
-kind: MachineConfiguration
-metadata: {name: cluster}
-spec:
-  nodeDisruptionPolicy: {files: [{path: /etc, actions: [{type: Restart, restart: {serviceName: a.service}}]}]}
-  defaultNodeDisruptionPolicySpecAction: {units: [{type: Reboot}]}
-  drain: {forceAfter: 1d}
-"#;
-
-    fn rendering(size: usize) -> Rendering {
-        let (mut random, mut found) = (fastrand::Rng::with_seed(1), Diagnostics::default());
-        let contents = BASE64_STANDARD.encode(Vec::from_iter((0..size).map(|_| random.u8(..))));
-        let objects = manifest::parse(
-            "t",
-            MANIFESTS.replace("CONTENTS", &contents).as_bytes(),
-            &mut found,
-        );
-        let rendering = render::render(&objects, "worker", &mut found).rendering;
-        assert_eq!(found.summary(), "");
-        rendering
-    }
-
-    fn round_trip(rendering: &Rendering) -> Result<Rendering, Diagnostic> {
-        unpack(&serde_json::from_value(pack(rendering)?).unwrap())
-    }
-
-    #[test]
-    fn all_of_a_rendering_arrives() {
-        let rendering = rendering(300);
-        assert_eq!(check_name(&rendering.name), Ok(()));
-        assert_eq!(round_trip(&rendering), Ok(rendering));
-    }
-
-    #[test]
-    fn contents_must_match_the_name() {
-        let altered = Rendering {
-            name: rendering(3).name,
-            ..rendering(6)
-        };
-        assert!(
-            round_trip(&altered)
-                .unwrap_err()
-                .message
-                .ends_with("does not match the hash in its name")
-        );
-    }
-
-    #[test]
-    fn one_that_would_not_fit_is_refused() {
-        assert!(
-            pack(&rendering(1_200_000))
-                .unwrap_err()
-                .message
-                .contains("too large for the API server")
-        );
-    }
-
-    #[test]
-    fn only_a_rendering_is_asked_for() {
-        assert!(
-            ["99-worker", "rendered-a/status", "rendered-a?watch=1"]
-                .iter()
-                .all(|name| check_name(name).is_err())
-        );
-    }
+/// The parser's error is left out, since it may quote a secret.
+fn decode<T: DeserializeOwned>(gzip: &[u8]) -> Option<T> {
+    let json = GzDecoder::new(gzip).take(LARGEST_UNPACKED as u64);
+    serde_json::from_reader(BufReader::new(json)).ok()
 }
