@@ -37,10 +37,9 @@ pub fn forecast(from: &Rendering, to: &Rendering) -> Forecast {
             // A policy that arrives later runs once for what was written without one.
             Some(_) => has.filter(|_| changes || had.is_none()),
         };
-        asked
-            .iter()
-            .flat_map(|asked| &asked.actions)
-            .for_each(|action| actions.ask(action, ""));
+        if let Some(asked) = asked {
+            actions.ask(&asked.actions, "");
+        }
     }
     let patches = |rendering: &Rendering, pod: &str| {
         let patches = rendering

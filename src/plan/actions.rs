@@ -43,37 +43,60 @@ pub struct PlannedAction {
 }
 
 #[derive(Default)]
-pub struct Actions(Vec<PlannedAction>);
+pub struct Actions {
+    planned: Vec<PlannedAction>,
+    /// Each policy's actions, in the order in which it lists them.
+    orders: Vec<Vec<Action>>,
+    /// systemd must read a changed drop-in before any unit is restarted.
+    reloads_first: bool,
+}
 
 impl Actions {
-    pub fn ask(&mut self, action: &Action, reason: &str) {
-        match self.0.iter_mut().find(|planned| planned.action == *action) {
-            _ if *action == Action::None => {}
+    /// Adds the actions of one policy.
+    pub fn ask(&mut self, listed: &[Action], reason: &str) {
+        for action in listed {
+            self.add(action, reason);
+        }
+        if !self.orders.iter().any(|order| order == listed) {
+            self.orders.push(listed.to_vec());
+        }
+    }
+
+    /// Adds `action` unless a policy has asked for it.
+    pub fn imply(&mut self, action: Action, why: &str) {
+        self.reloads_first |= action == Action::DaemonReload;
+        if !self.has(&action) {
+            self.add(&action, &format!("implied: {why}"));
+        }
+    }
+
+    fn add(&mut self, action: &Action, reason: &str) {
+        if *action == Action::None {
+            return;
+        }
+        match self
+            .planned
+            .iter_mut()
+            .find(|planned| planned.action == *action)
+        {
             Some(planned) => planned.reasons.extend([reason.to_owned()]),
-            None => self.0.push(PlannedAction {
+            None => self.planned.push(PlannedAction {
                 action: action.clone(),
                 reasons: [reason.to_owned()].into(),
             }),
         }
     }
 
-    /// Adds `action` unless a policy has asked for it.
-    pub fn imply(&mut self, action: Action, why: &str) {
-        if !self.has(&action) {
-            self.ask(&action, &format!("implied: {why}"));
-        }
-    }
-
     pub fn has(&self, action: &Action) -> bool {
-        self.0.iter().any(|planned| planned.action == *action)
+        self.planned.iter().any(|planned| planned.action == *action)
     }
 
     pub fn units(&self) -> BTreeSet<String> {
-        self.0
+        let units = self
+            .planned
             .iter()
-            .filter_map(|planned| planned.action.unit())
-            .map(str::to_owned)
-            .collect()
+            .filter_map(|planned| planned.action.unit());
+        units.map(str::to_owned).collect()
     }
 
     /// The actions in order, and the units whose restarts or reloads a Reboot replaced.
@@ -81,36 +104,83 @@ impl Actions {
         let mut replaced = BTreeSet::new();
         if self.has(&Action::Reboot) {
             replaced = self.units();
-            self.0.retain(|planned| planned.action.is_disruptive());
+            self.planned
+                .retain(|planned| planned.action.is_disruptive());
             self.imply(Action::Drain, "pods leave before a reboot");
         }
-        let restarted = |unit: &String| self.has(&Action::Restart(unit.clone()));
-        let needless: Vec<_> = self
-            .units()
-            .into_iter()
-            .filter(restarted)
-            .map(Action::Reload)
-            .collect();
-        self.0.retain(|planned| !needless.contains(&planned.action));
-        self.0.sort_by_cached_key(|planned| {
+        for unit in self.units() {
+            self.let_restart_replace_reload(unit);
+        }
+        (self.into_order(), replaced)
+    }
+
+    fn let_restart_replace_reload(&mut self, unit: String) {
+        let reload = Action::Reload(unit.clone());
+        let restart = Action::Restart(unit);
+        if !self.has(&restart) {
+            return;
+        }
+        self.planned.retain(|planned| planned.action != reload);
+        for listed in self.orders.iter_mut().flatten() {
+            if *listed == reload {
+                listed.clone_from(&restart);
+            }
+        }
+    }
+
+    /// Keeps every policy's order. The usual order decides the rest, and also where two policies contradict.
+    fn into_order(mut self) -> Vec<PlannedAction> {
+        self.planned.sort_by_cached_key(|planned| {
             (
-                rank(&planned.action),
+                turn(&planned.action),
                 planned.action.unit().map(str::to_owned),
             )
         });
-        (self.0, replaced)
+        let mut ordered = Vec::new();
+        while !self.planned.is_empty() {
+            let next = self
+                .planned
+                .iter()
+                .position(|planned| self.may_go_next(&planned.action));
+            ordered.push(self.planned.remove(next.unwrap_or(0)));
+        }
+        ordered
+    }
+
+    fn may_go_next(&self, action: &Action) -> bool {
+        let is_listed_later = |order: &Vec<Action>| {
+            let mut earlier = order.iter().take_while(|listed| *listed != action);
+            order.contains(action) && earlier.any(|listed| self.has(listed))
+        };
+        match action {
+            // The drain comes before the files are written, wherever it is listed.
+            Action::Drain => true,
+            Action::DaemonReload if self.reloads_first => true,
+            _ => !self.orders.iter().any(is_listed_later),
+        }
     }
 }
 
-/// The kubelet follows the services that it relies on, and mcfgd's own restart comes last.
-fn rank(action: &Action) -> u8 {
+/// The usual order, for actions that no policy puts in an order.
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+enum Turn {
+    Drain,
+    DaemonReload,
+    Service,
+    /// It relies on the other services.
+    Kubelet,
+    Mcfgd,
+    Reboot,
+}
+
+fn turn(action: &Action) -> Turn {
     match (action, action.unit()) {
-        (Action::None | Action::Drain, _) => 0,
-        (Action::DaemonReload, _) => 1,
-        (_, Some(kubelet::UNIT)) => 3,
-        (_, Some(OWN_UNIT)) => 4,
-        (Action::Reload(_) | Action::Restart(_), _) => 2,
-        (Action::Reboot, _) => 5,
+        (Action::None | Action::Drain, _) => Turn::Drain,
+        (Action::DaemonReload, _) => Turn::DaemonReload,
+        (_, Some(kubelet::UNIT)) => Turn::Kubelet,
+        (_, Some(OWN_UNIT)) => Turn::Mcfgd,
+        (Action::Reload(_) | Action::Restart(_), _) => Turn::Service,
+        (Action::Reboot, _) => Turn::Reboot,
     }
 }
 
@@ -137,7 +207,9 @@ mod tests {
 
     fn combine(asked: &[Action]) -> (Vec<String>, Vec<String>) {
         let mut actions = Actions::default();
-        asked.iter().for_each(|action| actions.ask(action, "test"));
+        for action in asked {
+            actions.ask(std::slice::from_ref(action), "test");
+        }
         let (planned, replaced) = actions.finish();
         (
             planned
@@ -169,6 +241,45 @@ mod tests {
         assert_eq!(combine(&asked).0.join(", "), expected);
         asked.reverse();
         assert_eq!(combine(&asked).0.join(", "), expected);
+    }
+
+    /// A word in capitals is a Restart of that unit, and one in small letters a Reload.
+    fn order_of(policies: &[&str], mut actions: Actions) -> String {
+        let action = |word: &str| match word {
+            "drain" => Action::Drain,
+            "systemd" => Action::DaemonReload,
+            _ if word == word.to_lowercase() => Action::Reload(word.to_owned()),
+            _ => Action::Restart(word.to_lowercase()),
+        };
+        for policy in policies {
+            actions.ask(&Vec::from_iter(policy.split(' ').map(action)), "test");
+        }
+        let ordered = actions.finish().0.into_iter();
+        Vec::from_iter(ordered.map(|planned| planned.action.to_string())).join(", ")
+    }
+
+    #[test]
+    fn each_policy_keeps_its_order() {
+        for (policies, expected) in [
+            (&["Z A"][..], "Restart z, Restart a"),
+            (&["KUBELET.SERVICE A"], "Restart kubelet.service, Restart a"),
+            (
+                &["Z M", "M A", "B"],
+                "Restart b, Restart z, Restart m, Restart a",
+            ),
+            (&["z A", "Z"], "Restart z, Restart a"),
+            (&["Z systemd drain"], "Drain, Restart z, DaemonReload"),
+            (&["Z A", "A Z"], "Restart a, Restart z"),
+        ] {
+            assert_eq!(order_of(policies, Actions::default()), expected);
+        }
+    }
+
+    #[test]
+    fn a_changed_drop_in_is_read_before_any_restart() {
+        let mut actions = Actions::default();
+        actions.imply(Action::DaemonReload, "a drop-in changed");
+        assert_eq!(order_of(&["Z systemd"], actions), "DaemonReload, Restart z");
     }
 
     #[test]

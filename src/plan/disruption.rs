@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::{
-    Asked, Cause, Draft, Inactive, Mode, UnitFacts, Verb,
+    Asked, Cause, Change, Draft, Inactive, Mode, UnitFacts, Verb,
     actions::{self, Actions},
     policy::policy_for,
 };
@@ -21,6 +21,24 @@ pub struct Disruption {
     pub inactive: BTreeMap<HostPath, Inactive>,
     /// Paths written earlier whose policy runs now.
     pub late: Vec<HostPath>,
+}
+
+/// What happens to the path whose policy runs.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Occasion {
+    Write,
+    Removal,
+    Repair,
+}
+
+impl Occasion {
+    fn of(change: &Change) -> Self {
+        match (change.cause, change.verb) {
+            (Cause::Desired, Verb::Remove | Verb::Restore) => Self::Removal,
+            (Cause::Desired, _) => Self::Write,
+            _ => Self::Repair,
+        }
+    }
 }
 
 impl Draft<'_> {
@@ -60,64 +78,50 @@ impl Draft<'_> {
 
     pub(super) fn disruption(&self, units: &Units, found: &mut Diagnostics) -> Disruption {
         let context = self.context;
-        let (mut actions, mut inactive, mut late) = (
-            Actions::default(),
-            context.ledger.inactive.clone(),
-            Vec::new(),
-        );
+        let mut actions = Actions::default();
+        let mut inactive = context.ledger.inactive.clone();
+        let mut late = Vec::new();
         let runs_policies = context.mode == Mode::Normal;
-        let mut ask = |policy: &Asked, reason: &str, repair: bool, removal: bool| {
-            for action in policy
-                .actions
-                .iter()
-                .filter(|action| !(repair && action.is_disruptive()))
-            {
-                match actions::check(action, units) {
-                    // A unit that has gone since must not keep its files from going too.
-                    Err(fault) if repair || removal => found.push(Diagnostic::warning(format!(
-                        "{}; it is left out",
-                        fault.message
-                    ))),
-                    Err(fault) if !self.gains_reload(action) => {
-                        found.push(policy.origin.blame(fault))
-                    }
-                    _ => actions.ask(action, reason),
-                }
+        for (path, waiting, policy) in self.late_policies() {
+            if !runs_policies {
+                break;
             }
-        };
-        for (path, waiting, policy) in self.late_policies().filter(|_| runs_policies) {
             inactive.remove(path);
             if !self.has_taken_effect(path, waiting, &policy, units) {
-                ask(
-                    &policy,
-                    &format!("{}, for an earlier write", policy.describe()),
-                    waiting.repaired,
-                    false,
-                );
+                let occasion = if waiting.repaired {
+                    Occasion::Repair
+                } else {
+                    Occasion::Write
+                };
+                let reason = format!("{}, for an earlier write", policy.describe());
+                actions.ask(&self.possible(&policy, occasion, units, found), &reason);
                 late.push(path.clone());
             }
         }
         for change in &self.changes {
-            let (path, repaired) = (&change.step.path, change.cause != Cause::Desired);
+            let path = &change.step.path;
+            let occasion = Occasion::of(change);
             match &change.policy {
-                Some(policy) if runs_policies => ask(
-                    policy,
-                    &policy.describe(),
-                    repaired,
-                    matches!(change.verb, Verb::Remove | Verb::Restore),
-                ),
-                // The kubelet takes up a static pod's manifest by itself, and under `--root` nothing is owed.
+                Some(policy) if runs_policies => {
+                    actions.ask(
+                        &self.possible(policy, occasion, units, found),
+                        &policy.describe(),
+                    );
+                }
+                // The kubelet takes up a static pod's manifest by itself, and under `--root` no action is ever run.
                 _ if change.claim.patched || !context.live => {}
-                _ if context.mode == Mode::Undo => drop(inactive.remove(path)),
-                None if repaired => {}
-                _ => drop(inactive.insert(
-                    path.clone(),
-                    Inactive {
+                _ if context.mode == Mode::Undo => {
+                    inactive.remove(path);
+                }
+                None if occasion == Occasion::Repair => {}
+                _ => {
+                    let waiting = Inactive {
                         claim: change.claim.clone(),
                         since: context.now.clone(),
-                        repaired,
-                    },
-                )),
+                        repaired: occasion == Occasion::Repair,
+                    };
+                    inactive.insert(path.clone(), waiting);
+                }
             }
         }
         if context.mode == Mode::Undo {
@@ -126,16 +130,54 @@ impl Draft<'_> {
                 "the kubelet failed on these files",
             );
         }
-        let changed = self
-            .changes
-            .iter()
-            .map(|change| &change.step.path)
-            .chain(context.ledger.inactive.keys());
+        self.imply_daemon_reload(&mut actions);
+        Disruption {
+            actions,
+            inactive,
+            late,
+        }
+    }
+
+    /// The actions of `policy` that are to run. One that systemd could not do is an error or a warning.
+    fn possible(
+        &self,
+        policy: &Asked,
+        occasion: Occasion,
+        units: &Units,
+        found: &mut Diagnostics,
+    ) -> Vec<Action> {
+        let mut possible = Vec::new();
+        for action in &policy.actions {
+            if occasion == Occasion::Repair && action.is_disruptive() {
+                continue;
+            }
+            match actions::check(action, units) {
+                // A unit that has gone since must not keep its files from going too.
+                Err(fault) if occasion != Occasion::Write => {
+                    found.push(Diagnostic::warning(format!(
+                        "{}; it is left out",
+                        fault.message
+                    )));
+                }
+                Err(fault) if !self.gains_reload(action) => found.push(policy.origin.blame(fault)),
+                _ => possible.push(action.clone()),
+            }
+        }
+        possible
+    }
+
+    /// A unit's restart or reload uses a changed drop-in only once systemd has read it.
+    fn imply_daemon_reload(&self, actions: &mut Actions) {
+        let changed = self.changes.iter().map(|change| &change.step.path);
         let folders: BTreeSet<_> = changed
+            .chain(self.context.ledger.inactive.keys())
             .filter(|path| unit::looks_like_drop_in(path))
             .map(HostPath::parent)
             .collect();
-        for name in actions.units().into_iter().filter(|_| !folders.is_empty()) {
+        if folders.is_empty() {
+            return;
+        }
+        for name in actions.units() {
             if self
                 .unit_inputs(&name)
                 .iter()
@@ -146,11 +188,6 @@ impl Draft<'_> {
                     &format!("a drop-in of {name} changed"),
                 );
             }
-        }
-        Disruption {
-            actions,
-            inactive,
-            late,
         }
     }
 
