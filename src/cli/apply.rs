@@ -6,12 +6,12 @@ use clap::Args;
 use serde_json::json;
 
 use super::{
-    Exit, Global,
-    plan::{Arguments, Shown},
+    Error, Exit, Global, Shown,
+    plan::Arguments,
     print::{self, BAD, DIM, GOOD, Page, WARN},
 };
 use crate::{
-    reconcile::{self, Edit, Event, Fault, Goal, Outcome, Report, Request},
+    reconcile::{self, Edit, Event, Goal, Outcome, Report, Request},
     store::{Ending, RecordKind},
 };
 
@@ -34,14 +34,14 @@ pub struct Rollback {
     shown: Shown,
 }
 
-pub async fn apply(arguments: &Arguments, global: &Global) -> Result<Exit, Fault> {
+pub async fn apply(arguments: &Arguments, global: &Global) -> Result<Exit, Error> {
     match arguments.request() {
         Ok(request) => change(request, arguments.shown, global).await,
         Err(faults) => Ok(conclude(&Report::refused(faults), arguments.shown, global)),
     }
 }
 
-pub async fn delete(arguments: Delete, global: &Global) -> Result<Exit, Fault> {
+pub async fn delete(arguments: Delete, global: &Global) -> Result<Exit, Error> {
     change(
         Request::by_command(Goal::Edit(Edit::Delete(arguments.names))),
         arguments.shown,
@@ -50,7 +50,7 @@ pub async fn delete(arguments: Delete, global: &Global) -> Result<Exit, Fault> {
     .await
 }
 
-pub async fn rollback(arguments: &Rollback, global: &Global) -> Result<Exit, Fault> {
+pub async fn rollback(arguments: &Rollback, global: &Global) -> Result<Exit, Error> {
     change(
         Request::by_command(Goal::Revision(arguments.revision)),
         arguments.shown,
@@ -59,11 +59,11 @@ pub async fn rollback(arguments: &Rollback, global: &Global) -> Result<Exit, Fau
     .await
 }
 
-pub async fn reset(shown: Shown, global: &Global) -> Result<Exit, Fault> {
+pub async fn reset(shown: Shown, global: &Global) -> Result<Exit, Error> {
     change(Request::by_command(Goal::Reset), shown, global).await
 }
 
-async fn change(mut request: Request<'_>, shown: Shown, global: &Global) -> Result<Exit, Fault> {
+async fn change(mut request: Request<'_>, shown: Shown, global: &Global) -> Result<Exit, Error> {
     let (json, planned) = (global.json(), RefCell::new(String::new()));
     let node = global.node_with(move |event| match event {
         // A drain plans again at every pass.

@@ -5,13 +5,12 @@ use std::path::PathBuf;
 use clap::{Args, Subcommand};
 use serde_json::json;
 
-use super::{Exit, Global, print};
+use super::{Error, Exit, Global, print};
 use crate::{
     api::{ApiError, Client},
     base::{Diagnostic, Diagnostics, text},
     cluster::{self, NodeRow},
     host, manifest,
-    reconcile::Fault,
 };
 
 #[derive(Subcommand)]
@@ -35,7 +34,7 @@ pub struct Pools {
     settings: Option<PathBuf>,
 }
 
-pub async fn run(command: &Command, global: &Global) -> Result<Exit, Fault> {
+pub async fn run(command: &Command, global: &Global) -> Result<Exit, Error> {
     match command {
         Command::Manifests if global.json() => {
             print::json(
@@ -48,7 +47,7 @@ pub async fn run(command: &Command, global: &Global) -> Result<Exit, Fault> {
     Ok(Exit::Done)
 }
 
-async fn pools(arguments: &Pools, global: &Global) -> Result<Exit, Fault> {
+async fn pools(arguments: &Pools, global: &Global) -> Result<Exit, Error> {
     let (mut found, mut nodes) = (Diagnostics::default(), Vec::new());
     let is_preview = !arguments.files.is_empty();
     let preview = is_preview.then(|| {

@@ -5,12 +5,11 @@ use std::{io, path::PathBuf};
 use clap::Args;
 use tokio::signal::unix::{SignalKind, signal};
 
-use super::{Exit, print};
+use super::{Error, Exit, print};
 use crate::{
     base::{Diagnostic, Diagnostics},
     cluster, daemon,
     host::{self, facts},
-    reconcile::Fault,
     settings::{self, Settings},
 };
 
@@ -21,7 +20,7 @@ pub struct Arguments {
     kubeconfig: PathBuf,
 }
 
-pub async fn run(arguments: &Arguments) -> Result<Exit, Fault> {
+pub async fn run(arguments: &Arguments) -> Result<Exit, Error> {
     let mut found = Diagnostics::default();
     let rules = own_settings(&mut found).kubelet;
     print::diagnostics(&found);

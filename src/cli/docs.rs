@@ -2,26 +2,26 @@
 
 use std::{fs, io, path::Path};
 
-use clap::CommandFactory;
+use clap::Command;
 use clap_complete::Shell;
 
-use super::{Cli, Exit};
-use crate::{base::Diagnostic, reconcile::Fault};
+use super::{Error, Exit};
+use crate::base::Diagnostic;
 
-pub fn run(folder: &Path) -> Result<Exit, Fault> {
-    write(folder).map_err(|cause| {
+pub fn run(mcfgd: Command, folder: &Path) -> Result<Exit, Error> {
+    write(mcfgd, folder).map_err(|cause| {
         Diagnostic::error(format!("cannot write to {}: {cause}", folder.display()))
     })?;
     Ok(Exit::Done)
 }
 
-fn write(folder: &Path) -> io::Result<()> {
+fn write(mcfgd: Command, folder: &Path) -> io::Result<()> {
     let (man, completions) = (folder.join("man"), folder.join("completions"));
     fs::create_dir_all(&man)?;
     fs::create_dir_all(&completions)?;
-    clap_mangen::generate_to(Cli::command(), man)?;
+    clap_mangen::generate_to(mcfgd.clone(), man)?;
     for shell in [Shell::Bash, Shell::Zsh, Shell::Fish] {
-        clap_complete::generate_to(shell, &mut Cli::command(), "mcfgd", &completions)?;
+        clap_complete::generate_to(shell, &mut mcfgd.clone(), "mcfgd", &completions)?;
     }
     Ok(())
 }

@@ -4,13 +4,11 @@ use clap::Args;
 use serde_json::{Value, json};
 
 use super::{
-    Exit, Global,
-    plan::Shown,
+    Error, Exit, Global, Shown,
     print::{self, BAD, BOLD, DIM, Page},
 };
 use crate::{
     base::{Diagnostic, text},
-    reconcile::Fault,
     store::{Record, Store},
 };
 
@@ -22,7 +20,7 @@ pub struct Arguments {
     shown: Shown,
 }
 
-pub fn run(arguments: &Arguments, global: &Global) -> Result<Exit, Fault> {
+pub fn run(arguments: &Arguments, global: &Global) -> Result<Exit, Error> {
     let node = global.node()?;
     let store = Store::open(&node.root)?;
     let state = store.state()?;

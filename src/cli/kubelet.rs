@@ -3,13 +3,13 @@
 use clap::Subcommand;
 use serde_json::Value;
 
-use super::{Exit, Global, new::role, print};
+use super::{Error, Exit, Global, new::role, print};
 use crate::{
     base::{Diagnostic, Diagnostics, text},
     generate,
     host::{Snapshot, facts},
     kubelet::{self, Facts, Shown, View},
-    reconcile::{self, Fault},
+    reconcile,
 };
 
 /// A longer value is wrapped, so that it does not widen the table.
@@ -33,7 +33,7 @@ pub enum Command {
     },
 }
 
-pub fn run(command: &Command, global: &Global) -> Result<Exit, Fault> {
+pub fn run(command: &Command, global: &Global) -> Result<Exit, Error> {
     let node = global.node()?;
     let disk = Snapshot::new(&node.root);
     let view = View {

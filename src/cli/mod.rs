@@ -4,9 +4,11 @@ mod apply;
 mod cluster;
 mod controller;
 mod docs;
+mod exit;
 mod history;
 mod kubelet;
 mod new;
+mod options;
 mod pause;
 mod plan;
 mod print;
@@ -16,13 +18,13 @@ mod validate;
 
 use std::{path::PathBuf, process::ExitCode};
 
-use clap::{Args, Parser, Subcommand, ValueEnum};
+use clap::{CommandFactory, Parser, Subcommand};
 
-use crate::{
-    base::Diagnostic,
-    manifest,
-    reconcile::{Event, Fault, Node},
+use self::{
+    exit::{Error, Exit},
+    options::{Global, Shown},
 };
+use crate::base::Diagnostic;
 
 const EXIT_STATUS: &str = "Exit status: 0 done, 1 refused and nothing changed, 2 usage, 3 failed and rolled back, 4 needs a person.";
 
@@ -34,32 +36,6 @@ struct Cli {
     command: Command,
     #[command(flatten)]
     global: Global,
-}
-
-#[derive(Args)]
-#[command(next_help_heading = "Options of every command")]
-struct Global {
-    /// Treat DIR as the host's /. It needs no privileges, and actions are listed, not run
-    #[arg(long, global = true, value_name = "DIR")]
-    root: Option<PathBuf>,
-    /// Override the node's role
-    #[arg(long, global = true, value_parser = role)]
-    role: Option<String>,
-    /// The form of the result
-    #[arg(
-        short,
-        long,
-        global = true,
-        value_name = "FORMAT",
-        default_value = "text"
-    )]
-    output: Output,
-}
-
-#[derive(Clone, Copy, PartialEq, Eq, ValueEnum)]
-enum Output {
-    Text,
-    Json,
 }
 
 #[derive(Subcommand)]
@@ -83,7 +59,7 @@ enum Command {
     /// End a pause, or a rollback's hold
     Resume,
     /// Restore every original and pause: the step before uninstalling
-    Reset(plan::Shown),
+    Reset(Shown),
     /// Show the kubelet's configuration, or print manifests that change it
     #[command(subcommand)]
     Kubelet(kubelet::Command),
@@ -103,65 +79,43 @@ enum Command {
     GenerateDocs { folder: PathBuf },
 }
 
-#[derive(Clone, Copy, PartialEq, Eq)]
-enum Exit {
-    Done = 0,
-    Refused = 1,
-    RolledBack = 3,
-    NeedsAPerson = 4,
-}
-
-fn role(text: &str) -> Result<String, &'static str> {
-    manifest::valid_role(text).map(|()| text.to_owned())
-}
-
-impl Global {
-    fn json(&self) -> bool {
-        self.output == Output::Json
-    }
-
-    /// A node whose progress goes to standard error.
-    fn node(&self) -> Result<Node, Diagnostic> {
-        self.node_with(|event| print::progress(&event))
-    }
-
-    fn node_with(&self, listener: impl Fn(Event) + 'static) -> Result<Node, Diagnostic> {
-        Node::open(self.root.as_deref(), self.role.clone(), Box::new(listener))
-    }
-}
-
 /// Runs the command that the process's arguments give.
 pub fn run() -> ExitCode {
     let Cli { command, global } = Cli::parse();
-    let runtime = tokio::runtime::Builder::new_current_thread()
-        .enable_all()
-        .build();
-    let runtime =
-        runtime.map_err(|cause| Diagnostic::error(format!("cannot start: {cause}")).into());
-    let exit = runtime
-        .and_then(|runtime| runtime.block_on(dispatch(command, &global)))
-        .unwrap_or_else(|fault: Fault| {
-            print::diagnostic(&fault.diagnostic);
-            let (exit, result) = if fault.needs_a_person {
-                (Exit::NeedsAPerson, "failed")
-            } else {
-                (Exit::Refused, "refused")
-            };
-            if global.json() {
-                print::json(
-                    &serde_json::json!({ "result": result, "diagnostics": [fault.diagnostic] }),
-                );
-            }
-            exit
-        });
-    ExitCode::from(if exit == Exit::Done && print::was_lost() {
-        Exit::NeedsAPerson
-    } else {
-        exit
-    } as u8)
+    let exit = match execute(command, &global) {
+        Ok(Exit::Done) if print::was_lost() => Exit::NeedsAPerson,
+        Ok(exit) => exit,
+        Err(error) => report(error, &global),
+    };
+    ExitCode::from(exit as u8)
 }
 
-async fn dispatch(command: Command, global: &Global) -> Result<Exit, Fault> {
+fn execute(command: Command, global: &Global) -> Result<Exit, Error> {
+    let runtime = tokio::runtime::Builder::new_current_thread()
+        .enable_all()
+        .build()
+        .map_err(|cause| Diagnostic::error(format!("cannot start: {cause}")))?;
+    let result = runtime.block_on(dispatch(command, global));
+    // A name lookup that hangs must not keep the process from ending.
+    runtime.shutdown_background();
+    result
+}
+
+fn report(error: Error, global: &Global) -> Exit {
+    let exit = error.exit();
+    let diagnostic = error.into_diagnostic();
+    print::diagnostic(&diagnostic);
+    if global.json() {
+        let result = match exit {
+            Exit::NeedsAPerson => "failed",
+            _ => "refused",
+        };
+        print::json(&serde_json::json!({ "result": result, "diagnostics": [diagnostic] }));
+    }
+    exit
+}
+
+async fn dispatch(command: Command, global: &Global) -> Result<Exit, Error> {
     match command {
         Command::Validate(arguments) => validate::run(&arguments, global),
         Command::Plan(arguments) => plan::run(&arguments, global).await,
@@ -179,6 +133,6 @@ async fn dispatch(command: Command, global: &Global) -> Result<Exit, Fault> {
         Command::Boot => serve::boot(global).await,
         Command::Cluster(command) => cluster::run(&command, global).await,
         Command::Controller(arguments) => controller::run(&arguments).await,
-        Command::GenerateDocs { folder } => docs::run(&folder),
+        Command::GenerateDocs { folder } => docs::run(Cli::command(), &folder),
     }
 }

@@ -4,14 +4,14 @@ use std::{os::unix::fs::PermissionsExt, path::PathBuf};
 
 use clap::Args;
 
-use super::{Exit, Global, print};
+use super::{Error, Exit, Global, print};
 use crate::{
     base::{Diagnostic, Diagnostics, HostPath},
     generate::{self, LocalFile},
     host,
     model::Action,
     plan::Assumptions,
-    reconcile::{self, Fault, Node},
+    reconcile::{self, Node},
     unit,
 };
 
@@ -86,7 +86,7 @@ impl Arguments {
     }
 }
 
-pub fn run(arguments: &Arguments, global: &Global) -> Result<Exit, Fault> {
+pub fn run(arguments: &Arguments, global: &Global) -> Result<Exit, Error> {
     let node = global.node()?;
     let (mut files, mut found) = (Vec::new(), node.settings_faults.clone());
     for (at, (path, file)) in arguments.files.iter().enumerate() {
@@ -138,7 +138,7 @@ pub fn run(arguments: &Arguments, global: &Global) -> Result<Exit, Fault> {
 }
 
 /// The role that generated objects are labelled with.
-pub fn role(node: &Node, found: &mut Diagnostics) -> Result<String, Fault> {
+pub fn role(node: &Node, found: &mut Diagnostics) -> Result<String, Error> {
     let glance = reconcile::glance(node)?;
     if let Some(fault) = glance
         .unread

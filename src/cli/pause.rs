@@ -2,11 +2,11 @@
 
 use serde_json::json;
 
-use super::{Exit, Global, print};
-use crate::reconcile::{self, Fault};
+use super::{Error, Exit, Global, print};
+use crate::reconcile;
 
-pub async fn pause(global: &Global) -> Result<Exit, Fault> {
-    let changed = !reconcile::pause(&global.node()?).await?;
+pub async fn pause(global: &Global) -> Result<Exit, Error> {
+    let changed = !reconcile::pause(&global.node_with(|event| print::progress(&event))?).await?;
     let said = if changed {
         "Paused. Only an automatic rollback changes this node until `mcfgd resume`."
     } else {
@@ -15,8 +15,8 @@ pub async fn pause(global: &Global) -> Result<Exit, Fault> {
     Ok(tell(global, true, changed, said))
 }
 
-pub async fn resume(global: &Global) -> Result<Exit, Fault> {
-    let changed = reconcile::resume(&global.node()?).await?;
+pub async fn resume(global: &Global) -> Result<Exit, Error> {
+    let changed = reconcile::resume(&global.node_with(|event| print::progress(&event))?).await?;
     let said = if changed {
         "Resumed. The daemon, or the next `mcfgd apply`, follows the manifests again."
     } else {

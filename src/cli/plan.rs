@@ -4,11 +4,11 @@ use std::path::PathBuf;
 
 use clap::Args;
 
-use super::{Exit, Global, print};
+use super::{Error, Exit, Global, Shown, print};
 use crate::{
     base::Diagnostics,
     host,
-    reconcile::{self, Edit, Fault, Goal, Preview, Request},
+    reconcile::{self, Edit, Goal, Preview, Request},
 };
 
 #[derive(Args)]
@@ -21,13 +21,6 @@ pub struct Arguments {
     repair: bool,
     #[command(flatten)]
     pub shown: Shown,
-}
-
-#[derive(Args, Clone, Copy)]
-pub struct Shown {
-    /// Also show the diff of files that are not world-readable
-    #[arg(long)]
-    pub show_secrets: bool,
 }
 
 impl Arguments {
@@ -50,7 +43,7 @@ impl Arguments {
     }
 }
 
-pub async fn run(arguments: &Arguments, global: &Global) -> Result<Exit, Fault> {
+pub async fn run(arguments: &Arguments, global: &Global) -> Result<Exit, Error> {
     let Preview {
         changes,
         plan,

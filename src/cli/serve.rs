@@ -1,19 +1,16 @@
 //! `run` and `boot`, which systemd starts.
 
-use super::{Exit, Global, print};
-use crate::{
-    daemon,
-    reconcile::{self, Fault},
-};
+use super::{Error, Exit, Global, print};
+use crate::{daemon, reconcile};
 
-pub async fn run(global: &Global) -> Result<Exit, Fault> {
+pub async fn run(global: &Global) -> Result<Exit, Error> {
     daemon::service::start_logging();
     daemon::run(global.root.as_deref(), global.role.clone()).await?;
     Ok(Exit::Done)
 }
 
-pub async fn boot(global: &Global) -> Result<Exit, Fault> {
-    let found = reconcile::boot(&global.node()?).await?;
+pub async fn boot(global: &Global) -> Result<Exit, Error> {
+    let found = reconcile::boot(&global.node_with(|event| print::progress(&event))?).await?;
     print::unquoted(&found);
     Ok(if found.has_errors() {
         Exit::Refused

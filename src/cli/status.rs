@@ -1,16 +1,16 @@
 //! `status`.
 
 use super::{
-    Exit, Global,
+    Error, Exit, Global,
     print::{self, BAD, BOLD, GOOD, Page, WARN},
 };
 use crate::{
     base::text,
     model::NodeState,
-    reconcile::{self, Fault, FileState, Status},
+    reconcile::{self, FileState, Status},
 };
 
-pub async fn run(global: &Global) -> Result<Exit, Fault> {
+pub async fn run(global: &Global) -> Result<Exit, Error> {
     let status = match reconcile::status(&global.node()?).await {
         Err(fault) if fault.needs_a_person => Status::unknown(fault.diagnostic),
         other => other?,

@@ -5,14 +5,13 @@ use std::path::PathBuf;
 use clap::Args;
 use serde_json::json;
 
-use super::{Exit, Global, print};
+use super::{Error, Exit, Global, print};
 use crate::{
     base::{Diagnostics, text},
     host,
     kubelet::Version,
     manifest,
     plan::{self, Assumptions},
-    reconcile::Fault,
     render,
 };
 
@@ -32,7 +31,7 @@ pub struct Arguments {
     settings: Option<PathBuf>,
 }
 
-pub fn run(arguments: &Arguments, global: &Global) -> Result<Exit, Fault> {
+pub fn run(arguments: &Arguments, global: &Global) -> Result<Exit, Error> {
     let mut found = Diagnostics::default();
     let base = host::read_arguments(arguments.base_config.as_slice(), &mut found).pop();
     let settings = host::read_settings(arguments.settings.clone(), &mut found);

@@ -11,7 +11,7 @@ use similar::{
 
 use super::{DIM, Page};
 use crate::{
-    cli::plan::Shown,
+    cli::Shown,
     host::facts,
     plan::{Form, Item, Step},
 };

@@ -4,13 +4,12 @@ use serde_json::json;
 
 use crate::{
     base::Diagnostics,
-    cli::{Exit, Global},
-    reconcile::Fault,
+    cli::{Error, Exit, Global},
     yaml,
 };
 
 /// Prints no manifest if there is an error, so that what reads them applies nothing.
-pub fn manifests(yaml: &str, found: &Diagnostics, global: &Global) -> Result<Exit, Fault> {
+pub fn manifests(yaml: &str, found: &Diagnostics, global: &Global) -> Result<Exit, Error> {
     super::diagnostics(found);
     if found.has_errors() {
         super::refusal(found, "");

@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 use super::{BOLD, DIM, Page, WARN, diff};
 use crate::{
     base::{Diagnostics, text},
-    cli::plan::Shown,
+    cli::Shown,
     model::Action,
     plan::{Cause, Change, Plan, Verb},
     render::Skipped,
