@@ -18,7 +18,8 @@ pub enum Comments {
 
 /// The assignments in order, or `None` where systemd rejects the whole file as not being text.
 pub fn parse_file(bytes: &[u8], comments: Comments) -> Option<Vec<(String, String)>> {
-    // Bytes that are not UTF-8 are harmless in a comment: a noncharacter stands in for them until it is known.
+    // Bytes that are not UTF-8 are harmless in a comment. They become U+FFFF here, which `is_text` rejects below
+    // if it turns up in a name or a value.
     let pieces = bytes.utf8_chunks().flat_map(|chunk| {
         [
             chunk.valid(),
@@ -30,7 +31,8 @@ pub fn parse_file(bytes: &[u8], comments: Comments) -> Option<Vec<(String, Strin
         ]
     });
     let text = String::from_iter(pieces);
-    let (mut chars, mut found) = (text.chars().peekable(), Vec::new());
+    let mut chars = text.chars().peekable();
+    let mut found = Vec::new();
     while let Some(first) = chars.find(|c| !BLANKS.contains(c)) {
         if matches!(first, '#' | ';') {
             while let Some(c) = chars.next_if(within_line) {
@@ -60,7 +62,7 @@ fn within_line(c: &char) -> bool {
     !matches!(c, '\n' | '\r')
 }
 
-/// Quoted pieces, then perhaps a bare one, in which quotes are ordinary characters.
+/// A value is any number of quoted pieces, then perhaps an unquoted one, in which quotes are ordinary characters.
 fn value(chars: &mut Peekable<Chars>) -> String {
     let mut value = String::new();
     while let Some(opener) = chars.next_if(|c| matches!(c, ' ' | '\t' | '\'' | '"')) {

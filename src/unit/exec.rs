@@ -1,4 +1,4 @@
-//! The value of an `Exec...=` setting: its prefixes, its program and its words, before any expansion.
+//! The value of an `Exec...=` directive: its prefixes, its program and its words, before any expansion.
 
 use super::{
     specifier,
@@ -29,10 +29,10 @@ pub enum BadCommand {
 /// What systemd makes of one line.
 #[derive(Default)]
 pub struct Parsed {
-    /// The commands before any fault. A lone `;` separates them.
+    /// The commands before any error. A lone `;` separates them.
     pub commands: Vec<Command>,
-    pub fault: Option<BadCommand>,
-    /// Whether the fault ends the reading of the file; else only the rest of the line is lost.
+    pub error: Option<BadCommand>,
+    /// Whether systemd stops reading the file at the error. Otherwise it skips only the rest of the line.
     pub fatal: bool,
     /// Whether there is a backslash that systemd keeps, with a warning.
     pub unknown_escape: bool,
@@ -40,17 +40,17 @@ pub struct Parsed {
 
 pub fn parse(mut text: &str) -> Parsed {
     let mut parsed = Parsed::default();
-    while !text.is_empty() && parsed.fault.is_none() {
-        parsed.fault = parsed.command(&mut text).err();
+    while !text.is_empty() && parsed.error.is_none() {
+        parsed.error = parsed.command(&mut text).err();
     }
-    parsed.fatal &= parsed.fault.is_some();
+    parsed.fatal &= parsed.error.is_some();
     parsed
 }
 
 impl Parsed {
     fn word(&mut self, text: &mut &str) -> Result<Option<String>, BadWord> {
-        words::next(text, Style::Strict).or_else(|fault| {
-            self.unknown_escape |= fault == BadWord::Escape;
+        words::next(text, Style::Strict).or_else(|error| {
+            self.unknown_escape |= error == BadWord::Escape;
             words::next(text, Style::KeepUnknown)
         })
     }
@@ -118,9 +118,11 @@ fn split_prefixes(word: &str) -> (&str, &str) {
 
 /// Takes `token` off `text` if it stands there as a bare word.
 fn take(text: &mut &str, token: &str) -> bool {
-    let rest = text
-        .strip_prefix(token)
-        .filter(|rest| rest.is_empty() || rest.starts_with(BLANKS));
-    rest.inspect(|rest| *text = rest.trim_start_matches(BLANKS))
-        .is_some()
+    match text.strip_prefix(token) {
+        Some(rest) if rest.is_empty() || rest.starts_with(BLANKS) => {
+            *text = rest.trim_start_matches(BLANKS);
+            true
+        }
+        _ => false,
+    }
 }

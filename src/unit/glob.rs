@@ -19,7 +19,8 @@ pub fn fixed_part(pattern: &HostPath) -> HostPath {
 pub fn expand(tree: &dyn Tree, pattern: &HostPath) -> io::Result<Vec<HostPath>> {
     let mut paths = vec![HostPath::root()];
     for part in pattern.as_str().split('/') {
-        let (wanted, mut found) = (Vec::from_iter(part.chars()), Vec::new());
+        let wanted = Vec::from_iter(part.chars());
+        let mut found = Vec::new();
         for folder in paths {
             if !part.contains(SPECIAL) {
                 found.push(folder.join(part));
@@ -44,15 +45,19 @@ fn matches(mut pattern: &[char], mut name: &[char]) -> bool {
     let mut retry = None;
     loop {
         if let ['*', rest @ ..] = pattern {
-            (pattern, retry) = (rest, Some((rest, name)));
+            pattern = rest;
+            retry = Some((rest, name));
         } else if let [c, name_rest @ ..] = name
             && let Some(rest) = match_one(pattern, *c)
         {
-            (pattern, name) = (rest, name_rest);
+            pattern = rest;
+            name = name_rest;
         } else if pattern.is_empty() && name.is_empty() {
             return true;
         } else if let Some((after_star, [_, later @ ..])) = retry {
-            (pattern, name, retry) = (after_star, later, Some((after_star, later)));
+            pattern = after_star;
+            name = later;
+            retry = Some((after_star, later));
         } else {
             return false;
         }

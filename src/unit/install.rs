@@ -2,7 +2,11 @@
 
 use std::{fmt, io};
 
-use super::{Unit, index::SYSTEM_FOLDERS, load, paths::DEPENDENCY_FOLDERS};
+use super::{
+    index::SYSTEM_FOLDERS,
+    load::{Unit, load},
+    paths::DEPENDENCY_FOLDERS,
+};
 use crate::base::{HostPath, Kind, Tree};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

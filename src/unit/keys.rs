@@ -1,24 +1,23 @@
 //! The keys that systemd knows, with their sections and the kind of value that each takes.
 
-use super::{
-    load::SERVICE_TYPES,
-    value::Value::{self, *},
-};
+use super::value::ValueKind::{self, *};
+
+pub const SERVICE_TYPES: &str = "simple exec forking oneshot dbus notify notify-reload idle";
 
 const EXEC: &str = "Service Socket Mount Swap";
 const KILL: &str = "Service Socket Mount Swap Scope";
 const CGROUP: &str = "Service Socket Mount Swap Scope Slice";
 
-/// Sections, kind of value, keys.
-type Row = (&'static str, Value, &'static str);
+/// A row of the tables below: the sections, the kind of value, and the names of the keys.
+type Row = (&'static str, ValueKind, &'static str);
 
 #[derive(Clone, Copy)]
 pub struct Key {
     pub name: &'static str,
     sections: &'static str,
-    pub value: Value,
+    pub value: ValueKind,
     /// Whether it is in [`RECENT`].
-    pub recent: bool,
+    pub is_recent: bool,
 }
 
 impl Key {
@@ -36,17 +35,20 @@ pub fn find(section: &str, name: &str) -> Option<Key> {
 }
 
 pub fn all() -> impl Iterator<Item = Key> {
-    let rows = ESTABLISHED
-        .iter()
-        .map(|row| (row, false))
-        .chain(RECENT.iter().map(|row| (row, true)));
-    rows.flat_map(|(&(sections, value, names), recent)| {
-        names.split(' ').map(move |name| Key {
-            name,
-            sections,
-            value,
-            recent,
-        })
+    let established = ESTABLISHED.iter().flat_map(in_row);
+    let recent = RECENT.iter().flat_map(in_row);
+    established.chain(recent.map(|key| Key {
+        is_recent: true,
+        ..key
+    }))
+}
+
+fn in_row(&(sections, value, names): &Row) -> impl Iterator<Item = Key> {
+    names.split(' ').map(move |name| Key {
+        name,
+        sections,
+        value,
+        is_recent: false,
     })
 }
 

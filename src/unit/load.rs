@@ -1,25 +1,22 @@
 //! A unit's file and drop-ins, found and ordered as systemd does.
 
-use std::{
-    collections::{BTreeMap, BTreeSet},
-    io, iter,
-};
+use std::{collections::BTreeSet, io, iter};
 
 use super::{
-    command::{MANAGER_FILES, manager_folders},
-    exec, glob,
+    exec,
+    files::{conf_files, read},
+    glob,
     index::{Index, SYSTEM_FOLDERS},
-    keys,
+    keys::{self, SERVICE_TYPES},
+    manager::{MANAGER_FILES, manager_folders},
     name::Name,
     specifier::{self, Specifiers},
-    syntax::{self, Setting},
-    value::Value,
+    syntax::{self, Directive, since_reset},
+    value::ValueKind,
 };
-use crate::base::{Content, HostPath, Kind, Place, Tree};
+use crate::base::{HostPath, Place, Tree};
 
-pub const SERVICE_TYPES: &str = "simple exec forking oneshot dbus notify notify-reload idle";
-
-/// A system unit as its files describe it. Its settings may hold secrets, so it has no `Debug`.
+/// A system unit as its files describe it. Its directives may hold secrets, so it has no `Debug`.
 #[derive(Clone)]
 pub struct Unit {
     /// Its own name, which differs from the one asked for if that was an alias.
@@ -27,7 +24,7 @@ pub struct Unit {
     pub(super) aliases: BTreeSet<String>,
     pub(super) unit_file: HostPath,
     masked: bool,
-    pub(super) settings: Vec<Setting>,
+    pub(super) directives: Vec<Directive>,
     inputs: BTreeSet<HostPath>,
 }
 
@@ -42,7 +39,7 @@ pub struct ExecStart {
     pub reset_by: Option<Place>,
 }
 
-/// `None` if there is no such unit. A masked unit is there, with no settings.
+/// `None` if there is no such unit. A masked unit is there, with no directives.
 pub fn load(tree: &dyn Tree, name: &str) -> io::Result<Option<Unit>> {
     let Ok(asked) = Name::parse(name) else {
         return Ok(None);
@@ -62,14 +59,14 @@ pub fn load(tree: &dyn Tree, name: &str) -> io::Result<Option<Unit>> {
     );
 
     let masked = content.is_empty();
-    let mut settings = effective_settings(unit_file, &content);
+    let mut directives = effective_directives(unit_file, &content);
     let found = if masked {
         Vec::new()
     } else {
         conf_files(tree, &drop_in_folders(&names))?
     };
     for file in &found {
-        settings.extend(effective_settings(
+        directives.extend(effective_directives(
             file,
             &read(tree, file)?.unwrap_or_default(),
         ));
@@ -80,7 +77,7 @@ pub fn load(tree: &dyn Tree, name: &str) -> io::Result<Option<Unit>> {
         aliases,
         unit_file: unit_file.clone(),
         masked,
-        settings,
+        directives,
         inputs: BTreeSet::new(),
     };
     inputs.extend(unit.environment_inputs(tree, own)?);
@@ -112,8 +109,9 @@ impl Unit {
 
     /// Every `ExecStart=` line in order, also those that a later reset discarded.
     pub fn all_exec_starts(&self) -> Vec<ExecStart> {
-        let (mut lines, mut reset_by) = (Vec::new(), None);
-        for Setting {
+        let mut lines = Vec::new();
+        let mut reset_by = None;
+        for Directive {
             value, file, place, ..
         } in self.assignments("Service", "ExecStart").rev()
         {
@@ -145,7 +143,7 @@ impl Unit {
         match self.last("Service", "Type", |value| {
             SERVICE_TYPES.split(' ').any(|known| known == value)
         }) {
-            Some(setting) => &setting.value,
+            Some(directive) => &directive.value,
             None if self
                 .last("Service", "BusName", |value| !value.is_empty())
                 .is_some() =>
@@ -157,10 +155,10 @@ impl Unit {
         }
     }
 
-    fn assignments(&self, section: &str, key: &str) -> impl DoubleEndedIterator<Item = &Setting> {
-        self.settings
+    fn assignments(&self, section: &str, key: &str) -> impl DoubleEndedIterator<Item = &Directive> {
+        self.directives
             .iter()
-            .filter(move |setting| *setting.section == *section && setting.key == key)
+            .filter(move |directive| *directive.section == *section && directive.key == key)
     }
 
     /// The assignment that counts for a key with one value: systemd skips those that it cannot parse.
@@ -169,13 +167,13 @@ impl Unit {
         section: &str,
         key: &str,
         valid: impl Fn(&str) -> bool,
-    ) -> Option<&Setting> {
+    ) -> Option<&Directive> {
         self.assignments(section, key)
-            .rfind(|setting| valid(&setting.value))
+            .rfind(|directive| valid(&directive.value))
     }
 
     /// The assignments that count for a key with a list: those after the last empty one.
-    pub(super) fn list(&self, section: &str, key: &str) -> Vec<&Setting> {
+    pub(super) fn list(&self, section: &str, key: &str) -> Vec<&Directive> {
         since_reset(self.assignments(section, key))
     }
 
@@ -188,17 +186,17 @@ impl Unit {
         let mut inputs = manager_folders();
         inputs.extend(conf_files(tree, &inputs)?);
         inputs.extend(MANAGER_FILES.map(HostPath::clean));
-        for setting in self.list("Service", "EnvironmentFile") {
-            if let Ok(Some((pattern, _))) = specifiers.environment_file(&setting.value) {
-                inputs.push(glob::fixed_part(&pattern));
+        for directive in self.list("Service", "EnvironmentFile") {
+            if let Ok(Some(files)) = specifiers.environment_file(&directive.value) {
+                inputs.push(glob::fixed_part(&files.pattern));
                 // A folder that cannot be listed is an input already, and `command_line` reports it.
-                inputs.extend(glob::expand(tree, &pattern).into_iter().flatten());
+                inputs.extend(glob::expand(tree, &files.pattern).into_iter().flatten());
             }
         }
         let used = BTreeSet::from_iter(
-            self.settings
+            self.directives
                 .iter()
-                .flat_map(|setting| specifier::used(&setting.value)),
+                .flat_map(|directive| specifier::used(&directive.value)),
         );
         let files = specifier::FILES
             .iter()
@@ -208,70 +206,22 @@ impl Unit {
     }
 }
 
-pub fn since_reset<'a>(settings: impl DoubleEndedIterator<Item = &'a Setting>) -> Vec<&'a Setting> {
-    let mut kept = Vec::from_iter(
-        settings
-            .rev()
-            .take_while(|setting| !setting.value.is_empty()),
-    );
-    kept.reverse();
-    kept
-}
-
 /// A command that systemd cannot parse ends its reading of the file.
-fn effective_settings(file: &HostPath, bytes: &[u8]) -> Vec<Setting> {
-    let mut settings = syntax::settings(file, bytes);
-    let fatal = |setting: &Setting| {
-        setting.key.starts_with("Exec")
-            && keys::find(&setting.section, &setting.key)
-                .is_some_and(|key| key.value == Value::Command)
-            && exec::parse(&setting.value).fatal
+fn effective_directives(file: &HostPath, bytes: &[u8]) -> Vec<Directive> {
+    let mut directives = syntax::directives(file, bytes);
+    let fatal = |directive: &Directive| {
+        directive.key.starts_with("Exec")
+            && keys::find(&directive.section, &directive.key)
+                .is_some_and(|key| key.value == ValueKind::Command)
+            && exec::parse(&directive.value).fatal
     };
-    settings.truncate(
-        settings
+    directives.truncate(
+        directives
             .iter()
             .position(fatal)
             .map_or(usize::MAX, |at| at + 1),
     );
-    settings
-}
-
-/// A link to /dev/null reads as empty, also in a tree that has no /dev.
-pub fn read(tree: &dyn Tree, file: &HostPath) -> io::Result<Option<Content>> {
-    let named =
-        |error: io::Error| io::Error::new(error.kind(), format!("cannot read {file}: {error}"));
-    let target = tree.resolve(file).map_err(named)?;
-    if target.as_str() == "/dev/null" {
-        return Ok(Some(Content::default()));
-    }
-    match tree.kind(&target).map_err(named)? {
-        Some(Kind::File) => tree.bytes(&target).map(Some).map_err(named),
-        Some(Kind::Special) => Ok(Some(Content::default())),
-        _ => Ok(None),
-    }
-}
-
-pub fn is_conf_name(name: &str) -> bool {
-    name.ends_with(".conf") && !name.starts_with('.')
-}
-
-/// The `.conf` files of all `folders` by name. Of several with one name, that in the earliest folder counts.
-pub fn conf_files(tree: &dyn Tree, folders: &[HostPath]) -> io::Result<Vec<HostPath>> {
-    let mut files = BTreeMap::new();
-    for folder in folders {
-        let names = tree.list(folder).map_err(|error| {
-            io::Error::new(error.kind(), format!("cannot list {folder}: {error}"))
-        })?;
-        for name in names
-            .into_iter()
-            .flatten()
-            .filter(|name| is_conf_name(name))
-        {
-            let file = folder.join(&name);
-            files.entry(name).or_insert(file);
-        }
-    }
-    Ok(files.into_values().collect())
+    directives
 }
 
 fn in_search_path(names: Vec<String>) -> impl Iterator<Item = HostPath> {

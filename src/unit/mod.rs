@@ -2,27 +2,33 @@
 //!
 //! Nothing here talks to systemd. The machine is seen only through a [`Tree`](crate::base::Tree).
 
-mod check;
 mod command;
+mod drop_in;
 mod environment;
 mod exec;
+mod files;
 mod glob;
 mod index;
 mod install;
 mod keys;
 mod load;
+mod manager;
+mod merged;
 mod name;
 mod paths;
 mod specifier;
 mod syntax;
 #[cfg(test)]
 mod tests;
+mod unknown;
 mod value;
+mod variables;
 mod words;
 
-pub use check::{check_drop_in, check_merged, check_without_unit};
-pub use command::{CommandLine, Unknown};
+pub use command::CommandLine;
+pub use drop_in::{check_drop_in, check_without_unit};
 pub use install::{InstallState, install_state};
-pub use load::{ExecStart, Unit, inputs, load};
+pub use load::{ExecStart, inputs, load};
+pub use merged::check_merged;
 pub use name::check_name;
 pub use paths::{PathRole, SearchPaths, looks_like_drop_in};

@@ -6,8 +6,8 @@ use std::{
 };
 
 use super::{
+    files::is_conf_name,
     index::SYSTEM_FOLDERS,
-    load::is_conf_name,
     name::{Name, is_type},
 };
 use crate::base::{HostPath, Kind, Tree};
@@ -16,23 +16,26 @@ pub const DEPENDENCY_FOLDERS: [&str; 3] = [".wants", ".requires", ".upholds"];
 
 /// Below each of these, systemd has the folders of [`SYSTEMD_FOLDERS`].
 const PREFIXES: [&str; 5] = ["/etc", "/run", "/usr/local/lib", "/usr/lib", "/lib"];
-const SYSTEMD_FOLDERS: [(&str, Area); 7] = [
-    ("user", Area::Units),
-    ("system-generators", Area::Closed("a generator")),
-    ("user-generators", Area::Closed("a generator")),
+const SYSTEMD_FOLDERS: [(&str, SearchFolder); 7] = [
+    ("user", SearchFolder::Units),
+    ("system-generators", SearchFolder::Closed("a generator")),
+    ("user-generators", SearchFolder::Closed("a generator")),
     (
         "system-environment-generators",
-        Area::Closed("an environment generator"),
+        SearchFolder::Closed("an environment generator"),
     ),
     (
         "user-environment-generators",
-        Area::Closed("an environment generator"),
+        SearchFolder::Closed("an environment generator"),
     ),
     (
         "system-preset",
-        Area::Closed("a preset, which enables units"),
+        SearchFolder::Closed("a preset, which enables units"),
     ),
-    ("user-preset", Area::Closed("a preset, which enables units")),
+    (
+        "user-preset",
+        SearchFolder::Closed("a preset, which enables units"),
+    ),
 ];
 const SHARED_USER_FOLDERS: [&str; 3] = [
     "/etc/xdg/systemd/user",
@@ -40,23 +43,26 @@ const SHARED_USER_FOLDERS: [&str; 3] = [
     "/usr/share/systemd/user",
 ];
 /// Searched in every home folder, wherever that is.
-const HOME_FOLDERS: [(&str, Area); 4] = [
-    (".config/systemd/user", Area::Units),
-    (".config/systemd/user.control", Area::Units),
-    (".local/share/systemd/user", Area::Units),
+const HOME_FOLDERS: [(&str, SearchFolder); 4] = [
+    (".config/systemd/user", SearchFolder::Units),
+    (".config/systemd/user.control", SearchFolder::Units),
+    (".local/share/systemd/user", SearchFolder::Units),
     (".config/containers/systemd", QUADLET),
 ];
-const QUADLET: Area = Area::Closed("a Quadlet file, from which a unit is generated");
+const QUADLET: SearchFolder =
+    SearchFolder::Closed("a Quadlet file, from which a unit is generated");
 const QUADLET_FOLDERS: [&str; 3] = [
     "/etc/containers/systemd",
     "/run/containers/systemd",
     "/usr/share/containers/systemd",
 ];
-const INIT_SCRIPT: Area = Area::Closed("an init script, from which a unit is generated");
+const INIT_SCRIPT: SearchFolder =
+    SearchFolder::Closed("an init script, from which a unit is generated");
 const INIT_FOLDERS: [&str; 8] = [
     "init.d", "rc0.d", "rc1.d", "rc2.d", "rc3.d", "rc4.d", "rc5.d", "rc6.d",
 ];
-const GENERATED: Area = Area::Closed("a file that only systemd and its generators write");
+const GENERATED: SearchFolder =
+    SearchFolder::Closed("a file that only systemd and its generators write");
 const REDIRECT: PathRole =
     PathRole::Forbidden("a replacement for a folder that systemd searches for units");
 
@@ -66,13 +72,13 @@ pub enum PathRole {
     DropIn {
         unit: String,
     },
-    /// What the path would be, to follow "it is".
+    /// What the path would be, worded to complete "it is ...".
     Forbidden(&'static str),
     Other,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-enum Area {
+enum SearchFolder {
     /// A folder of units, where drop-ins may go.
     Units,
     /// A folder where nothing may go.
@@ -82,16 +88,16 @@ enum Area {
 /// The folders in which systemd looks for units and for what makes them.
 pub struct SearchPaths {
     /// Each as spelt and with its links resolved.
-    areas: BTreeMap<HostPath, Area>,
+    folders: BTreeMap<HostPath, SearchFolder>,
     /// Where links among the units lead, with the name of each link inside its folder of units.
     linked: BTreeMap<HostPath, String>,
-    /// The folders above all of those.
+    /// Every folder above a searched folder, a link or the target of a link.
     above: BTreeSet<String>,
-    /// The links on the way to them.
+    /// The links that systemd follows on its way to a searched folder or a unit.
     links: BTreeSet<HostPath>,
 }
 
-/// By its spelling alone, for a path that has been admitted already.
+/// Goes by the spelling alone, so use it only for a path that [`SearchPaths::classify`] has allowed.
 pub fn looks_like_drop_in(path: &HostPath) -> bool {
     path.as_str().contains("/systemd/") && path.parent().name().ends_with(".d")
 }
@@ -100,24 +106,22 @@ impl SearchPaths {
     /// A folder that cannot be examined is still known by its spelling.
     pub fn resolve(tree: &dyn Tree) -> Self {
         let mut paths = Self {
-            areas: BTreeMap::new(),
+            folders: BTreeMap::new(),
             linked: BTreeMap::new(),
             above: BTreeSet::new(),
             links: BTreeSet::new(),
         };
         let mut unit_folders = BTreeSet::new();
-        for (folder, area) in spelt_areas() {
+        for (folder, search_folder) in spelt_folders() {
             if let Ok(physical) =
                 tree.follow(&folder, &mut |link| paths.links.extend([link.clone()]))
             {
-                unit_folders.extend(
-                    [Area::Units, GENERATED]
-                        .contains(&area)
-                        .then(|| physical.clone()),
-                );
-                paths.areas.insert(physical, area);
+                if matches!(search_folder, SearchFolder::Units | GENERATED) {
+                    unit_folders.insert(physical.clone());
+                }
+                paths.folders.insert(physical, search_folder);
             }
-            paths.areas.insert(folder, area);
+            paths.folders.insert(folder, search_folder);
         }
         for (link, name) in unit_folders
             .iter()
@@ -135,12 +139,12 @@ impl SearchPaths {
                     .into_iter()
                     .filter(|other| *other != link || name.ends_with(".d")),
             );
-            if paths.area_of(&target).is_none() {
+            if paths.folder_of(&target).is_none() {
                 paths.linked.insert(target, name);
             }
         }
         let all = paths
-            .areas
+            .folders
             .keys()
             .chain(paths.linked.keys())
             .chain(&paths.links);
@@ -161,13 +165,13 @@ impl SearchPaths {
 
     /// What it would mean to systemd if `path` became a `kind`.
     pub fn classify(&self, path: &HostPath, kind: &Kind) -> PathRole {
-        let folder = *kind == Kind::Folder;
-        let inside = self.area_of(path).or_else(|| personal_area_of(path));
+        let is_folder = *kind == Kind::Folder;
+        let inside = self.folder_of(path).or_else(|| personal_folder_of(path));
         let role = match inside {
-            Some((_, "")) if !folder => REDIRECT,
+            Some((_, "")) if !is_folder => REDIRECT,
             Some((_, "")) => PathRole::Other,
-            Some((Area::Closed(what), _)) => PathRole::Forbidden(what),
-            Some((Area::Units, name)) => classify_among_units(name, kind),
+            Some((SearchFolder::Closed(what), _)) => PathRole::Forbidden(what),
+            Some((SearchFolder::Units, name)) => classify_among_units(name, kind),
             None => match nearest(&self.linked, path) {
                 Some((name, "")) => classify_among_units(name, kind),
                 Some((name, rest)) => classify_among_units(&format!("{name}/{rest}"), kind),
@@ -175,7 +179,8 @@ impl SearchPaths {
             },
         };
         let redirects = self.links.contains(path)
-            || (!folder && (self.above.contains(path.as_str()) || is_above_personal_area(path)));
+            || (!is_folder
+                && (self.above.contains(path.as_str()) || is_above_personal_folder(path)));
         if redirects && !matches!(role, PathRole::Forbidden(_)) {
             REDIRECT
         } else {
@@ -183,8 +188,8 @@ impl SearchPaths {
         }
     }
 
-    fn area_of<'a>(&self, path: &'a HostPath) -> Option<(Area, &'a str)> {
-        nearest(&self.areas, path).map(|(area, rest)| (*area, rest))
+    fn folder_of<'a>(&self, path: &'a HostPath) -> Option<(SearchFolder, &'a str)> {
+        nearest(&self.folders, path).map(|(search_folder, rest)| (*search_folder, rest))
     }
 }
 
@@ -199,25 +204,33 @@ fn nearest<'m, 'p, T>(
         .find_map(|folder| Some((map.get(folder)?, path.below(folder)?)))
 }
 
-fn spelt_areas() -> Vec<(HostPath, Area)> {
-    let mut areas = Vec::new();
-    let mut add = |folder: &str, area| areas.push((HostPath::clean(folder), area));
+fn spelt_folders() -> Vec<(HostPath, SearchFolder)> {
+    let mut folders = Vec::new();
+    let mut add =
+        |folder: &str, search_folder| folders.push((HostPath::clean(folder), search_folder));
     for folder in SYSTEM_FOLDERS.into_iter().chain(SHARED_USER_FOLDERS) {
         let generated = folder.contains("/generator") || folder.ends_with("/transient");
-        add(folder, if generated { GENERATED } else { Area::Units });
+        add(
+            folder,
+            if generated {
+                GENERATED
+            } else {
+                SearchFolder::Units
+            },
+        );
     }
-    for (name, area) in SYSTEMD_FOLDERS {
-        PREFIXES
-            .iter()
-            .for_each(|prefix| add(&format!("{prefix}/systemd/{name}"), area));
+    for (name, search_folder) in SYSTEMD_FOLDERS {
+        for prefix in PREFIXES {
+            add(&format!("{prefix}/systemd/{name}"), search_folder);
+        }
     }
-    QUADLET_FOLDERS
-        .iter()
-        .for_each(|folder| add(folder, QUADLET));
-    INIT_FOLDERS
-        .iter()
-        .for_each(|name| add(&format!("/etc/{name}"), INIT_SCRIPT));
-    areas
+    for folder in QUADLET_FOLDERS {
+        add(folder, QUADLET);
+    }
+    for name in INIT_FOLDERS {
+        add(&format!("/etc/{name}"), INIT_SCRIPT);
+    }
+    folders
 }
 
 /// The links that systemd follows in a physical folder of units, each with its name below that folder.
@@ -249,9 +262,9 @@ fn links_in(tree: &dyn Tree, folder: &HostPath) -> io::Result<Vec<(HostPath, Str
 }
 
 /// The folders of one user's manager: in a home folder, or in /run/user/UID.
-fn personal_area_of(path: &HostPath) -> Option<(Area, &str)> {
-    let mut folders = [path.as_str()].into_iter().chain(path.ancestors());
-    folders.find_map(|folder| {
+fn personal_folder_of(path: &HostPath) -> Option<(SearchFolder, &str)> {
+    let mut upwards = [path.as_str()].into_iter().chain(path.ancestors());
+    upwards.find_map(|folder| {
         let runtime = folder
             .strip_prefix("/run/user/")
             .and_then(|rest| rest.split_once('/'))
@@ -259,12 +272,12 @@ fn personal_area_of(path: &HostPath) -> Option<(Area, &str)> {
         let home = HOME_FOLDERS
             .iter()
             .find(|(name, _)| ends_in(folder, name))
-            .map(|(_, area)| *area);
+            .map(|(_, search_folder)| *search_folder);
         Some((home.or(runtime.then_some(GENERATED))?, path.below(folder)?))
     })
 }
 
-fn is_above_personal_area(path: &HostPath) -> bool {
+fn is_above_personal_folder(path: &HostPath) -> bool {
     let mut above = HOME_FOLDERS
         .iter()
         .flat_map(|(name, _)| name.match_indices('/').filter_map(|(at, _)| name.get(..at)));

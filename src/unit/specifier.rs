@@ -1,6 +1,9 @@
-//! `%n` and its kin.
+//! Specifiers such as `%n`, which systemd replaces in the values of a unit file.
 
-use super::{Unknown, name::Name};
+use super::{
+    name::Name,
+    unknown::{LONGEST_COMMAND, Unknown},
+};
 use crate::base::{HostPath, Tree};
 
 /// Every letter that some release takes after a `%`.
@@ -31,9 +34,16 @@ pub struct Specifiers<'a> {
     pub unit_file: &'a HostPath,
 }
 
+pub struct EnvironmentFile {
+    /// A path, perhaps with wildcards.
+    pub pattern: HostPath,
+    pub is_optional: bool,
+}
+
 impl Specifiers<'_> {
     pub fn expand(&self, text: &str) -> Result<String, Unknown> {
-        let (mut out, mut chars) = (String::new(), text.chars());
+        let mut out = String::new();
+        let mut chars = text.chars();
         while let Some(c) = chars.next() {
             match if c == '%' { chars.next() } else { None } {
                 None | Some('%') => out.push(c),
@@ -42,11 +52,25 @@ impl Specifiers<'_> {
                 }
                 Some(other) => out.extend([c, other]),
             }
-            if out.len() > super::command::LONGEST_COMMAND {
+            if out.len() > LONGEST_COMMAND {
                 return Err(Unknown::TooLong);
             }
         }
         Ok(out)
+    }
+
+    /// Reads the value of an `EnvironmentFile=`. `None` if systemd skips the line.
+    pub fn environment_file(&self, value: &str) -> Result<Option<EnvironmentFile>, Unknown> {
+        if !all_valid(value) {
+            return Ok(None);
+        }
+        let value = self.expand(value)?;
+        let path = value.strip_prefix('-').unwrap_or(&value);
+        let usable = path.starts_with('/') && !path.split('/').any(|part| part == "..");
+        Ok(usable.then(|| EnvironmentFile {
+            pattern: HostPath::clean(path),
+            is_optional: value.starts_with('-'),
+        }))
     }
 
     fn value(&self, letter: char) -> Option<String> {

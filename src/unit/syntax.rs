@@ -31,7 +31,7 @@ pub struct Line {
 
 /// An assignment and the section that it is in.
 #[derive(Clone)]
-pub struct Setting {
+pub struct Directive {
     pub section: Arc<str>,
     pub key: String,
     pub value: String,
@@ -40,14 +40,15 @@ pub struct Setting {
 }
 
 /// The assignments that systemd takes from a file.
-pub fn settings(file: &HostPath, bytes: &[u8]) -> Vec<Setting> {
-    let (mut settings, mut section) = (Vec::new(), None::<Arc<str>>);
+pub fn directives(file: &HostPath, bytes: &[u8]) -> Vec<Directive> {
+    let mut directives = Vec::new();
+    let mut section = None::<Arc<str>>;
     for Line { item, place } in lines(file, bytes) {
         match (item, &section) {
             (Item::Broken(_), _) => break,
             (Item::Section(name), _) => section = Some(name.into()),
             (Item::Assignment { key, value }, Some(section)) => {
-                settings.push(Setting {
+                directives.push(Directive {
                     section: section.clone(),
                     key,
                     value,
@@ -58,21 +59,35 @@ pub fn settings(file: &HostPath, bytes: &[u8]) -> Vec<Setting> {
             _ => {}
         }
     }
-    settings
+    directives
+}
+
+/// An empty assignment resets a list. These are the assignments after the last such reset.
+pub fn since_reset<'a>(
+    directives: impl DoubleEndedIterator<Item = &'a Directive>,
+) -> Vec<&'a Directive> {
+    let mut kept = Vec::from_iter(
+        directives
+            .rev()
+            .take_while(|directive| !directive.value.is_empty()),
+    );
+    kept.reverse();
+    kept
 }
 
 /// Every line but blank ones and comments.
 pub fn lines<'a>(file: &HostPath, bytes: &'a [u8]) -> impl Iterator<Item = Line> + use<'a> {
-    let (file, text) = (
-        Arc::<str>::from(file.as_str()),
-        Arc::<str>::from(String::from_utf8_lossy(bytes)),
-    );
-    let (mut physical, mut bom_seen) = (physical_lines(bytes), false);
+    let file = Arc::<str>::from(file.as_str());
+    let text = Arc::<str>::from(String::from_utf8_lossy(bytes));
+    let mut physical = physical_lines(bytes);
+    let mut bom_seen = false;
     iter::from_fn(move || {
         loop {
-            let (mut joined, mut first) = (Vec::new(), None);
+            let mut joined = Vec::new();
+            let mut first = None;
             for (number, mut line) in physical.by_ref() {
-                // Comments go first, so one may stand inside a continuation, but not behind a byte order mark.
+                // systemd drops comments before anything else. So a comment may stand inside a continued line,
+                // but a `#` after a byte order mark starts none.
                 if matches!(
                     line.iter().find(|byte| !matches!(byte, b' ' | b'\t')),
                     Some(b'#' | b';')
@@ -80,7 +95,8 @@ pub fn lines<'a>(file: &HostPath, bytes: &'a [u8]) -> impl Iterator<Item = Line>
                     continue;
                 }
                 if !bom_seen && let Some(rest) = line.strip_prefix(BOM) {
-                    (line, bom_seen) = (rest, true);
+                    line = rest;
+                    bom_seen = true;
                 }
                 first.get_or_insert((number, line));
                 joined.extend_from_slice(line);
@@ -100,7 +116,8 @@ pub fn lines<'a>(file: &HostPath, bytes: &'a [u8]) -> impl Iterator<Item = Line>
                 start.trim_matches(BLANKS)
             };
             let small = |n: usize| u32::try_from(n).unwrap_or(u32::MAX);
-            let (column, width) = (small(indent + 1), small(shown.chars().count()));
+            let column = small(indent + 1);
+            let width = small(shown.chars().count());
             return Some(Line {
                 item,
                 place: Place {
@@ -124,7 +141,8 @@ fn physical_lines(mut rest: &[u8]) -> impl Iterator<Item = (u32, &[u8])> {
             return None;
         }
         let (line, mut tail) = rest.split_at(rest.iter().position(ends).unwrap_or(rest.len()));
-        let (number, mut seen) = (next_number, Vec::new());
+        let number = next_number;
+        let mut seen = Vec::new();
         while let [byte, after @ ..] = tail
             && ends(byte)
             && !seen.contains(byte)

@@ -5,7 +5,7 @@ use super::{
     name::Name,
     specifier,
     syntax::{BLANKS, is_text},
-    words::{self, BadWord, Style},
+    words::{self, BadWord, Split, Style},
 };
 
 /// Longer spellings stand before their own prefixes.
@@ -14,7 +14,7 @@ const TIME_UNITS: &str = "seconds second sec s minutes minute min months month M
 const SIZE_UNITS: &str = "E P T G M K B";
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Value {
+pub enum ValueKind {
     /// Not checked.
     Any,
     Boolean,
@@ -35,15 +35,15 @@ pub enum Value {
     EnvironmentFile,
 }
 
-/// Neither part quotes the value.
-pub struct Fault {
+/// Neither text quotes the value, which may be a secret.
+pub struct BadValue {
     pub cause: String,
     pub remedy: String,
 }
 
-impl Value {
+impl ValueKind {
     /// An empty value passes: it resets most keys.
-    pub fn check(self, text: &str) -> Result<(), Fault> {
+    pub fn check(self, text: &str) -> Result<(), BadValue> {
         let listed = |words: &str| words.split(' ').any(|word| word == text);
         let unlimited = text == "infinity";
         let (valid, wanted) = match self {
@@ -123,7 +123,7 @@ impl Value {
         if valid {
             Ok(())
         } else {
-            fault(
+            bad_value(
                 "systemd cannot parse its value",
                 &format!("write {wanted}{comment}"),
             )
@@ -131,35 +131,35 @@ impl Value {
     }
 }
 
-fn fault(cause: &str, remedy: &str) -> Result<(), Fault> {
-    Err(Fault {
+fn bad_value(cause: &str, remedy: &str) -> Result<(), BadValue> {
+    Err(BadValue {
         cause: cause.to_owned(),
         remedy: remedy.to_owned(),
     })
 }
 
-fn word_fault(bad: BadWord) -> Result<(), Fault> {
+fn bad_word(bad: BadWord) -> Result<(), BadValue> {
     match bad {
-        BadWord::OpenQuote => fault(&bad.to_string(), "close it, or put a backslash before it"),
-        BadWord::Escape => fault(&bad.to_string(), r"write \\ for a backslash"),
+        BadWord::OpenQuote => bad_value(&bad.to_string(), "close it, or put a backslash before it"),
+        BadWord::Escape => bad_value(&bad.to_string(), r"write \\ for a backslash"),
         // These are bytes that a program may well want.
         BadWord::NotText => Ok(()),
     }
 }
 
-fn specifier_fault() -> Result<(), Fault> {
-    fault(
+fn bad_specifier() -> Result<(), BadValue> {
+    bad_value(
         &exec::BadCommand::Specifier.to_string(),
         "write %% for a percent sign",
     )
 }
 
-fn check_command(text: &str) -> Result<(), Fault> {
+fn check_command(text: &str) -> Result<(), BadValue> {
     let parsed = exec::parse(text);
-    match parsed.fault {
-        Some(exec::BadCommand::Word(bad)) => word_fault(bad),
-        Some(exec::BadCommand::Specifier) => specifier_fault(),
-        Some(bad) => fault(
+    match parsed.error {
+        Some(exec::BadCommand::Word(bad)) => bad_word(bad),
+        Some(exec::BadCommand::Specifier) => bad_specifier(),
+        Some(bad) => bad_value(
             &bad.to_string(),
             "start with the program's full path, then its arguments",
         ),
@@ -167,20 +167,20 @@ fn check_command(text: &str) -> Result<(), Fault> {
     }
 }
 
-fn check_assignments(text: &str) -> Result<(), Fault> {
-    let (words, bad) = words::split(text, Style::Strict);
+fn check_assignments(text: &str) -> Result<(), BadValue> {
+    let Split { words, error } = words::split(text, Style::Strict);
     let assigns = |word: &String| {
         word.split_once('=')
             .is_some_and(|(name, _)| environment::is_name(&name.replace('%', "_")))
             && is_text(word)
     };
-    match bad {
+    match error {
         Some(BadWord::NotText) => {
-            fault(&BadWord::NotText.to_string(), "a variable holds only text")
+            bad_value(&BadWord::NotText.to_string(), "a variable holds only text")
         }
-        Some(bad) => word_fault(bad),
-        None if !words.iter().all(|word| specifier::all_valid(word)) => specifier_fault(),
-        None if !words.iter().all(assigns) => fault(
+        Some(bad) => bad_word(bad),
+        None if !words.iter().all(|word| specifier::all_valid(word)) => bad_specifier(),
+        None if !words.iter().all(assigns) => bad_value(
             "one of its words is not NAME=value",
             "put quotes around an assignment that has spaces: Environment=\"NAME=one two\"",
         ),
@@ -188,12 +188,12 @@ fn check_assignments(text: &str) -> Result<(), Fault> {
     }
 }
 
-fn check_environment_file(text: &str) -> Result<(), Fault> {
+fn check_environment_file(text: &str) -> Result<(), BadValue> {
     let path = text.strip_prefix('-').unwrap_or(text);
     if !specifier::all_valid(path) {
-        specifier_fault()
+        bad_specifier()
     } else if !path.starts_with(['/', '%']) || path.split('/').any(|part| part == "..") {
-        fault(
+        bad_value(
             "its path is not absolute",
             "write one full path with no quotes and no `..`; a `-` before it makes the file optional",
         )

@@ -28,12 +28,15 @@ pub fn next(text: &mut &str, style: Style) -> Result<Option<String>, BadWord> {
     if chars.as_str().is_empty() {
         return Ok(None);
     }
-    let (mut word, mut quote) = (Vec::new(), None);
+    let mut word = Vec::new();
+    let mut quote = None;
     let push = |word: &mut Vec<u8>, c: char| word.extend(c.encode_utf8(&mut [0; 4]).bytes());
     while let Some(c) = chars.next() {
         match c {
             '\\' if style == Style::Variable => {
-                chars.next().into_iter().for_each(|c| push(&mut word, c))
+                if let Some(protected) = chars.next() {
+                    push(&mut word, protected);
+                }
             }
             '\\' => match unescape(chars.as_str()) {
                 Some((bytes, rest)) => {
@@ -41,10 +44,12 @@ pub fn next(text: &mut &str, style: Style) -> Result<Option<String>, BadWord> {
                     chars = rest.chars();
                 }
                 None if style == Style::Strict => return Err(BadWord::Escape),
-                None => [c]
-                    .into_iter()
-                    .chain(chars.next())
-                    .for_each(|c| push(&mut word, c)),
+                None => {
+                    push(&mut word, c);
+                    if let Some(next) = chars.next() {
+                        push(&mut word, next);
+                    }
+                }
             },
             _ if quote == Some(c) => quote = None,
             '"' | '\'' if quote.is_none() => quote = Some(c),
@@ -60,13 +65,23 @@ pub fn next(text: &mut &str, style: Style) -> Result<Option<String>, BadWord> {
     Ok(Some(word))
 }
 
-/// The words up to the first fault, which is what systemd keeps, and that fault.
-pub fn split(mut text: &str, style: Style) -> (Vec<String>, Option<BadWord>) {
+pub struct Split {
+    /// The words before the first error, which are the ones that systemd keeps.
+    pub words: Vec<String>,
+    pub error: Option<BadWord>,
+}
+
+pub fn split(mut text: &str, style: Style) -> Split {
     let mut words = Vec::new();
     loop {
         match next(&mut text, style) {
             Ok(Some(word)) => words.push(word),
-            end => return (words, end.err()),
+            end => {
+                return Split {
+                    words,
+                    error: end.err(),
+                };
+            }
         }
     }
 }

@@ -2,7 +2,7 @@ mod cases;
 mod paths;
 mod properties;
 
-use super::*;
+use super::{unknown::Unknown, *};
 use crate::base::{HostPath, Overlay, Planned};
 
 const UNIT_FILE: &str = "/usr/lib/systemd/system/case.service";
@@ -184,7 +184,7 @@ fn files_are_found_and_ordered_as_by_systemd() {
             )
         });
         let unit = load(&tree(&Vec::from_iter(marked)), name).unwrap().unwrap();
-        let read = unit.settings.iter().map(|setting| setting.file.as_str());
+        let read = unit.directives.iter().map(|setting| setting.file.as_str());
         let unmasked = order
             .iter()
             .filter(|file| !files.contains(&(file, "-> /dev/null")));

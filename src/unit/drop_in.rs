@@ -1,23 +1,21 @@
-//! Finds what systemd would misread, skip with no more than a line in its journal, or refuse to load.
+//! Finds what systemd would misread in a drop-in, or skip with no more than a line in its journal.
 
 use super::{
-    Unit, exec,
-    index::Index,
+    exec,
     keys::{self, Key},
-    load,
-    name::{Name, TYPES},
-    syntax::{self, Item, Line, Setting},
-    value::{Value, boolean},
+    name::TYPES,
+    syntax::{self, Item, Line},
+    value::ValueKind,
 };
-use crate::base::{Diagnostic, HostPath, Tree, text::closest};
+use crate::base::{Diagnostic, HostPath, text::closest};
 
-/// Of each severity; more would be a file that is no drop-in at all.
+/// The limit for errors, and for warnings. A file with more is probably not a drop-in at all.
 const MOST_FINDINGS: usize = 50;
 /// Far above real use. It bounds the time spent on suggestions.
 const LARGEST_DROP_IN: usize = 256 << 10;
-/// An unknown key this near to a known one is a slip. A farther one may be a key of a newer systemd.
-const SLIP_DISTANCE: usize = 2;
-const RESET_HELP: &str =
+/// An unknown key this near to a known one is a typo. A farther one may be a key of a newer systemd.
+const TYPO_DISTANCE: usize = 2;
+pub const RESET_HELP: &str =
     "put an empty `ExecStart=` on the line before, to replace the unit's own command";
 
 /// Checks one drop-in by itself. `unit` is its folder's name without `.d`.
@@ -45,7 +43,8 @@ pub fn check_drop_in(path: &HostPath, unit: &str, bytes: &[u8]) -> Vec<Diagnosti
     }
     let findings = syntax::lines(path, bytes)
         .filter_map(|Line { item, place }| Some(reader.read(&item)?.at(&place)));
-    let (mut errors, mut warnings) = (0, 0);
+    let mut errors = 0;
+    let mut warnings = 0;
     let shown = findings.filter(|finding| {
         let seen = if finding.is_error() {
             &mut errors
@@ -152,13 +151,13 @@ impl Reader<'_> {
         }
         let local = keys::all().filter(|key| key.sections().any(|own| own == section));
         let lower = name.to_lowercase();
-        let is_slip = |near: &str| {
+        let is_typo = |near: &str| {
             near.strip_suffix("Sec") == Some(name)
-                || strsim::damerau_levenshtein(&lower, &near.to_lowercase()) <= SLIP_DISTANCE
+                || strsim::damerau_levenshtein(&lower, &near.to_lowercase()) <= TYPO_DISTANCE
         };
         let near = closest(name, local.map(|key| key.name));
         match near {
-            Some(near) if is_slip(near) => ignored.help(format!("did you mean {near}=?")),
+            Some(near) if is_typo(near) => ignored.help(format!("did you mean {near}=?")),
             _ if !name.starts_with(|c: char| c.is_ascii_uppercase()) || !name.chars().all(|c| c.is_ascii_alphanumeric()) => {
                 ignored.help("no key is spelt like this; set a variable with Environment=, and continue a line with a backslash at its end")
             }
@@ -171,151 +170,42 @@ impl Reader<'_> {
 }
 
 fn check_value(name: &str, key: Key, value: &str) -> Option<Diagnostic> {
-    if let Err(fault) = key.value.check(value) {
-        Some(Diagnostic::error(format!("{name}= is not valid: {}", fault.cause)).help(fault.remedy))
-    } else if key.value == Value::Command && exec::parse(value).unknown_escape {
+    if let Err(bad) = key.value.check(value) {
+        Some(Diagnostic::error(format!("{name}= is not valid: {}", bad.cause)).help(bad.remedy))
+    } else if key.value == ValueKind::Command && exec::parse(value).unknown_escape {
         let message = format!(
             "{name}= has a backslash that starts no escape; systemd keeps it and logs a warning"
         );
         Some(Diagnostic::warning(message).help(r"write \\ for a backslash"))
     } else {
         let message = format!("{name}= is ignored by systemd 252 and older");
-        key.recent
+        key.is_recent
             .then(|| Diagnostic::warning(message).help("check that the node's systemd knows it"))
     }
 }
 
-/// What can be said of a drop-in's effect on a unit that is not at hand. On a node, use [`check_merged`].
+/// What can be said of a drop-in's effect on a unit that is not at hand. On a node, use [`check_merged`](super::check_merged).
 pub fn check_without_unit(path: &HostPath, unit: &str, bytes: &[u8]) -> Vec<Diagnostic> {
-    let mut settings = syntax::settings(path, bytes);
-    settings.retain(|setting| &*setting.section == "Service");
-    let oneshot = settings
+    let mut directives = syntax::directives(path, bytes);
+    directives.retain(|directive| &*directive.section == "Service");
+    let oneshot = directives
         .iter()
-        .rfind(|setting| setting.key == "Type")
+        .rfind(|directive| directive.key == "Type")
         .is_some_and(|last| last.value == "oneshot");
-    let first = settings.iter().find(|setting| setting.key == "ExecStart");
-    let adds = first.filter(|first| !oneshot && !first.value.is_empty()).map(|first| {
-        let message = format!("this adds a second ExecStart= to {unit}, which systemd allows only with Type=oneshot");
-        Diagnostic::warning(message).at(&first.place).help(RESET_HELP)
-    });
-    Vec::from_iter(adds)
-}
-
-/// Why systemd would not load the unit with all its drop-ins. Nothing if there is no such unit. For a type or a
-/// prefix such as `a-.service`, it is every unit that the folder of that name applies to.
-///
-/// No message has a line number, so a fault that a change leaves alone reads the same before and after.
-pub fn check_merged(tree: &dyn Tree, unit: &str) -> Vec<Diagnostic> {
-    let shared =
-        unit == "service" || Name::parse(unit).is_ok_and(|name| name.prefix.ends_with('-'));
-    let Some(index) = shared.then(|| Index::read(tree, "service").ok()).flatten() else {
-        return check_one(tree, unit);
-    };
-    let reached = index
-        .units()
-        .filter(|name| unit == name.suffix || name.family().iter().any(|member| member == unit));
-    reached
-        .flat_map(|name| check_one(tree, &name.to_string()))
-        .collect()
-}
-
-fn check_one(tree: &dyn Tree, unit: &str) -> Vec<Diagnostic> {
-    match load(tree, unit) {
-        Ok(Some(loaded)) if !loaded.is_masked() && unit.ends_with(".service") => {
-            let refused = |(cause, places, remedy): Refusal| {
-                let error = Diagnostic::error(format!("systemd would not load {unit}: {cause}"))
-                    .help(remedy);
-                places
-                    .into_iter()
-                    .fold(error, |error, setting| error.at(&setting.place))
-            };
-            refusals(&loaded).into_iter().map(refused).collect()
-        }
-        Ok(_) => Vec::new(),
-        Err(error) => vec![
-            Diagnostic::error(format!("cannot check {unit}: {error}"))
-                .help("mend or remove that path"),
-        ],
-    }
-}
-
-/// Cause, the lines at fault, remedy.
-type Refusal<'a> = (&'static str, Vec<&'a Setting>, &'static str);
-
-fn refusals(unit: &Unit) -> Vec<Refusal<'_>> {
-    let last = |key| {
-        unit.last("Service", key, |value| {
-            keys::find("Service", key)
-                .is_some_and(|key| !value.is_empty() && key.value.check(value).is_ok())
-        })
-    };
-    let last_of =
-        |key, values: &[&str]| last(key).filter(|setting| values.contains(&setting.value.as_str()));
-    let starts = unit.list("Service", "ExecStart");
-    let commands: usize = starts
+    let first = directives
         .iter()
-        .map(|line| exec::parse(&line.value).commands.len())
-        .sum();
-    let oneshot = unit.service_type() == "oneshot";
-
-    let mut found = Vec::new();
-    if let Some(line) = unit.last("Service", "ExecStart", |value| exec::parse(value).fatal) {
-        found.push((
-            "it cannot parse an ExecStart=",
-            vec![line],
-            "mend that line",
-        ));
-    } else if commands == 0 {
-        let acts = unit
-            .last("Unit", "SuccessAction", |_| true)
-            .is_some_and(|action| action.value != "none");
-        let remains =
-            last("RemainAfterExit").is_some_and(|setting| boolean(&setting.value) == Some(true));
-        if !(oneshot && (acts || (remains && !unit.list("Service", "ExecStop").is_empty()))) {
-            let reset = Vec::from_iter(unit.last("Service", "ExecStart", str::is_empty));
-            found.push((
-                "it has no ExecStart= left",
-                reset,
-                "follow the empty `ExecStart=` with one that has the command",
-            ));
+        .find(|directive| directive.key == "ExecStart");
+    match first {
+        Some(first) if !oneshot && !first.value.is_empty() => {
+            let message = format!(
+                "this adds a second ExecStart= to {unit}, which systemd allows only with Type=oneshot"
+            );
+            vec![
+                Diagnostic::warning(message)
+                    .at(&first.place)
+                    .help(RESET_HELP),
+            ]
         }
-    } else if commands > 1 && !oneshot {
-        let newest = starts.into_iter().rev().take(2).collect();
-        found.push((
-            "it has more than one ExecStart=, which only Type=oneshot allows",
-            newest,
-            RESET_HELP,
-        ));
+        _ => Vec::new(),
     }
-    if oneshot && let Some(line) = last_of("Restart", &["always", "on-success"]) {
-        found.push((
-            "Type=oneshot cannot restart after a success",
-            vec![line],
-            "use Restart=on-failure",
-        ));
-    }
-    if oneshot && let Some(line) = last_of("ExitType", &["cgroup"]) {
-        found.push((
-            "Type=oneshot cannot have ExitType=cgroup",
-            vec![line],
-            "remove one of the two",
-        ));
-    }
-    if let Some(line) = last_of("Type", &["dbus"]).filter(|_| last("BusName").is_none()) {
-        found.push((
-            "Type=dbus needs a BusName=",
-            vec![line],
-            "add the name that the service takes on the bus",
-        ));
-    }
-    if let Some(line) = last_of("KillMode", &["process", "none"])
-        .filter(|_| !unit.list("Service", "PAMName").is_empty())
-    {
-        found.push((
-            "PAMName= needs KillMode=control-group or mixed",
-            vec![line],
-            "change KillMode=",
-        ));
-    }
-    found
 }
