@@ -26,8 +26,8 @@ pub fn enable(tree: &dyn Tree, role: &str) -> Result<String, Diagnostic> {
         own.set(physical, Planned::Absent);
     }
     let kubelet = kubelet::inspect(&own);
-    if let Some(fault) = kubelet.unknown() {
-        return Err(fault.help(format!(
+    if let Some(error) = kubelet.unknown() {
+        return Err(error.help(format!(
             "run this on a node, or with --root on its image; behind a wrapper, add --config-dir={SNIPPET_FOLDER} yourself"
         )));
     }
@@ -35,10 +35,10 @@ pub fn enable(tree: &dyn Tree, role: &str) -> Result<String, Diagnostic> {
         .exec_start()
         .ok_or_else(|| Diagnostic::error(format!("{UNIT} has no ExecStart")))?;
     if let Some(folder) = kubelet.config_dir() {
-        let fault = Diagnostic::error(format!(
+        let error = Diagnostic::error(format!(
             "the kubelet's own command already reads snippets from {folder}"
         ));
-        return Err(fault.help("there is nothing to enable; go on to `mcfgd kubelet set`"));
+        return Err(error.help("there is nothing to enable; go on to `mcfgd kubelet set`"));
     }
     let is_unit_file = line.file.name() == UNIT;
     let name = DROP_INS

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use super::bundle::{Bundle, Item, name_part};
 use crate::{
     base::{Content, Diagnostic, Diagnostics, HostPath, Overlay, Planned, Tree},
-    kubelet::{self, Facts, Rules, SNIPPET_FOLDER, Setting, UNIT, View, Views},
+    kubelet::{self, Facts, Kubelet, Rules, SNIPPET_FOLDER, Setting, UNIT, View, Views},
     model::{Action, Origin},
 };
 
@@ -20,92 +20,55 @@ pub fn set(
     facts: &Facts,
     found: &mut Diagnostics,
 ) -> String {
-    let mut settings = BTreeMap::new();
-    for argument in arguments {
-        for setting in Setting::parse(argument)
-            .map_err(|fault| found.push(fault))
-            .unwrap_or_default()
-        {
-            if let Some(earlier) = settings.insert(name_part(&setting.key()), setting) {
-                found.push(
-                    Diagnostic::error(format!("`{}` is given twice", earlier.key()))
-                        .help("keep one"),
-                );
-            }
-        }
-    }
     let View { tree, kubelet } = node;
-    let folder = kubelet
-        .config_dir()
-        .cloned()
-        .unwrap_or_else(|| HostPath::clean(SNIPPET_FOLDER));
-    let mut files = if kubelet.config_dir().is_some() {
-        Overlay::on(tree)
-    } else {
-        Overlay::default()
+    let (folder, mut files) = match kubelet.config_dir() {
+        Some(folder) => (folder.clone(), Overlay::on(tree)),
+        None => (HostPath::clean(SNIPPET_FOLDER), Overlay::default()),
     };
-    let (mut snippets, mut managed) = (Vec::new(), BTreeMap::new());
-    for (part, setting) in &settings {
-        let (path, name) = (
-            folder.join(&format!("60-{part}.conf")),
-            format!("60-{}-kubelet-{part}", name_part(role)),
-        );
-        let made = setting.snippet().and_then(|snippet| {
-            let content = Content::from(snippet.as_str());
-            let physical = (&files as &dyn Tree).locate(&path);
-            let physical = physical
+    let mut snippets = Vec::new();
+    let mut managed = BTreeMap::new();
+    for (part, setting) in parse(arguments, found) {
+        let object = format!("60-{}-kubelet-{part}", name_part(role));
+        let path = folder.join(&format!("60-{part}.conf"));
+        let placed = setting.snippet().and_then(|text| {
+            let content = Content::from(text.as_str());
+            let physical = (&files as &dyn Tree)
+                .locate(&path)
                 .map_err(|error| Diagnostic::error(format!("cannot read {folder}: {error}")))?;
             files.put(physical.clone(), Planned::File(content.clone()));
-            managed.insert(physical, Origin::from(name.clone()));
-            Ok((
-                setting,
-                name,
-                Item::File {
-                    path,
-                    mode: if setting.is_secret() { 0o600 } else { 0o644 },
-                    content,
-                },
-            ))
+            managed.insert(physical, Origin::from(object.clone()));
+            Ok(content)
         });
-        snippets.extend(made.map_err(|fault| found.push(fault)));
+        match placed {
+            Ok(content) => snippets.push(Snippet {
+                setting,
+                object,
+                path,
+                content,
+            }),
+            Err(error) => found.push(error),
+        }
     }
     let after = View {
         tree: &files,
         kubelet: &kubelet::inspect(&files),
     };
     let mut yaml = String::new();
-    for (setting, name, item) in snippets {
-        let drain = setting
-            .needs_drain([kubelet, after.kubelet])
-            .then_some(Action::Drain);
-        let actions = drain
-            .into_iter()
-            .chain([Action::Restart(UNIT.to_owned())])
-            .collect();
-        let bundle = Bundle {
-            name,
-            role,
-            items: vec![(item, actions)],
-        };
-        yaml += &bundle
-            .to_yaml()
-            .map_err(|fault| found.push(fault))
-            .unwrap_or_default();
+    for snippet in snippets {
+        match snippet.bundle(role, kubelet, after.kubelet).to_yaml() {
+            Ok(objects) => yaml += &objects,
+            Err(error) => found.push(error),
+        }
     }
 
     let mut findings = Diagnostics::default();
     if kubelet.config_dir().is_some() {
-        kubelet::review(
-            &Views {
-                stock: node,
-                before: node,
-                after,
-            },
-            &managed,
-            rules,
-            facts,
-            &mut findings,
-        );
+        let views = Views {
+            stock: node,
+            before: node,
+            after,
+        };
+        kubelet::review(&views, &managed, rules, facts, &mut findings);
     } else {
         kubelet::validate(&files, &managed, None, facts.version, rules, &mut findings);
         if kubelet.unknown().is_none() {
@@ -113,20 +76,69 @@ pub fn set(
             findings.push(warning.help("`mcfgd kubelet enable | mcfgd apply -f -` turns them on"));
         }
     }
-    // Nobody has seen the lines of these snippets, and the messages name the keys. The node's files may be private.
-    found.extend(findings.into_iter().map(|mut finding| {
-        finding
-            .places
-            .iter_mut()
-            .for_each(|place| place.text = None);
-        match finding.object {
-            Some(_) => Diagnostic {
-                places: Vec::new(),
-                object: None,
-                ..finding
-            },
-            None => finding,
-        }
-    }));
+    found.extend(findings.into_iter().map(without_lines));
     yaml
+}
+
+/// The settings, by the part that each gives to the names of its file and its object.
+fn parse(arguments: &[String], found: &mut Diagnostics) -> BTreeMap<String, Setting> {
+    let mut settings = BTreeMap::new();
+    for argument in arguments {
+        let parsed = Setting::parse(argument).unwrap_or_else(|error| {
+            found.push(error);
+            Vec::new()
+        });
+        for setting in parsed {
+            if let Some(earlier) = settings.insert(name_part(&setting.key()), setting) {
+                let error = Diagnostic::error(format!("`{}` is given twice", earlier.key()));
+                found.push(error.help("keep one"));
+            }
+        }
+    }
+    settings
+}
+
+struct Snippet {
+    setting: Setting,
+    /// The name of its MachineConfig.
+    object: String,
+    path: HostPath,
+    content: Content,
+}
+
+impl Snippet {
+    /// `before` and `after` are the node's kubelet without the new snippets and with them.
+    fn bundle<'a>(self, role: &'a str, before: &Kubelet, after: &Kubelet) -> Bundle<'a> {
+        let mut actions = Vec::new();
+        if self.setting.needs_drain(before, after) {
+            actions.push(Action::Drain);
+        }
+        actions.push(Action::Restart(UNIT.to_owned()));
+        let file = Item::File {
+            path: self.path,
+            mode: if self.setting.is_secret() {
+                0o600
+            } else {
+                0o644
+            },
+            content: self.content,
+        };
+        Bundle {
+            name: self.object,
+            role,
+            items: vec![(file, actions)],
+        }
+    }
+}
+
+/// The user has not seen the generated snippets, so a place in one would not help. The node's own files may be
+/// private, so their lines are not quoted.
+fn without_lines(mut finding: Diagnostic) -> Diagnostic {
+    if finding.object.take().is_some() {
+        finding.places.clear();
+    }
+    for place in &mut finding.places {
+        place.text = None;
+    }
+    finding
 }

@@ -5,15 +5,14 @@ use std::io;
 use serde::de::IgnoredAny;
 use serde_json::{Map, Value};
 
-use super::{
-    API_VERSION, KIND,
-    fields::CONFIGURATION,
-    schema::{Key, Type},
-};
+use super::{fields::CONFIGURATION, key::Key, schema::Type, secrets::names_secret};
 use crate::{
     base::{Content, Diagnostic, HostPath, Place},
     yaml::{self, Node, Repeats},
 };
+
+pub const API_VERSION: &str = "kubelet.config.k8s.io/v1beta1";
+pub const KIND: &str = "KubeletConfiguration";
 
 #[derive(Clone)]
 pub struct Document {
@@ -24,9 +23,9 @@ pub struct Document {
     /// Without `apiVersion` and `kind`. Empty if the file does not parse.
     pub settings: Value,
     /// Why the kubelet cannot load the file.
-    pub fatal: Vec<Diagnostic>,
+    pub load_errors: Vec<Diagnostic>,
     /// Where a second document starts.
-    pub surplus: Option<Place>,
+    pub second_document: Option<Place>,
     root: Option<Node>,
     whole: Place,
     /// It names a setting that may hold a secret, so no line of it is quoted.
@@ -42,39 +41,42 @@ impl Document {
         repeats: Repeats,
     ) -> Self {
         let whole = Place::whole(name);
-        let (path, settings) = (HostPath::clean(name), Value::Object(Map::new()));
+        let path = HostPath::clean(name);
+        let settings = Value::Object(Map::new());
         let is_secret = content.as_ref().is_ok_and(|bytes| names_secret(bytes));
         let mut document = Self {
             path,
             physical,
             settings,
-            fatal: Vec::new(),
-            surplus: None,
+            load_errors: Vec::new(),
+            second_document: None,
             root: None,
             whole,
             is_secret,
         };
-        let faults = match content {
+        let errors = match content {
             Ok(bytes) => document
                 .parse(name, &bytes, repeats)
-                .unwrap_or_else(|fault| vec![fault]),
+                .unwrap_or_else(|error| vec![error]),
             Err(error) => vec![
                 Diagnostic::error(format!("the file cannot be read: {error}")).at(&document.whole),
             ],
         };
-        let stops = |fault: Diagnostic| Diagnostic {
-            message: format!("the kubelet would not start: {}", fault.message),
-            ..fault
+        let stops = |error: Diagnostic| Diagnostic {
+            message: format!("the kubelet would not start: {}", error.message),
+            ..error
         };
-        document.fatal = faults.into_iter().map(stops).collect();
+        document.load_errors = errors.into_iter().map(stops).collect();
         let places = document
-            .fatal
+            .load_errors
             .iter_mut()
-            .flat_map(|fault| &mut fault.places)
-            .chain(&mut document.surplus);
-        places
-            .filter(|_| is_secret)
-            .for_each(|place| place.text = None);
+            .flat_map(|error| &mut error.places)
+            .chain(&mut document.second_document);
+        if is_secret {
+            for place in places {
+                place.text = None;
+            }
+        }
         document
     }
 
@@ -87,21 +89,21 @@ impl Document {
         let header = format!("start the file with `apiVersion: {API_VERSION}` and `kind: {KIND}`");
         let mut documents = yaml::parse_all(name, bytes, repeats)?.into_iter();
         let Some(root) = documents.next().filter(|root| root.as_map().is_some()) else {
-            let fault = Diagnostic::error("the file's first document is empty, or is not a map");
-            return Err(fault.at(&self.whole).help(header));
+            let error = Diagnostic::error("the file's first document is empty, or is not a map");
+            return Err(error.at(&self.whole).help(header));
         };
-        self.surplus = documents
+        self.second_document = documents
             .find(|node| !matches!(node.value, yaml::Value::Null))
             .map(|node| node.place);
-        let mut faults = Vec::from_iter(
-            self.dialect_fault(bytes)
-                .filter(|_| repeats == Repeats::Never),
-        );
+        let mut errors = Vec::new();
+        if repeats == Repeats::Never {
+            errors.extend(self.unsupported_syntax(bytes));
+        }
         for (key, expected) in [("apiVersion", API_VERSION), ("kind", KIND)] {
             let found = root.get(key);
             if found.and_then(Node::as_str) != Some(expected) {
                 let place = &found.unwrap_or(&root).place;
-                faults.push(
+                errors.push(
                     Diagnostic::error(format!("`{key}` must be {expected}"))
                         .at(place)
                         .help(&header),
@@ -113,24 +115,24 @@ impl Document {
             settings.retain(|name, _| !matches!(name.as_str(), "apiVersion" | "kind"));
         }
         self.root = Some(root);
-        Ok(faults)
+        Ok(errors)
     }
 
     /// What is good YAML, but not to the kubelet when it reads a snippet.
-    fn dialect_fault(&self, bytes: &[u8]) -> Option<Diagnostic> {
+    fn unsupported_syntax(&self, bytes: &[u8]) -> Option<Diagnostic> {
         let at = |line: usize| Place {
             line: line.try_into().unwrap_or(u32::MAX),
             column: 1,
             ..self.whole.clone()
         };
         if bytes.trim_ascii_start().starts_with(b"{") {
-            let error = serde_json::from_slice::<IgnoredAny>(bytes).err()?;
-            let fault = Diagnostic::error(
+            let line = serde_json::from_slice::<IgnoredAny>(bytes).err()?.line();
+            let error = Diagnostic::error(
                 "a file that starts with `{` is read as JSON, and this is not JSON",
             );
             return Some(
-                fault
-                    .at(&at(error.line()))
+                error
+                    .at(&at(line))
                     .help("write it as JSON, or without the outer braces"),
             );
         }
@@ -150,9 +152,11 @@ impl Document {
             })
     }
 
-    /// What the file says at `key`, in any case, or the null or other value that replaces what holds `key`.
-    pub fn says(&self, key: &Key) -> Option<&Value> {
-        let (mut value, mut kind) = (&self.settings, Some(CONFIGURATION));
+    /// The value that the file gives `key`, in any letter case. If the file replaces a map above the key, say with
+    /// a null, it is that value.
+    pub fn value_at(&self, key: &Key) -> Option<&Value> {
+        let mut value = &self.settings;
+        let mut kind = Some(CONFIGURATION);
         for part in key.parts() {
             let Value::Object(map) = value else { break };
             let field = kind.and_then(|kind: Type| kind.field(part));
@@ -165,14 +169,16 @@ impl Document {
                     .find(|(name, _)| field.is_some() && is_it(name))
                     .map(|(_, value)| value)
             };
-            (value, kind) = (map.get(part).or_else(alike)?, field.map(|field| field.kind));
+            value = map.get(part).or_else(alike)?;
+            kind = field.map(|field| field.kind);
         }
         Some(value)
     }
 
     /// The place of `key`, or of as much of it as the file has.
     pub fn place(&self, key: &Key) -> Place {
-        let (mut node, mut place) = (self.root.as_ref(), &self.whole);
+        let mut node = self.root.as_ref();
+        let mut place = &self.whole;
         for part in key.parts() {
             let found = match node.map(|node| &node.value) {
                 Some(yaml::Value::Map(pairs)) => pairs
@@ -186,19 +192,16 @@ impl Document {
                     .map(|node| (node, &node.place)),
                 _ => None,
             };
-            let Some(found) = found else { break };
-            (node, place) = (Some(found.0), found.1);
+            let Some((inner, inner_place)) = found else {
+                break;
+            };
+            node = Some(inner);
+            place = inner_place;
         }
-        Place {
-            text: place.text.clone().filter(|_| !self.is_secret),
-            ..place.clone()
+        let mut place = place.clone();
+        if self.is_secret {
+            place.text = None;
         }
+        place
     }
-}
-
-/// Whether `text` has `staticPodURL` or `staticPodURLHeader`. It need not parse, and may be misspelt or UTF-16.
-pub fn names_secret(text: &[u8]) -> bool {
-    let letters = text.iter().filter(|byte| byte.is_ascii_alphabetic());
-    String::from_iter(letters.map(|byte| char::from(byte.to_ascii_lowercase())))
-        .contains("staticpodurl")
 }

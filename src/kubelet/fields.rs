@@ -1,23 +1,21 @@
 //! Every field of KubeletConfiguration v1beta1: its type and range, its default, its flag, and the release that
-//! brought it if that was after 1.28. The few defaults that depend on other fields are in [`config`](super::config).
+//! brought it if that was after 1.28. The few defaults that depend on other fields are in `layers.rs`.
 
 use super::{
     formats::*,
     schema::{
         Field,
         Format::{Any, OneOf},
-        Type::{
-            self, Bool, Duration, DurationOrNanos, Float, Int, List, Map, Quantity, Struct, Text,
-        },
-        field,
+        Type::{self, Bool, Duration, DurationOrNanos, Float, List, Map, Quantity, Struct, Text},
+        field, int,
     },
 };
 
 const MAX: i64 = i32::MAX as i64;
-const INT32: Type = Int(i32::MIN as i64, MAX);
-const INT64: Type = Int(i64::MIN, i64::MAX);
-const COUNT: Type = Int(0, MAX);
-const PORT: Type = Int(0, 65535);
+const INT32: Type = int(i32::MIN as i64, MAX);
+const INT64: Type = int(i64::MIN, i64::MAX);
+const COUNT: Type = int(0, MAX);
+const PORT: Type = int(0, 65535);
 const STRING: Type = Text(Any);
 const DURATION: Type = Duration(Any);
 
@@ -42,7 +40,7 @@ const FIELDS: &[Field] = &[
     field("defaultPodSysctls", Map(POD_SYSCTL, &STRING)).since(37),
     field("singleProcessOOMKill", Bool).optional().since(32),
     field("crashLoopBackOff", Struct(&[field("maxContainerRestartPeriod", Duration(BACK_OFF)).optional()])).since(32),
-    field("userNamespaces", Struct(&[field("idsPerPod", Int(65536, u32::MAX as i64)).optional()])).optional().since(33),
+    field("userNamespaces", Struct(&[field("idsPerPod", int(65536, u32::MAX as i64)).optional()])).optional().since(33),
     field("configMapAndSecretChangeDetectionStrategy", Text(OneOf(&["Get", "Cache", "Watch"]))).or("Watch"),
 
     // The kubelet's own servers
@@ -55,7 +53,7 @@ const FIELDS: &[Field] = &[
     field("tlsCertFile", STRING).flag("tls-cert-file"),
     field("tlsPrivateKeyFile", STRING).flag("tls-private-key-file"),
     field("tlsCipherSuites", List(&Text(CIPHER))).flag("tls-cipher-suites"),
-    field("tlsCurvePreferences", List(&Int(1, 65535))).flag("tls-curve-preferences").since(36),
+    field("tlsCurvePreferences", List(&int(1, 65535))).flag("tls-curve-preferences").since(36),
     field("tlsMinVersion", Text(OneOf(&["VersionTLS10", "VersionTLS11", "VersionTLS12", "VersionTLS13"])))
         .flag("tls-min-version"),
     field("rotateCertificates", Bool).flag("rotate-certificates"),
@@ -93,7 +91,7 @@ const FIELDS: &[Field] = &[
     field("nodeStatusUpdateFrequency", DURATION).or("10s").flag("node-status-update-frequency"),
     field("nodeStatusReportFrequency", DURATION).or("5m"),
     field("nodeLeaseDurationSeconds", COUNT).or("40"),
-    field("nodeStatusMaxImages", Int(-1, MAX)).if_absent("50").flag("node-status-max-images"),
+    field("nodeStatusMaxImages", int(-1, MAX)).if_absent("50").flag("node-status-max-images"),
     field("registerNode", Bool).if_absent("true").flag("register-node"),
     field("registerWithTaints", List(&Struct(&[
         field("key", Text(TAINT_KEY)).if_absent("\"\""),
@@ -111,8 +109,8 @@ const FIELDS: &[Field] = &[
     field("hairpinMode", Text(OneOf(&["promiscuous-bridge", "hairpin-veth", "none"]))).or("promiscuous-bridge")
         .flag("hairpin-mode"),
     field("makeIPTablesUtilChains", Bool).if_absent("true").flag("make-iptables-util-chains"),
-    field("iptablesMasqueradeBit", Int(0, 31)).if_absent("14"),
-    field("iptablesDropBit", Int(0, 31)).if_absent("15"),
+    field("iptablesMasqueradeBit", int(0, 31)).if_absent("14"),
+    field("iptablesDropBit", int(0, 31)).if_absent("15"),
 
     // The runtime, images, volumes and containers' logs
     field("containerRuntimeEndpoint", Text(SOCKET)).or("unix:///run/containerd/containerd.sock")
@@ -122,22 +120,22 @@ const FIELDS: &[Field] = &[
     field("registryPullQPS", COUNT).if_absent("5").flag("registry-qps"),
     field("registryBurst", COUNT).or("10").flag("registry-burst"),
     field("serializeImagePulls", Bool).if_absent("true").flag("serialize-image-pulls"),
-    field("maxParallelImagePulls", Int(1, MAX)).optional(),
+    field("maxParallelImagePulls", int(1, MAX)).optional(),
     field("imagePullCredentialsVerificationPolicy", Text(OneOf(&[
         "NeverVerify", "NeverVerifyPreloadedImages", "NeverVerifyAllowlistedImages", "AlwaysVerify",
     ]))).since(33),
     field("preloadedImagesVerificationAllowlist", List(&Text(IMAGE_PATTERN))).since(33),
     field("imageMinimumGCAge", DURATION).or("2m").flag("minimum-image-ttl-duration"),
     field("imageMaximumGCAge", Duration(NOT_NEGATIVE)).or("0s").since(29),
-    field("imageGCHighThresholdPercent", Int(0, 100)).if_absent("85").flag("image-gc-high-threshold"),
-    field("imageGCLowThresholdPercent", Int(0, 100)).if_absent("80").flag("image-gc-low-threshold"),
+    field("imageGCHighThresholdPercent", int(0, 100)).if_absent("85").flag("image-gc-high-threshold"),
+    field("imageGCLowThresholdPercent", int(0, 100)).if_absent("80").flag("image-gc-low-threshold"),
     field("volumeStatsAggPeriod", DURATION).or("1m").flag("volume-stats-agg-period"),
     field("volumePluginDir", STRING).or("/usr/libexec/kubernetes/kubelet-plugins/volume/exec/")
         .flag("volume-plugin-dir"),
     field("enableControllerAttachDetach", Bool).if_absent("true").flag("enable-controller-attach-detach"),
     field("containerLogMaxSize", Text(LOG_SIZE)).or("10Mi").flag("container-log-max-size"),
-    field("containerLogMaxFiles", Int(2, MAX)).if_absent("5").flag("container-log-max-files"),
-    field("containerLogMaxWorkers", Int(1, MAX)).if_absent("1").since(30),
+    field("containerLogMaxFiles", int(2, MAX)).if_absent("5").flag("container-log-max-files"),
+    field("containerLogMaxWorkers", int(1, MAX)).if_absent("1").since(30),
     field("containerLogMonitorInterval", Duration(LOG_INTERVAL)).if_absent("10s").since(30),
 
     // Cgroups and reservations
@@ -161,8 +159,8 @@ const FIELDS: &[Field] = &[
     field("memoryReservationPolicy", Text(OneOf(&["None", "TieredReservation"]))).or("None").since(36),
     field("failSwapOn", Bool).if_absent("true").flag("fail-swap-on"),
     field("memorySwap", Struct(&[field("swapBehavior", Text(OneOf(&["NoSwap", "LimitedSwap"])))])),
-    field("oomScoreAdj", Int(-1000, 1000)).if_absent("-999").flag("oom-score-adj"),
-    field("maxOpenFiles", Int(0, i64::MAX)).or("1000000").flag("max-open-files"),
+    field("oomScoreAdj", int(-1000, 1000)).if_absent("-999").flag("oom-score-adj"),
+    field("maxOpenFiles", int(0, i64::MAX)).or("1000000").flag("max-open-files"),
     field("protectKernelDefaults", Bool).flag("protect-kernel-defaults"),
 
     // Resource managers
@@ -218,6 +216,6 @@ const FIELDS: &[Field] = &[
     ])),
     field("tracing", Struct(&[
         field("endpoint", Text(COLLECTOR)).optional(),
-        field("samplingRatePerMillion", Int(0, 1_000_000)).optional(),
+        field("samplingRatePerMillion", int(0, 1_000_000)).optional(),
     ])).optional(),
 ];

@@ -3,10 +3,11 @@
 use serde_json::{Value, json};
 
 use super::{
-    fault::{Fault, Harm, is_slip},
     fields::CONFIGURATION,
     go,
-    schema::{Field, Key, Type},
+    key::Key,
+    problem::{Consequence, Problem, is_typo},
+    schema::{Field, Type},
     version::{KNOWN, Release},
 };
 use crate::base::{
@@ -19,26 +20,19 @@ const PLAIN: &str = "application-metrics-count-limit boot-id-file bootstrap-kube
     cloud-provider config config-dir container-hints containerd containerd-namespace event-storage-age-limit \
     event-storage-event-limit experimental-mounter-path global-housekeeping-interval hostname-override \
     housekeeping-interval image-credential-provider-bin-dir image-credential-provider-config kubeconfig lock-file \
-    machine-id-file maximum-dead-containers maximum-dead-containers-per-container minimum-container-ttl-duration \
+    node-id-file maximum-dead-containers maximum-dead-containers-per-container minimum-container-ttl-duration \
     node-ip node-labels pod-infra-container-image root-dir runtime-cgroups storage-driver-buffer-duration \
     storage-driver-db storage-driver-host storage-driver-password storage-driver-table storage-driver-user";
 /// Flags that need no value and have no field.
 const SWITCHES: &str = "enable-load-reader exit-on-lock-contention experimental-allocatable-ignore-eviction help \
     keep-terminated-pod-volumes log-cadvisor-usage register-schedulable seccomp-default storage-driver-secure version";
-/// The first release without each.
+/// Flags that have been removed, each with the first release that lacks it.
 const REMOVED: [(&str, Release); 4] = [
     ("keep-terminated-pod-volumes", 31),
     ("cloud-config", 34),
     ("register-schedulable", 34),
     ("pod-infra-container-image", 35),
 ];
-/// Flags whose values may be secrets.
-pub const SECRET: [&str; 3] = [
-    "--manifest-url",
-    "--manifest-url-header",
-    "--storage-driver-password",
-];
-
 /// Its value may be a secret, so it has no `Debug`.
 #[derive(Clone)]
 pub struct Flag {
@@ -59,7 +53,8 @@ pub struct Override {
 
 /// The flags in order. A word that is no flag becomes one with an empty name.
 pub fn parse<'a>(mut words: impl Iterator<Item = (&'a String, &'a HostPath)>) -> Vec<Flag> {
-    let (mut flags, fields) = (Vec::new(), with_fields());
+    let mut flags = Vec::new();
+    let fields = with_fields();
     while let Some((word, file)) = words.next() {
         let (name, value) = match (word.strip_prefix("--"), word.strip_prefix("-v")) {
             (Some(""), _) => continue,
@@ -94,48 +89,10 @@ pub fn parse<'a>(mut words: impl Iterator<Item = (&'a String, &'a HostPath)>) ->
     flags
 }
 
-/// `content` without its comment lines, and with continued lines joined, as in a script or a unit file.
-pub fn logical_lines(content: &[u8]) -> String {
-    let text = String::from_utf8_lossy(content);
-    let lines = text
-        .lines()
-        .filter(|line| !line.trim_start().starts_with(['#', ';']));
-    Vec::from_iter(lines).join("\n").replace("\\\n", " ")
-}
-
-/// The words of `text`, roughly as a shell splits them. One that holds a flag, as `ARGS=--v=2` does, starts there.
-pub fn words(text: &str) -> impl Iterator<Item = String> {
-    let words = text.split(|c: char| c.is_whitespace() || ";&|()".contains(c));
-    words
-        .map(|word| word.replace(['"', '\'', '\\'], ""))
-        .filter(|word| !word.is_empty())
-        .map(|word| {
-            match word
-                .split_once("--")
-                .filter(|(before, _)| before.ends_with(['=', ':']))
-            {
-                Some((_, flag)) => format!("--{}", flag.trim_start_matches('-')),
-                None => word,
-            }
-        })
-}
-
-/// What looks like a flag in `texts`, each with its file, whether or not it reaches the kubelet.
-pub fn in_texts<'a>(texts: impl IntoIterator<Item = (&'a str, &'a HostPath)>) -> Vec<Flag> {
-    let words = Vec::from_iter(
-        texts
-            .into_iter()
-            .flat_map(|(text, file)| words(text).map(move |word| (word, file))),
-    );
-    let mut flags = parse(words.iter().map(|(word, file)| (word, *file)));
-    flags.retain(|flag| !flag.name.is_empty());
-    flags
-}
-
-/// Whether `text` gives a flag whose value `kubelet show` masks.
-pub fn holds_secret_flag(text: &str) -> bool {
-    let text = text.replace('_', "-");
-    SECRET.iter().any(|flag| text.contains(flag))
+/// The value of the last use of a flag; `None` if there is none, or if that is empty.
+pub fn last<'a>(flags: &'a [Flag], name: &str) -> Option<&'a str> {
+    let flag = flags.iter().rfind(|flag| flag.name == name)?;
+    Some(flag.value.as_str()).filter(|value| !value.is_empty())
 }
 
 /// Every field that has a flag.
@@ -153,24 +110,24 @@ pub fn with_fields() -> Vec<(Key, &'static Field)> {
 /// A flag replaces the files' whole value, but several uses of one for a list or a map add up.
 pub fn overrides(flags: &[Flag]) -> Vec<Override> {
     let of_field = |(key, field): (Key, &Field)| {
-        let uses = flags.iter().filter(|flag| flag.name == field.flag);
-        let (value, flag) = uses
-            .filter_map(|flag| Some((value(field, &flag.value)?, flag)))
-            .reduce(|sum, next| {
-                // Taints are the exception.
-                (
-                    if field.flag == "register-with-taints" {
-                        next.0
-                    } else {
-                        add(sum.0, next.0)
-                    },
-                    next.1,
-                )
-            })?;
+        let mut sum = Value::Null;
+        let mut last = None;
+        for flag in flags.iter().filter(|flag| flag.name == field.flag) {
+            let Some(value) = value(field, &flag.value) else {
+                continue;
+            };
+            // Taints are the one list that a later use replaces.
+            sum = if field.flag == "register-with-taints" {
+                value
+            } else {
+                add(sum, value)
+            };
+            last = Some(flag);
+        }
         Some(Override {
             key,
-            value,
-            flag: flag.clone(),
+            value: sum,
+            flag: last?.clone(),
         })
     };
     with_fields().into_iter().filter_map(of_field).collect()
@@ -191,10 +148,13 @@ fn add(earlier: Value, later: Value) -> Value {
 }
 
 /// Why the kubelet would refuse `flag` itself, whatever the other settings.
-pub fn check(flag: &Flag, release: Release) -> Option<Fault> {
+pub fn check(flag: &Flag, release: Release) -> Option<Problem> {
     let fields = with_fields();
-    let (name, shown) = (flag.name.as_str(), brief(&flag.name));
-    let fault = |harm, cause, remedy: &str| Some(Fault::new(harm, Vec::new(), cause, remedy));
+    let name = flag.name.as_str();
+    let shown = brief(&flag.name);
+    let problem = |consequence, cause, remedy: &str| {
+        Some(Problem::new(consequence, Vec::new(), cause, remedy))
+    };
     let known = || {
         PLAIN
             .split(' ')
@@ -209,27 +169,27 @@ pub fn check(flag: &Flag, release: Release) -> Option<Fault> {
         .iter()
         .any(|(removed, since)| *removed == name && release >= *since);
     if name.is_empty() {
-        fault(
-            Harm::Stops,
+        problem(
+            Consequence::Stops,
             "its command line has a word that is no flag".into(),
             "write each flag as --name=value",
         )
     } else if is_removed || field.is_some_and(|field| field.since > release) {
-        fault(
-            Harm::Stops,
+        problem(
+            Consequence::Stops,
             format!("this release has no flag `--{shown}`"),
             "remove it",
         )
     } else if !known().any(|known| known == name) {
         // Distributions add flags of their own, so only a near miss is sure to be wrong.
-        match closest(name, known()).filter(|near| is_slip(name, near)) {
-            Some(near) if KNOWN.contains(&release) => fault(
-                Harm::Stops,
+        match closest(name, known()).filter(|near| is_typo(name, near)) {
+            Some(near) if KNOWN.contains(&release) => problem(
+                Consequence::Stops,
                 format!("it has no flag `--{shown}`"),
                 &format!("did you mean `--{near}`?"),
             ),
-            _ => fault(
-                Harm::Doubtful,
+            _ => problem(
+                Consequence::Uncertain,
                 format!(
                     "mcfgd does not know the flag `--{shown}`, which stops a kubelet that lacks it"
                 ),
@@ -237,8 +197,8 @@ pub fn check(flag: &Flag, release: Release) -> Option<Fault> {
             ),
         }
     } else if field.is_some_and(|field| value(field, &flag.value).is_none()) {
-        fault(
-            Harm::Stops,
+        problem(
+            Consequence::Stops,
             format!("it cannot read the value of `--{shown}`"),
             "`kubelet --help` gives the form",
         )
@@ -263,10 +223,10 @@ fn value(field: &Field, text: &str) -> Option<Value> {
             .collect(),
         ("vmodule", _) => items().map(module_level).collect(),
         (_, Type::Map(..)) => pairs(text, '=', |value| Some(value.into())),
-        (_, Type::List(Type::Int(..))) => items().map(go::integer).collect(),
+        (_, Type::List(Type::Int { .. })) => items().map(go::integer).collect(),
         (_, Type::List(_)) => Some(items().map(|item| item.trim_matches('"')).collect()),
         (_, Type::Bool) => go::boolean(text).map(Value::from),
-        (_, Type::Int(..)) => go::integer(text).map(Value::from),
+        (_, Type::Int { .. }) => go::integer(text).map(Value::from),
         (_, Type::Duration(_) | Type::DurationOrNanos) => {
             go::duration(text).map(|nanos| go::duration_text(nanos).into())
         }

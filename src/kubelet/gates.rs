@@ -5,8 +5,8 @@ use std::ops::RangeInclusive;
 use serde_json::Value;
 
 use super::{
-    fault::{Fault, Harm, is_slip},
-    schema::Key,
+    key::Key,
+    problem::{Consequence, Problem, is_typo},
     version::{KNOWN, Release},
 };
 use crate::base::{Diagnostics, text::closest};
@@ -50,23 +50,24 @@ pub fn is_on(name: &str, set: &Value, release: Release) -> Option<bool> {
     set[name].as_bool().or(set[group].as_bool()).or(default)
 }
 
-/// The faults in `featureGates`.
-pub fn check(set: &Value, release: Release) -> Vec<Fault> {
+/// The problems in `featureGates`.
+pub fn check(set: &Value, release: Release) -> Vec<Problem> {
     let gates = set
         .as_object()
         .into_iter()
         .flatten()
         .filter_map(|(name, on)| Some((name, on.as_bool()?)));
     gates
-        .filter_map(|(name, on)| fault(name, on, release))
+        .filter_map(|(name, on)| problem(name, on, release))
         .take(Diagnostics::MOST)
         .collect()
 }
 
-fn fault(name: &str, on: bool, release: Release) -> Option<Fault> {
+fn problem(name: &str, on: bool, release: Release) -> Option<Problem> {
     let key = Key::parse("featureGates").join(name);
-    let fault =
-        |harm, cause, remedy: String| Some(Fault::in_name(harm, key.clone(), cause, remedy));
+    let problem = |consequence, cause, remedy: String| {
+        Some(Problem::in_name(consequence, key.clone(), cause, remedy))
+    };
     let is_measured = MEASURED.contains(&release);
     let was_there = MEASURED
         .clone()
@@ -77,37 +78,37 @@ fn fault(name: &str, on: bool, release: Release) -> Option<Fault> {
             let escape = "remove it; if it is newer than 1.34, list it under `extraKubeletKeys` in mcfgd's config.yaml";
             let remedy = near.map_or(escape.into(), |near| format!("did you mean `{near}`?"));
             if is_measured
-                || (KNOWN.contains(&release) && near.is_some_and(|near| is_slip(name, near)))
+                || (KNOWN.contains(&release) && near.is_some_and(|near| is_typo(name, near)))
             {
-                fault(
-                    Harm::Stops,
+                problem(
+                    Consequence::Stops,
                     format!("`{key}` is not a feature gate"),
                     remedy,
                 )
             } else {
-                fault(
-                    Harm::Doubtful,
+                problem(
+                    Consequence::Uncertain,
                     format!("`{key}` is unknown to mcfgd, and stops a kubelet that lacks it"),
                     remedy,
                 )
             }
         }
-        Some(ABSENT) if is_measured || (was_there && release > *MEASURED.end()) => fault(
-            Harm::Stops,
+        Some(ABSENT) if is_measured || (was_there && release > *MEASURED.end()) => problem(
+            Consequence::Stops,
             format!("`{key}` is not a feature gate of this release"),
             "remove it".into(),
         ),
         Some(state @ ("locked-on" | "locked-off"))
             if release >= *MEASURED.start() && on != (state == "locked-on") =>
         {
-            fault(
-                Harm::Stops,
+            problem(
+                Consequence::Stops,
                 format!("`{key}` is locked to {}", !on),
                 "remove it".into(),
             )
         }
-        Some(ABSENT | "locked-on" | "locked-off" | "on" | "off") if !is_measured => fault(
-            Harm::Doubtful,
+        Some(ABSENT | "locked-on" | "locked-off" | "on" | "off") if !is_measured => problem(
+            Consequence::Uncertain,
             format!(
                 "`{key}` may not be a feature gate of this release, and would then stop the kubelet"
             ),
@@ -158,13 +159,20 @@ mod tests {
 
     #[test]
     fn unknown_removed_and_locked_gates_stop_the_kubelet() {
-        let harm = |name, on, release| fault(name, on, release).map(|fault| fault.harm);
-        assert_eq!(harm("NodeSwap", false, 33), None);
-        assert_eq!(harm("NodeSwap", false, 34), Some(Harm::Stops));
-        assert_eq!(harm("NodeSwap", true, 36), Some(Harm::Doubtful));
-        assert_eq!(harm("AppArmor", true, 34), Some(Harm::Stops));
-        assert_eq!(harm("Nonsense", true, 34), Some(Harm::Stops));
-        assert_eq!(harm("Nonsense", true, 35), Some(Harm::Doubtful));
-        assert_eq!(harm("memoryQOS", true, 35), Some(Harm::Stops));
+        let consequence =
+            |name, on, release| problem(name, on, release).map(|problem| problem.consequence);
+        assert_eq!(consequence("NodeSwap", false, 33), None);
+        assert_eq!(consequence("NodeSwap", false, 34), Some(Consequence::Stops));
+        assert_eq!(
+            consequence("NodeSwap", true, 36),
+            Some(Consequence::Uncertain)
+        );
+        assert_eq!(consequence("AppArmor", true, 34), Some(Consequence::Stops));
+        assert_eq!(consequence("Nonsense", true, 34), Some(Consequence::Stops));
+        assert_eq!(
+            consequence("Nonsense", true, 35),
+            Some(Consequence::Uncertain)
+        );
+        assert_eq!(consequence("memoryQOS", true, 35), Some(Consequence::Stops));
     }
 }

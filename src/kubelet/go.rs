@@ -89,7 +89,8 @@ impl CpuSet {
     pub fn parse(text: &str) -> Option<Self> {
         let range = |part: &str| {
             let (first, last) = part.split_once('-').unwrap_or((part, part));
-            let (first, last) = (first.parse::<u32>().ok()?, last.parse::<u32>().ok()?);
+            let first = first.parse::<u32>().ok()?;
+            let last = last.parse::<u32>().ok()?;
             (first <= last).then_some((u64::from(first), u64::from(last)))
         };
         let mut parts = text.split(',').map(range).collect::<Option<Vec<_>>>()?;

@@ -12,41 +12,18 @@ struct Launcher {
     operands: usize,
 }
 
-const fn launcher(
-    name: &'static str,
-    short: &'static str,
-    long: &'static str,
-    operands: usize,
-) -> Launcher {
-    Launcher {
-        name,
-        short,
-        long,
-        operands,
-    }
-}
-
+#[rustfmt::skip]
 const LAUNCHERS: [Launcher; 10] = [
-    launcher(
-        "chrt",
-        "DPT",
-        "sched-deadline sched-period sched-runtime",
-        1,
-    ),
-    launcher("env", "aCSu", "argv0 chdir split-string unset", 0),
-    launcher("ionice", "cn", "class classdata", 0),
-    launcher("nice", "n", "adjustment", 0),
-    launcher("nsenter", "GStW", "setgid setuid target", 0),
-    launcher(
-        "numactl",
-        "CNimp",
-        "cpunodebind interleave membind physcpubind preferred",
-        0,
-    ),
-    launcher("setsid", "", "", 0),
-    launcher("systemd-cat", "pt", "identifier priority", 0),
-    launcher("taskset", "", "", 1),
-    launcher("unshare", "GRSw", "propagation root setgid setuid wd", 0),
+    Launcher { name: "chrt", short: "DPT", long: "sched-deadline sched-period sched-runtime", operands: 1 },
+    Launcher { name: "env", short: "aCSu", long: "argv0 chdir split-string unset", operands: 0 },
+    Launcher { name: "ionice", short: "cn", long: "class classdata", operands: 0 },
+    Launcher { name: "nice", short: "n", long: "adjustment", operands: 0 },
+    Launcher { name: "nsenter", short: "GStW", long: "setgid setuid target", operands: 0 },
+    Launcher { name: "numactl", short: "CNimp", long: "cpunodebind interleave membind physcpubind preferred", operands: 0 },
+    Launcher { name: "setsid", short: "", long: "", operands: 0 },
+    Launcher { name: "systemd-cat", short: "pt", long: "identifier priority", operands: 0 },
+    Launcher { name: "taskset", short: "", long: "", operands: 1 },
+    Launcher { name: "unshare", short: "GRSw", long: "propagation root setgid setuid wd", operands: 0 },
 ];
 
 /// `kubelet`, or a versioned name such as `kubelet-v1.34`; not `kubelet.sh` or `kubelet-wrapper`.

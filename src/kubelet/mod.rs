@@ -1,51 +1,67 @@
 //! The kubelet, known from its files: its command line, its effective configuration, and what would stop it or
 //! be ignored by it.
 //!
-//! Nothing here runs the kubelet. The machine is seen only through a [`Tree`](crate::base::Tree).
+//! Nothing here runs the kubelet. The node is seen only through a [`Tree`](crate::base::Tree).
+//!
+//! Start at `inspect`, which reads a node's files into a [`Kubelet`]. `layers` merges its configuration, by the
+//! table in `fields`. `review` checks a change on a node, and `validate` checks snippets with no node.
 
 mod changes;
+mod checker;
 mod checks;
-mod command_line;
+mod command;
+mod command_warnings;
 mod config;
+mod decode;
+mod distribution;
 mod document;
-mod fault;
+mod facts;
 mod fields;
 mod flags;
 mod formats;
 mod gates;
 mod go;
+mod ineffective;
 mod inspect;
-mod judge;
+mod key;
 mod launcher;
-mod older;
+mod layers;
+mod legacy;
+mod merged;
+mod owners;
+mod problem;
+mod protected;
 mod quantity;
+mod read;
+mod releases;
+mod reservations;
 mod review;
 mod rules;
 mod schema;
+mod script;
+mod secrets;
 mod setting;
+mod setup;
 mod show;
+mod state_files;
 #[cfg(test)]
 mod tests;
 mod validate;
 mod values;
 mod version;
+mod view;
 mod wrapper;
 
 pub use changes::{Effect, SettingChange};
-pub use flags::holds_secret_flag;
-pub use inspect::{Kubelet, inspect};
-pub use review::{Facts, Review, View, Views, review};
+pub use distribution::{SNIPPET_FOLDER, UNIT};
+pub use facts::Facts;
+pub use inspect::inspect;
+pub use review::{Review, review};
 pub use rules::{Rules, check_extra_key, check_protected_key};
+pub use secrets::holds_secret_flag;
 pub use setting::Setting;
+pub use setup::Kubelet;
 pub use show::Shown;
 pub use validate::validate;
 pub use version::Version;
-
-pub const UNIT: &str = "kubelet.service";
-/// Where snippets go unless the kubelet's `--config-dir` names another folder.
-pub const SNIPPET_FOLDER: &str = "/etc/kubernetes/kubelet.conf.d";
-
-const API_VERSION: &str = "kubelet.config.k8s.io/v1beta1";
-const KIND: &str = "KubeletConfiguration";
-/// Stands for a value that may be a secret.
-const MASK: &str = "<hidden>";
+pub use view::{View, Views};

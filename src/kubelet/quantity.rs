@@ -94,7 +94,8 @@ impl fmt::Display for Quantity {
         let reduced = |mut number: i128, by: i128, most: usize| {
             let mut steps = 0;
             while number % by == 0 && steps < most {
-                (number, steps) = (number / by, steps + 1);
+                number /= by;
+                steps += 1;
             }
             (number, steps)
         };

@@ -1,11 +1,6 @@
 //! Which keys a snippet may not name, and which it may although mcfgd does not know them.
 
-use super::{
-    fault::Fault,
-    fields::CONFIGURATION,
-    go,
-    schema::{Key, Type},
-};
+use super::{fields::CONFIGURATION, go, key::Key, problem::Problem, schema::Type};
 use crate::base::text::{brief, closest};
 
 /// No setting frees these.
@@ -67,12 +62,12 @@ impl Rules {
             .find(|protected| protected.parts().iter().zip(key.parts()).all(alike))
     }
 
-    /// An extra key's name is let through. A value that mcfgd can check is still checked.
-    pub(super) fn lets_through(&self, fault: &Fault) -> bool {
-        fault.is_in_name
+    /// Whether `extraKubeletKeys` allows the name that `problem` is about. A wrong value is never allowed.
+    pub(super) fn allows(&self, problem: &Problem) -> bool {
+        problem.is_in_name
             && self
                 .extra_keys
                 .iter()
-                .any(|extra| fault.keys.contains(&Key::parse(extra)))
+                .any(|extra| problem.keys.contains(&Key::parse(extra)))
     }
 }

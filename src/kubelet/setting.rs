@@ -4,9 +4,12 @@ use serde::Serialize;
 use serde_json::Value;
 
 use super::{
-    API_VERSION, KIND, Kubelet, changes,
-    document::names_secret,
-    schema::{Key, Type},
+    document::{API_VERSION, KIND},
+    key::Key,
+    schema::Type,
+    secrets::names_secret,
+    setup::Kubelet,
+    state_files,
 };
 use crate::{
     base::{Diagnostic, text::brief},
@@ -26,8 +29,8 @@ impl Setting {
             .split_once('=')
             .filter(|(name, _)| !name.is_empty())
         else {
-            let fault = Diagnostic::error(format!("`{}` is not KEY=VALUE", brief(argument)));
-            return Err(fault.help("write it as maxPods=200 or systemReserved.memory=1Gi"));
+            let error = Diagnostic::error(format!("`{}` is not KEY=VALUE", brief(argument)));
+            return Err(error.help("write it as maxPods=200 or systemReserved.memory=1Gi"));
         };
         let key = Key::parse(name);
         if key.parts().len() > 8 || matches!(key.top(), "apiVersion" | "kind") {
@@ -36,19 +39,19 @@ impl Setting {
                     .help("leave it out"),
             );
         }
-        let discreet = |mut fault: Diagnostic| {
-            fault
-                .places
-                .iter_mut()
-                .filter(|_| names_secret(name.as_bytes()))
-                .for_each(|place| place.text = None);
-            fault
+        let hide_secret = |mut error: Diagnostic| {
+            if names_secret(name.as_bytes()) {
+                for place in &mut error.places {
+                    place.text = None;
+                }
+            }
+            error
         };
         let value = match key.kind() {
             _ if text == "null" => Value::Null,
             Some(Type::Text(_) | Type::Duration(_) | Type::Quantity) => text.into(),
             // Not YAML, where 0200 is 128.
-            Some(Type::Int(..)) => text
+            Some(Type::Int { .. }) => text
                 .parse::<i64>()
                 .map_or_else(|_| text.into(), Value::from),
             Some(Type::List(Type::Text(_))) if !text.starts_with('[') => text
@@ -57,7 +60,7 @@ impl Setting {
                 .filter(|item| !item.is_empty())
                 .collect(),
             _ => match yaml::parse_all(name, text.as_bytes(), Repeats::Never)
-                .map_err(discreet)?
+                .map_err(hide_secret)?
                 .as_slice()
             {
                 [node] => node.to_json(),
@@ -66,10 +69,10 @@ impl Setting {
         };
         let leaves = key.leaves(&value);
         if leaves.is_empty() {
-            let fault = Diagnostic::error(format!(
+            let error = Diagnostic::error(format!(
                 "an empty map changes nothing in `{key}`, since maps are merged"
             ));
-            return Err(fault.help(format!("{key}=null empties it")));
+            return Err(error.help(format!("{key}=null empties it")));
         }
         Ok(leaves
             .into_iter()
@@ -95,9 +98,9 @@ impl Setting {
         self.key.parts().join(".")
     }
 
-    /// `kubelets` are the node's without this setting and with it.
-    pub fn needs_drain(&self, kubelets: [&Kubelet; 2]) -> bool {
-        changes::may_need_drain(&self.key, kubelets.map(|kubelet| &kubelet.config))
+    /// `before` and `after` are the node's kubelet without this setting and with it.
+    pub fn needs_drain(&self, before: &Kubelet, after: &Kubelet) -> bool {
+        state_files::may_need_drain(&self.key, &before.config, &after.config)
     }
 
     /// Whether others than root should not read it.

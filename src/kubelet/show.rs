@@ -6,15 +6,18 @@ use serde::Serialize;
 use serde_json::{Value, json};
 
 use super::{
-    Facts, MASK, Rules, View, command_line,
-    config::{Base, Config, Layers, Source},
-    flags,
-    inspect::not_known,
-    judge::{Judge, Managed},
+    command::not_known,
+    command_warnings,
+    config::Config,
+    decode::is_zero,
+    facts::Facts,
+    key::Key,
+    layers::{Base, Layers, Source},
+    owners::{Managed, Owners},
+    problem::as_warning,
     rules::check_protected_key as check_key,
-    schema::Key,
-    values::is_zero,
-    version::ASSUMED,
+    secrets::masked,
+    view::View,
     wrapper,
 };
 use crate::base::{Diagnostic, Diagnostics, HostPath};
@@ -57,57 +60,51 @@ impl fmt::Display for Provenance {
                 write!(f, "flag {flag} in {file}").map(|()| object)?
             }
         };
-        object
-            .iter()
-            .try_for_each(|object| write!(f, " ({object})"))
+        match object {
+            Some(object) => write!(f, " ({object})"),
+            None => Ok(()),
+        }
     }
 }
 
 impl Shown {
-    /// `managed` has mcfgd's files by physical path. `found` gets warnings of why the result may not be so.
+    /// `managed` has mcfgd's files by physical path. `found` gets a warning for each reason why the
+    /// real kubelet may differ.
     pub fn new(
         view: View,
         managed: &Managed,
         facts: &Facts,
         found: &mut Diagnostics,
     ) -> Result<Self, Diagnostic> {
-        let (View { tree, kubelet }, layers) = (view, &view.kubelet.layers);
+        let View { tree, kubelet } = view;
+        let layers = &view.kubelet.layers;
         let command = kubelet.command.as_ref().map_err(|reason| {
             not_known(reason).help(
                 "a running kubelet tells its configuration at /api/v1/nodes/NAME/proxy/configz",
             )
         })?;
-        found.extend(
-            kubelet
-                .binary()
-                .filter(|_| wrapper::is_script(view, managed, facts))
-                .map(command_line::script),
-        );
+        if let Some(binary) = kubelet.binary()
+            && wrapper::is_script(view, managed, facts)
+        {
+            found.push(command_warnings::script(binary));
+        }
         if let (Base::Unknown, Some(path)) = (&layers.base, &command.base) {
             found.push(Diagnostic::warning(format!(
                 "the base file {path} is not there, so its settings are missing"
             )));
         }
-        let fatal = layers
-            .base_file()
-            .into_iter()
-            .chain(layers.snippets())
-            .flat_map(|file| file.fatal.clone());
-        found.extend(fatal.map(|fault| super::fault::excused(fault, "as things are")));
+        let errors = layers.files().flat_map(|file| file.load_errors.clone());
+        found.extend(errors.map(|error| as_warning(error, "as things are")));
 
-        let config = layers.merge(facts.version.map_or(ASSUMED, |version| version.release));
-        let judge = Judge {
-            tree,
-            managed,
-            rules: &Rules::default(),
-        };
+        let config = layers.merge(facts.release());
+        let owners = Owners { tree, managed };
         let shown = config.shown();
         let leaves = Key::default().leaves(&shown).into_iter();
         let sources = leaves
             .map(|(key, _)| {
                 (
                     key.parts().join("."),
-                    provenance(&judge, layers, &config, &key),
+                    provenance(owners, layers, &config, &key),
                 )
             })
             .collect();
@@ -127,9 +124,9 @@ impl Shown {
         for text in keys {
             check_key(text).map_err(Diagnostic::error)?;
             let key = Key::parse(text);
-            key.get(&self.config)
-                .iter()
-                .for_each(|value| json_patch::merge(&mut config, &key.wrap((*value).clone())));
+            if let Some(value) = key.get(&self.config) {
+                json_patch::merge(&mut config, &key.wrap(value.clone()));
+            }
         }
         self.sources
             .retain(|key, _| Key::parse(key).get(&config).is_some());
@@ -144,7 +141,7 @@ impl Shown {
     }
 }
 
-fn provenance(judge: &Judge, layers: &Layers, config: &Config, key: &Key) -> Provenance {
+fn provenance(owners: Owners, layers: &Layers, config: &Config, key: &Key) -> Provenance {
     let is_counted =
         *key == Key::parse("systemReserved.cpu") && config.is_set("reservedSystemCPUs");
     let key = if is_counted {
@@ -153,7 +150,7 @@ fn provenance(judge: &Judge, layers: &Layers, config: &Config, key: &Key) -> Pro
         key
     };
     let source = layers.source(key);
-    let object = judge.owner_of(source).map(|origin| origin.object.clone());
+    let object = owners.of_source(source).map(|origin| origin.object.clone());
     let is_nothing =
         |value: &Value| value.is_null() || key.kind().is_some_and(|kind| is_zero(kind, value));
     // kubeadm writes `0s` for every duration that it leaves to the kubelet.
@@ -166,30 +163,13 @@ fn provenance(judge: &Judge, layers: &Layers, config: &Config, key: &Key) -> Pro
             file: flag.flag.file.clone(),
             object,
         },
-        Source::Snippet(file) if !is_defaulted(file.says(key)) => Provenance::Snippet {
+        Source::Snippet(file) if !is_defaulted(file.value_at(key)) => Provenance::Snippet {
             file: file.path.clone(),
             object,
         },
-        Source::Base(file) if !is_defaulted(file.says(key)) => Provenance::Base {
+        Source::Base(file) if !is_defaulted(file.value_at(key)) => Provenance::Base {
             file: file.path.clone(),
         },
         _ => Provenance::Default,
     }
-}
-
-fn masked(mut argv: Vec<String>) -> Vec<String> {
-    let mut is_value = false;
-    for word in &mut argv {
-        let (name, has_value) = word
-            .split_once('=')
-            .map_or((word.as_str(), false), |(name, _)| (name, true));
-        let is_secret = flags::SECRET.contains(&name.replace('_', "-").as_str());
-        if is_value {
-            *word = MASK.to_owned();
-        } else if is_secret && has_value {
-            *word = format!("{name}={MASK}");
-        }
-        is_value = is_secret && !has_value;
-    }
-    argv
 }

@@ -107,18 +107,24 @@ impl Node {
     }
 
     fn change(&self, files: Files) -> Verdict {
-        let (empty, mut found) = (Overlay::default(), Diagnostics::default());
+        let empty = Overlay::default();
+        let mut found = Diagnostics::default();
         let stock = with(&empty, &self.own);
-        let trees = [&stock, &with(&stock, &self.before), &with(&stock, &files)];
-        let kubelets = trees.map(|tree| inspect(tree));
-        let [stock, before, after] = [0, 1, 2].map(|at| View {
-            tree: trees[at],
-            kubelet: &kubelets[at],
-        });
+        let before = with(&stock, &self.before);
+        let after = with(&stock, &files);
         let views = Views {
-            stock,
-            before,
-            after,
+            stock: View {
+                tree: &stock,
+                kubelet: &inspect(&stock),
+            },
+            before: View {
+                tree: &before,
+                kubelet: &inspect(&before),
+            },
+            after: View {
+                tree: &after,
+                kubelet: &inspect(&after),
+            },
         };
         let review = review(
             &views,
@@ -139,7 +145,8 @@ impl Node {
     }
 
     fn shown(&self) -> Shown {
-        let (empty, found) = (Overlay::default(), &mut Diagnostics::default());
+        let empty = Overlay::default();
+        let found = &mut Diagnostics::default();
         let view = View {
             tree: &with(&empty, &self.own),
             kubelet: &self.kubelet(),

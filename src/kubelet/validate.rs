@@ -1,16 +1,19 @@
-//! Judges snippets where there is no node to ask.
+//! Checks snippets where there is no node to ask.
 
 use std::collections::BTreeSet;
 
 use super::{
-    Rules, SNIPPET_FOLDER, UNIT, Version,
-    config::{Base, Config, Layers, Source},
+    checker::Checker,
+    distribution::{SNIPPET_FOLDER, UNIT, VARIABLE_FILES},
     document::Document,
-    fault::excused,
     flags::{self, Flag},
-    inspect::VARIABLE_FILES,
-    judge::{Judge, Managed},
-    version::{ASSUMED, KNOWN, Release},
+    ineffective,
+    layers::{Base, Layers},
+    owners::{Managed, Owners},
+    releases,
+    rules::Rules,
+    script,
+    version::Version,
 };
 use crate::{
     base::{Diagnostic, Diagnostics, HostPath, Place, Tree},
@@ -26,11 +29,11 @@ pub fn validate(
     rules: &Rules,
     found: &mut Diagnostics,
 ) {
-    let judge = Judge {
+    let owners = Owners {
         tree: files,
         managed,
-        rules,
     };
+    let checker = Checker { owners, rules };
     let mut folders = BTreeSet::from([HostPath::clean(SNIPPET_FOLDER)]);
     for flag in flags_in_drop_ins(files) {
         let setting = flags::with_fields()
@@ -44,7 +47,7 @@ pub fn validate(
                 flag.name
             ));
             found.push(
-                judge.blame(
+                owners.blame(
                     &flag.file,
                     warning
                         .at(&Place::whole(flag.file.as_str()))
@@ -59,9 +62,9 @@ pub fn validate(
         .iter()
         .map(|snippet| &snippet.physical)
         .collect();
-    folders
-        .iter()
-        .for_each(|folder| found.extend(judge.strays(folder, &snippets)));
+    for folder in &folders {
+        found.extend(ineffective::misnamed_files(owners, folder, &snippets));
+    }
     if let Some((name, bytes)) = base {
         let base = Document::new(
             name,
@@ -69,7 +72,7 @@ pub fn validate(
             Ok(bytes.to_vec().into()),
             Repeats::Anywhere,
         );
-        found.extend(base.fatal.clone());
+        found.extend(base.load_errors.clone());
         layers.base = Base::File(Box::new(base));
     } else if layers.snippets().is_empty() {
         return;
@@ -79,28 +82,31 @@ pub fn validate(
         snippets.retain(|snippet| managed.contains_key(&snippet.physical));
     }
 
-    let on = |release| {
+    let check = |release| {
         let config = layers.merge(release);
         let mut all = Vec::from_iter(
             layers
                 .snippets()
                 .iter()
-                .flat_map(|snippet| judge.snippet(snippet, release)),
+                .flat_map(|snippet| checker.snippet(snippet, release)),
         );
-        all.extend(judge.hidden(&layers, &config));
+        all.extend(ineffective::hidden_keys(owners, &layers, &config));
         if base.is_some() {
-            let faults = judge.merged(&layers, &config, None);
+            let problems = checker.merged(&layers, &config, None);
             all.extend(
-                faults
+                problems
                     .iter()
-                    .map(|fault| judge.locate(&layers, &fault.keys, fault.diagnostic())),
+                    .map(|problem| owners.locate(&layers, &problem.keys, problem.diagnostic())),
             );
         } else {
-            all.extend(without_base(&judge, &layers, &config));
+            all.extend(checker.without_base(&layers, &config));
         }
         all
     };
-    found.extend(version.map_or_else(|| on_every_release(on), |version| on(version.release)));
+    found.extend(match version {
+        Some(version) => check(version.release),
+        None => releases::on_all(check),
+    });
 }
 
 /// The flags written out in the kubelet's drop-ins and usual environment files. There is no unit to expand them in,
@@ -118,105 +124,10 @@ fn flags_in_drop_ins(tree: &dyn Tree) -> Vec<Flag> {
         let Ok(Some(content)) = tree.read(&file) else {
             continue;
         };
-        flags.extend(flags::in_texts([(
-            flags::logical_lines(&content).as_str(),
+        flags.extend(script::flags_in([(
+            script::logical_lines(&content).as_str(),
             &file,
         )]));
     }
     flags
-}
-
-/// The faults across keys where the base file is not known. Those that another base file would mend are warnings.
-pub fn without_base(judge: &Judge, layers: &Layers, config: &Config) -> Vec<Diagnostic> {
-    let mut found = Vec::new();
-    for fault in judge.merged(layers, config, None) {
-        let diagnostic = judge.locate(layers, &fault.keys, fault.diagnostic());
-        let is_open = fault
-            .keys
-            .iter()
-            .any(|key| matches!(layers.source(key), Source::Default));
-        if diagnostic.object.is_some() {
-            let is_excused = is_open && diagnostic.is_error();
-            found.push(if is_excused {
-                excused(diagnostic, "unless the node's base file mends it")
-            } else {
-                diagnostic
-            });
-        }
-    }
-    found
-}
-
-/// What `on` finds in every known release, and as warnings what it finds in only some. Errors stay errors if
-/// between them they leave no release.
-fn on_every_release(on: impl Fn(Release) -> Vec<Diagnostic>) -> Vec<Diagnostic> {
-    let mut all: Vec<(Diagnostic, Vec<Release>)> = Vec::new();
-    for release in KNOWN {
-        for diagnostic in on(release) {
-            match all.iter_mut().find(|(seen, _)| *seen == diagnostic) {
-                Some((_, releases)) => releases.push(release),
-                None => all.push((diagnostic, vec![release])),
-            }
-        }
-    }
-    let has_error = |places: &[Place]| {
-        all.iter()
-            .any(|(other, _)| other.is_error() && other.places == places)
-    };
-    let partial = all
-        .iter()
-        .filter(|(diagnostic, releases)| diagnostic.is_error() && releases.len() < KNOWN.count());
-    let fails_everywhere =
-        BTreeSet::from_iter(partial.flat_map(|(_, releases)| releases)).len() == KNOWN.count();
-    let mut found = Vec::new();
-    for (diagnostic, releases) in &all {
-        let reason = match releases.as_slice() {
-            _ if releases.len() == KNOWN.count() => None,
-            // Of two findings on one key, the one that is sure of some release says more.
-            _ if !diagnostic.is_error() && has_error(&diagnostic.places) => continue,
-            [first, .., last] if (last - first) as usize == releases.len() - 1 => {
-                Some(format!("1.{first} to 1.{last}"))
-            }
-            _ => Some(
-                releases
-                    .iter()
-                    .map(|release| format!("1.{release}"))
-                    .collect::<Vec<_>>()
-                    .join(", "),
-            ),
-        };
-        found.push(match reason {
-            Some(releases) => {
-                let warning = excused(diagnostic.clone(), &format!("on {releases}"));
-                if fails_everywhere {
-                    Diagnostic {
-                        severity: diagnostic.severity,
-                        ..warning
-                    }
-                } else {
-                    warning
-                }
-            }
-            None => diagnostic.clone(),
-        });
-    }
-    found
-}
-
-/// For a node whose version is unknown: what `on` finds in the assumed release, where an error is a warning if
-/// the newest release finds nothing at its place.
-pub fn unless_newer(on: impl Fn(Release) -> Vec<Diagnostic>) -> Vec<Diagnostic> {
-    let found = on(ASSUMED);
-    let newest = if found.is_empty() {
-        Vec::new()
-    } else {
-        on(*KNOWN.end())
-    };
-    let weigh = |diagnostic: Diagnostic| match diagnostic.is_error()
-        && !newest.iter().any(|other| other.places == diagnostic.places)
-    {
-        true => excused(diagnostic, &format!("on 1.{ASSUMED}")),
-        false => diagnostic,
-    };
-    found.into_iter().map(weigh).collect()
 }

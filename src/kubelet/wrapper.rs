@@ -3,16 +3,17 @@
 //!
 //! That is too little to predict a configuration from, but enough to see a change of a protected key.
 
-use std::collections::BTreeSet;
+use std::{collections::BTreeSet, slice};
 
 use super::{
-    Facts, Kubelet, UNIT,
-    config::Layers,
+    distribution::{BASE_FILE, UNIT, VARIABLE_FILES},
+    facts::Facts,
     flags::{self, Flag},
-    inspect::{self, BASE_FILE, VARIABLE_FILES},
-    judge::Managed,
-    review::View,
-    version::Release,
+    layers::Layers,
+    owners::{Managed, Owners},
+    read, script,
+    setup::Kubelet,
+    view::{Comparison, View, Views},
 };
 use crate::{
     base::{Content, HostPath, Tree},
@@ -28,67 +29,60 @@ pub fn is_script(view: View, managed: &Managed, facts: &Facts) -> bool {
     own.map_or(facts.is_script, |content| content.starts_with(b"#!"))
 }
 
-/// For each of the views stock, before and after, the layers that are likely where the real ones are not sure.
-pub fn guess(
-    managed: &Managed,
-    views: [View; 3],
-    facts: &Facts,
-    release: Release,
-) -> [Option<Layers>; 3] {
-    let is_wrapped = |view: View| {
-        let Kubelet {
-            command, wrapper, ..
-        } = view.kubelet;
-        view.kubelet.exec_start().is_some()
-            && (command.is_err() || wrapper.is_some() || is_script(view, managed, facts))
-    };
-    let [stock, before, after] = views;
-    let wrapped = views.map(is_wrapped);
-    if wrapped == [false; 3] {
-        return [None, None, None];
-    }
-    let own = own_flags(stock, managed, wrapped[0]);
-    let own_layers = layers(stock.tree, &own);
-    let own_config = own_layers.merge(release);
-    let restates = |flag: &Flag| match flags::overrides(std::slice::from_ref(flag)).first() {
-        Some(set) => set.key.get(&own_config.values) == Some(&set.value),
-        None => own
-            .iter()
-            .any(|other| (&other.name, &other.value) == (&flag.name, &flag.value)),
-    };
-    let changed = |view: View| {
-        let mut flags = changed_flags(view, managed, &own, stock.kubelet);
-        // A script may give a flag in several branches. The one that changes something must have the last word.
-        let is_list = |flag: &Flag| {
-            flags::overrides(std::slice::from_ref(flag))
-                .iter()
-                .any(|set| set.value.is_array())
-        };
-        flags.sort_by_cached_key(|flag| is_list(flag) || !restates(flag));
-        layers(view.tree, &flags)
-    };
-    [
-        wrapped[0].then_some(own_layers),
-        wrapped[1].then(|| changed(before)),
-        wrapped[2].then(|| changed(after)),
-    ]
+/// Whether another program stands between systemd and the kubelet, and so may add flags.
+fn is_wrapped(view: View, managed: &Managed, facts: &Facts) -> bool {
+    let kubelet = view.kubelet;
+    kubelet.exec_start().is_some()
+        && (kubelet.command.is_err()
+            || kubelet.wrapper.is_some()
+            || is_script(view, managed, facts))
 }
 
-/// What the node gives without mcfgd's files. Where that names no base file, it is taken to be kubeadm's.
-fn own_flags(stock: View, managed: &Managed, is_wrapped: bool) -> Vec<Flag> {
+/// The layers that the kubelet probably has, for each view in which it is wrapped.
+pub fn guess(views: &Views, managed: &Managed, facts: &Facts) -> Comparison<Option<Layers>> {
+    let wrapped = views.map(|view| is_wrapped(*view, managed, facts));
+    if !(wrapped.stock || wrapped.before || wrapped.after) {
+        return views.map(|_| None);
+    }
+    let own = if wrapped.stock {
+        own_flags(views.stock, managed)
+    } else {
+        given(views.stock.kubelet)
+    };
+    let own_layers = layers(views.stock.tree, &own);
+    let own_config = own_layers.merge(facts.release());
+    let is_redundant = |flag: &Flag| match flags::overrides(slice::from_ref(flag)).first() {
+        Some(set) => !set.value.is_array() && set.key.get(&own_config.values) == Some(&set.value),
+        None => own
+            .iter()
+            .any(|other| other.name == flag.name && other.value == flag.value),
+    };
+    let changed = |view: View| {
+        let flags = changed_flags(view, managed, &own, views.stock.kubelet);
+        // A script may give a flag in several branches. Put the uses that change something last, where they win.
+        let (redundant, effective): (Vec<_>, Vec<_>) = flags.into_iter().partition(is_redundant);
+        layers(view.tree, &[redundant, effective].concat())
+    };
+    Comparison {
+        stock: wrapped.stock.then_some(own_layers),
+        before: wrapped.before.then(|| changed(views.before)),
+        after: wrapped.after.then(|| changed(views.after)),
+    }
+}
+
+/// The flags of a wrapped kubelet without mcfgd's files. If they name no base file, kubeadm's is assumed.
+fn own_flags(stock: View, managed: &Managed) -> Vec<Flag> {
+    let is_known = stock.kubelet.command.is_ok();
     let mut flags = given(stock.kubelet);
-    if is_wrapped {
-        let is_known = stock.kubelet.command.is_ok();
-        flags.extend(in_texts(stock, managed, |file| {
-            !is_known || is_managed(stock.tree, managed, file)
-        }));
-        if !is_known && !flags.iter().any(|flag| flag.name == "config") {
-            flags.push(Flag {
-                name: "config".into(),
-                value: BASE_FILE.into(),
-                file: HostPath::root(),
-            });
-        }
+    flags.extend(in_texts(stock, managed, |file| {
+        !is_known || is_managed(stock.tree, managed, file)
+    }));
+    if !is_known && !flags.iter().any(|flag| flag.name == "config") {
+        flags.push(Flag {
+            name: "config".into(),
+            value: BASE_FILE.into(),
+            file: HostPath::root(),
+        });
     }
     flags
 }
@@ -104,11 +98,12 @@ fn changed_flags(view: View, managed: &Managed, own: &[Flag], stock: &Kubelet) -
     }
     let named = BTreeSet::from_iter(flags.iter().map(|flag| flag.name.clone()));
     // A new command that names the base file is taken to spell out the rest too.
-    let [own_line, line] =
-        [stock, view.kubelet].map(|kubelet| kubelet.exec_start().map(|line| &line.file));
-    let replaced = own_line.filter(|_| own_line != line && named.contains("config"));
-    let is_lost =
-        |flag: &Flag| Some(&flag.file) == replaced || is_managed(view.tree, managed, &flag.file);
+    let own_file = stock.exec_start().map(|line| &line.file);
+    let file = view.kubelet.exec_start().map(|line| &line.file);
+    let is_replaced = own_file != file && named.contains("config");
+    let is_lost = |flag: &Flag| {
+        (is_replaced && Some(&flag.file) == own_file) || is_managed(view.tree, managed, &flag.file)
+    };
     flags.extend(
         own.iter()
             .filter(|flag| !named.contains(&flag.name) && !is_lost(flag))
@@ -121,18 +116,18 @@ fn changed_flags(view: View, managed: &Managed, own: &[Flag], stock: &Kubelet) -
 fn given(kubelet: &Kubelet) -> Vec<Flag> {
     match &kubelet.command {
         Ok(command) => command.flags.clone(),
-        Err(_) => flags::in_texts(kubelet.command_texts()),
+        Err(_) => script::flags_in(kubelet.command_texts()),
     }
 }
 
-/// The flags in the variables of the files that `counts`, and in the scripts whose paths mcfgd manages.
+/// The flags in the scripts that mcfgd manages, and in the variables of the files for which `counts` is true.
 fn in_texts(view: View, managed: &Managed, counts: impl Fn(&HostPath) -> bool) -> Vec<Flag> {
     let View { tree, kubelet } = view;
     // A unit that cannot be read is reported as the reason why the command line is not known.
     let mut files = BTreeSet::from_iter(unit::inputs(tree, UNIT).unwrap_or_default());
     files.extend(VARIABLE_FILES.map(HostPath::clean));
     let variables = files.into_iter().filter(counts).filter_map(|file| {
-        let text = flags::logical_lines(&tree.read(&file).ok()??);
+        let text = script::logical_lines(&tree.read(&file).ok()??);
         Some((
             Vec::from_iter(
                 text.lines()
@@ -146,20 +141,17 @@ fn in_texts(view: View, managed: &Managed, counts: impl Fn(&HostPath) -> bool) -
     for script in kubelet.programs(tree) {
         texts.extend(
             managed_text(tree, managed, &script)
-                .map(|content| (flags::logical_lines(&content), script)),
+                .map(|content| (script::logical_lines(&content), script)),
         );
     }
     texts
         .iter()
-        .flat_map(|(text, file)| flags::in_texts([(text.as_str(), file)]))
+        .flat_map(|(text, file)| script::flags_in([(text.as_str(), file)]))
         .collect()
 }
 
 fn is_managed(tree: &dyn Tree, managed: &Managed, path: &HostPath) -> bool {
-    [tree.locate(path), tree.resolve(path)]
-        .into_iter()
-        .flatten()
-        .any(|path| managed.contains_key(&path))
+    Owners { tree, managed }.is_managed(path)
 }
 
 /// The file that `path` leads to, if mcfgd manages it and it is no binary. The node's own may be huge.
@@ -183,7 +175,7 @@ fn layers(tree: &dyn Tree, flags: &[Flag]) -> Layers {
             .cloned(),
     );
     // Other programs in a script have a `--config` too.
-    flags.retain(|flag| flag.name != "config" || inspect::may_be_base(tree, &flag.value));
+    flags.retain(|flag| flag.name != "config" || read::may_be_base(tree, &flag.value));
     flags.retain(|flag| flag.name != "config-dir" || flag.value.starts_with('/'));
     Layers::of_flags(tree, &flags)
 }

@@ -2,32 +2,32 @@
 
 use std::net::IpAddr;
 
-use super::{Findings, managers::reserved};
+use super::findings::Findings;
 use crate::{
     base::{HostPath, Tree},
     kubelet::{
-        Facts,
-        fault::Harm,
+        command::Command,
+        facts::Facts,
         go::{self, CpuSet},
-        inspect::Command,
+        problem::Consequence,
         quantity::{Quantity, UNIT},
+        reservations::reserved,
     },
 };
 
-pub struct Machine<'a> {
+pub struct Node<'a> {
     pub tree: &'a dyn Tree,
     pub facts: &'a Facts,
-    pub(in crate::kubelet) command: &'a Command,
+    pub command: &'a Command,
 }
 
-impl Machine<'_> {
-    /// One of the kernel's files. Where it cannot be read, the health gate is left to judge.
+impl Node<'_> {
+    /// Reads a file in /proc or /sys. If that fails, the rule is skipped and left to the health gate.
     fn kernel_text(&self, path: &str) -> Option<String> {
-        let content = self
-            .facts
-            .live
-            .then(|| self.tree.read(&HostPath::clean(path)))?
-            .ok()??;
+        if !self.facts.live {
+            return None;
+        }
+        let content = self.tree.read(&HostPath::clean(path)).ok()??;
         Some(String::from_utf8_lossy(&content).trim().to_owned())
     }
 
@@ -50,34 +50,35 @@ impl Machine<'_> {
     }
 }
 
-pub fn check(found: &mut Findings, machine: &Machine) {
+pub fn check(found: &mut Findings, node: &Node) {
     for rule in [capacity, cpus, files, webhooks, addresses] {
-        rule(found, machine);
+        rule(found, node);
     }
 }
 
-fn capacity(found: &mut Findings, machine: &Machine) {
-    let (config, facts) = (found.config, machine.facts);
-    let storage_harm = if config.is("localStorageCapacityIsolation") {
-        Harm::Stops
+fn capacity(found: &mut Findings, node: &Node) {
+    let config = found.config;
+    let facts = node.facts;
+    let for_storage = if config.is("localStorageCapacityIsolation") {
+        Consequence::Stops
     } else {
-        Harm::Doubtful
+        Consequence::Uncertain
     };
-    for (resource, signal, capacity, harm) in [
-        ("cpu", None, facts.cpus, Harm::Stops),
+    for (resource, signal, capacity, consequence) in [
+        ("cpu", None, facts.cpus, Consequence::Stops),
         (
             "memory",
-            machine.signal("memory.available"),
+            node.signal("memory.available"),
             facts.memory_bytes,
-            Harm::Stops,
+            Consequence::Stops,
         ),
         (
             "ephemeral-storage",
-            machine.signal("nodefs.available"),
+            node.signal("nodefs.available"),
             facts.storage_bytes,
-            storage_harm,
+            for_storage,
         ),
-        ("pid", None, facts.pids, Harm::Unusable),
+        ("pid", None, facts.pids, Consequence::Unusable),
     ] {
         let Some(((total, keys), capacity)) =
             reserved(config, resource, signal, capacity).zip(capacity)
@@ -92,7 +93,7 @@ fn capacity(found: &mut Findings, machine: &Machine) {
             let cause = format!("more {resource} is reserved than this node has ({has})");
             let remedy = format!("lower the sum of `{}`", keys.join("` and `"));
             found.add(
-                harm,
+                consequence,
                 &Vec::from_iter(keys.iter().map(String::as_str)),
                 cause,
                 remedy,
@@ -101,9 +102,9 @@ fn capacity(found: &mut Findings, machine: &Machine) {
     }
 }
 
-fn cpus(found: &mut Findings, machine: &Machine) {
-    let counted = || Some(format!("0-{}", machine.facts.cpus?.checked_sub(1)?));
-    let Some(online) = machine
+fn cpus(found: &mut Findings, node: &Node) {
+    let counted = || Some(format!("0-{}", node.facts.cpus?.checked_sub(1)?));
+    let Some(online) = node
         .kernel_text("/sys/devices/system/cpu/online")
         .or_else(counted)
     else {
@@ -120,33 +121,35 @@ fn cpus(found: &mut Findings, machine: &Machine) {
     }
 }
 
-fn files(found: &mut Findings, machine: &Machine) {
+fn files(found: &mut Findings, node: &Node) {
     let config = found.config;
-    let served = ["tlsCertFile", "tlsPrivateKeyFile"]
-        .into_iter()
-        .filter(|_| config.is("enableServer"));
+    if !node.facts.live {
+        return;
+    }
+    let mut needed = Vec::new();
+    if config.is("enableServer") {
+        needed.extend(["tlsCertFile", "tlsPrivateKeyFile"]);
+    }
+    needed.push("authentication.x509.clientCAFile");
     let is_missing = |key| {
         config
             .path(key)
-            .is_some_and(|path| matches!(machine.tree.target_kind(&path), Ok(None)))
+            .is_some_and(|path| matches!(node.tree.target_kind(&path), Ok(None)))
     };
-    for key in served
-        .chain(["authentication.x509.clientCAFile"])
-        .filter(|key| machine.facts.live && is_missing(key))
-    {
+    for key in needed.into_iter().filter(|key| is_missing(key)) {
         found.stops(
             &[key],
             format!("the file that `{key}` names is not there"),
             "correct the path, or add the file",
         );
     }
-    if machine.facts.live && is_missing("resolvConf") {
+    if is_missing("resolvConf") {
         let cause = "the file that `resolvConf` names is not there, and no pod starts without it";
-        found.doubt(&["resolvConf"], cause, "correct the path, or add the file");
+        found.warn(&["resolvConf"], cause, "correct the path, or add the file");
     }
     // The first line is a heading.
     if config.is("failSwapOn")
-        && machine
+        && node
             .kernel_text("/proc/swaps")
             .is_some_and(|swaps| swaps.lines().count() > 1)
     {
@@ -158,14 +161,15 @@ fn files(found: &mut Findings, machine: &Machine) {
     }
 }
 
-fn webhooks(found: &mut Findings, machine: &Machine) {
+fn webhooks(found: &mut Findings, node: &Node) {
     let config = found.config;
-    let (mode, tokens) = ("authorization.mode", "authentication.webhook.enabled");
+    let mode = "authorization.mode";
+    let tokens = "authentication.webhook.enabled";
     for (key, is_used) in [
         (mode, config.text(mode) == "Webhook"),
         (tokens, config.is(tokens)),
     ] {
-        if is_used && machine.command.value("kubeconfig").is_none() {
+        if is_used && node.command.value("kubeconfig").is_none() {
             let remedy = "give the kubelet a --kubeconfig, or turn the webhook off";
             found.stops(
                 &[key],
@@ -176,24 +180,19 @@ fn webhooks(found: &mut Findings, machine: &Machine) {
     }
 }
 
-fn addresses(found: &mut Findings, machine: &Machine) {
+fn addresses(found: &mut Findings, node: &Node) {
     let config = found.config;
-    let own = [config.text("podCIDR")]
-        .into_iter()
-        .filter(|_| machine.facts.pod_cidrs.is_empty());
-    for cidr in machine
-        .facts
-        .pod_cidrs
-        .iter()
-        .map(String::as_str)
-        .chain(own)
-    {
+    let mut cidrs = Vec::from_iter(node.facts.pod_cidrs.iter().map(String::as_str));
+    if cidrs.is_empty() {
+        cidrs.push(config.text("podCIDR"));
+    }
+    for cidr in cidrs {
         if let Some(room) = room(cidr).filter(|room| *room < config.int("maxPods")) {
             let cause = format!(
                 "`maxPods` ({}) is more than the {room} addresses of {cidr}",
                 config.int("maxPods")
             );
-            found.doubt(
+            found.warn(
                 &["maxPods"],
                 cause,
                 "pods beyond those get no address unless the network plugin has its own",

@@ -202,10 +202,8 @@ fn snippets_with_no_effect_are_named() {
 #[test]
 fn a_config_dir_that_is_a_link_is_read_only_with_a_trailing_slash() {
     let read = |folder: &str| {
-        let (empty, node) = (
-            Overlay::default(),
-            Node::new().flags(&format!("--config-dir={folder}")),
-        );
+        let empty = Overlay::default();
+        let node = Node::new().flags(&format!("--config-dir={folder}"));
         let mut tree = with(&empty, &node.has("/real/a.conf", config("")).own);
         tree.put(HostPath::clean("/link"), Planned::Link("real".into()));
         inspect(&tree).snippets()
@@ -216,22 +214,18 @@ fn a_config_dir_that_is_a_link_is_read_only_with_a_trailing_slash() {
 
 #[test]
 fn an_unread_snippet_is_named_once() {
-    let (empty, files) = (
-        Overlay::default(),
-        vec![("/real/a.conf", config("")), ("/real/b.conf", config(""))],
-    );
+    let empty = Overlay::default();
+    let files = vec![("/real/a.conf", config("")), ("/real/b.conf", config(""))];
     let mut tree = with(&empty, &[Node::new().own, files.clone()].concat());
     tree.put(
         HostPath::clean(SNIPPET_FOLDER),
         Planned::Link("/real".into()),
     );
-    let (view, mut found) = (
-        View {
-            tree: &tree,
-            kubelet: &inspect(&tree),
-        },
-        Diagnostics::default(),
-    );
+    let view = View {
+        tree: &tree,
+        kubelet: &inspect(&tree),
+    };
+    let mut found = Diagnostics::default();
     let views = Views {
         stock: view,
         before: view,

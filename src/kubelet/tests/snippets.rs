@@ -259,7 +259,9 @@ fn before_merge_patches_a_null_or_a_zero_resets_nothing() {
 }
 
 fn validated(files: Files, base: Option<&str>, version: &str) -> Verdict {
-    let (empty, mut found, base) = (Overlay::default(), Diagnostics::default(), base.map(config));
+    let empty = Overlay::default();
+    let mut found = Diagnostics::default();
+    let base = base.map(config);
     let base = base.as_ref().map(|text| ("base.yaml", text.as_bytes()));
     validate(
         &with(&empty, &files),

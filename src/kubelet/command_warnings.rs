@@ -3,10 +3,12 @@
 use std::collections::BTreeSet;
 
 use super::{
-    Kubelet, SNIPPET_FOLDER, go,
-    inspect::not_known,
-    judge::Judge,
-    schema::Key,
+    command::not_known,
+    distribution::SNIPPET_FOLDER,
+    go,
+    key::Key,
+    owners::Owners,
+    setup::Kubelet,
     version::{ASSUMED, Release},
 };
 use crate::{
@@ -16,39 +18,42 @@ use crate::{
 
 const ENABLE: &str = "`mcfgd kubelet enable` prints the objects that turn snippets on";
 
-/// Where no managed file sets what is at fault, a managed `ExecStart=` is what brought it into play.
-pub fn blame_if_unowned(judge: &Judge, kubelet: &Kubelet, diagnostic: Diagnostic) -> Diagnostic {
-    match kubelet
-        .exec_start()
-        .filter(|line| diagnostic.object.is_none() && judge.owner(&line.file).is_some())
-    {
-        Some(line) if diagnostic.places.contains(&line.place) => {
-            judge.blame(&line.file, diagnostic)
-        }
-        Some(line) if diagnostic.is_error() => judge.blame(&line.file, diagnostic.at(&line.place)),
-        _ => diagnostic,
+/// If `diagnostic` names no object yet, blames the one that supplies the `ExecStart=`, since that command is what
+/// makes the kubelet use the faulty file or flag.
+pub fn blame_command(owners: Owners, kubelet: &Kubelet, diagnostic: Diagnostic) -> Diagnostic {
+    let Some(line) = kubelet.exec_start() else {
+        return diagnostic;
+    };
+    if diagnostic.object.is_some() || !owners.is_managed(&line.file) {
+        diagnostic
+    } else if diagnostic.places.contains(&line.place) {
+        owners.blame(&line.file, diagnostic)
+    } else if diagnostic.is_error() {
+        owners.blame(&line.file, diagnostic.at(&line.place))
+    } else {
+        diagnostic
     }
 }
 
 /// `unread` are the managed snippets that the kubelet is not known to read.
 pub fn warnings(
-    judge: &Judge,
+    owners: Owners,
     stock: &Kubelet,
     after: &Kubelet,
     unread: &[HostPath],
     release: Release,
 ) -> Vec<Diagnostic> {
-    let mut warnings = Vec::from_iter(losses(judge, stock, after));
+    let mut warnings = Vec::from_iter(lost_flags(owners, stock, after));
     if let Some(first) = unread.first() {
-        warnings.push(judge.blame(first, why_unread(after, &list(unread))));
+        warnings.push(owners.blame(first, why_unread(after, &list(unread))));
     } else if let (Ok(_), Err(reason)) = (&stock.command, &after.command) {
-        warnings.push(blame_if_unowned(
-            judge,
+        warnings.push(blame_command(
+            owners,
             after,
             unknown(reason).at(after.exec_start().map(|line| &line.place)),
         ));
     }
-    warnings.extend(forced_seccomp(judge, after));
+    warnings.extend(forced_seccomp(owners, after));
     if release < 30 && after.config_dir().is_some() && stock.config_dir().is_none() {
         let warning = Diagnostic::warning(
             "before 1.30 the kubelet does not start with --config-dir unless it is opted in",
@@ -61,15 +66,15 @@ pub fn warnings(
 }
 
 /// `--seccomp-default` leaves its field as it is, but the kubelet acts on whichever of the two is true.
-fn forced_seccomp(judge: &Judge, kubelet: &Kubelet) -> Option<Diagnostic> {
+fn forced_seccomp(owners: Owners, kubelet: &Kubelet) -> Option<Diagnostic> {
     let key = Key::parse("seccompDefault");
     let is_forced = go::boolean(kubelet.command.as_ref().ok()?.value("seccomp-default")?)?;
-    let is_ours = judge.owner_of(kubelet.layers.source(&key)).is_some();
+    let is_ours = owners.of_source(kubelet.layers.source(&key)).is_some();
     (is_forced && is_ours && *kubelet.setting(key.top())? == false).then(|| {
         let warning = Diagnostic::warning(
             "`seccompDefault` has no effect: the flag --seccomp-default overrides it",
         );
-        judge.locate(
+        owners.locate(
             &kubelet.layers,
             &[key],
             warning.help("remove the flag or the key"),
@@ -123,8 +128,9 @@ fn why_unread(kubelet: &Kubelet, snippets: &str) -> Diagnostic {
 }
 
 /// The flags, and the variables that may come to hold flags, that the node's own command has and ours lacks.
-fn losses(judge: &Judge, stock: &Kubelet, after: &Kubelet) -> Option<Diagnostic> {
-    let (own, ours) = (stock.exec_start()?, after.exec_start()?);
+fn lost_flags(owners: Owners, stock: &Kubelet, after: &Kubelet) -> Option<Diagnostic> {
+    let own = stock.exec_start()?;
+    let ours = after.exec_start()?;
     let parts = |kubelet: &Kubelet, line: &ExecStart| {
         let flags = kubelet
             .command
@@ -144,7 +150,8 @@ fn losses(judge: &Judge, stock: &Kubelet, after: &Kubelet) -> Option<Diagnostic>
                 .chain(variables),
         ))
     };
-    let (had, has) = (parts(stock, own)?, parts(after, ours)?);
+    let had = parts(stock, own)?;
+    let has = parts(after, ours)?;
     let lost = Vec::from_iter(had.difference(&has));
     if lost.is_empty() {
         return None;
@@ -162,6 +169,6 @@ fn losses(judge: &Judge, stock: &Kubelet, after: &Kubelet) -> Option<Diagnostic>
         ))
         .at(&ours.place)
         .help("`mcfgd kubelet enable` prints an ExecStart that keeps the node's own");
-        judge.blame(&ours.file, warning)
+        owners.blame(&ours.file, warning)
     })
 }

@@ -1,70 +1,72 @@
-//! Before 1.32 a snippet is no merge patch: the kubelet decodes it over its configuration, and adds no defaults after.
+//! How kubelets before 1.32 read a snippet. They do not apply it as a merge patch: they decode it over their
+//! configuration, and add no defaults afterwards.
 
 use std::borrow::Cow;
 
 use serde_json::{Value, json};
 
 use super::{
-    fault::{Fault, Harm},
+    decode::{decode, fill, is_zero},
     fields::CONFIGURATION,
-    schema::{Key, Type},
-    values::{decode, fill, is_zero},
+    key::Key,
+    problem::{Consequence, Problem},
+    schema::Type,
     version::Release,
 };
 use crate::base::Diagnostics;
 
 const FIRST_WITH_PATCHES: Release = 32;
 
-/// `resolvConf` has another name inside the kubelet.
+/// These releases decode into their internal type, where `resolvConf` has another name.
 fn is_ignored(key: &Key, value: &Value) -> bool {
     value.is_null() || key.top() == "resolvConf"
 }
 
 /// The part of a snippet's `settings` that `release` takes notice of.
-pub fn heeded(settings: &Value, release: Release) -> Cow<'_, Value> {
+pub fn effective(settings: &Value, release: Release) -> Cow<'_, Value> {
     if release >= FIRST_WITH_PATCHES {
         return Cow::Borrowed(settings);
     }
-    let mut heeded = json!({});
+    let mut effective = json!({});
     for (key, value) in Key::default()
         .leaves(settings)
         .into_iter()
         .filter(|(key, value)| !is_ignored(key, value))
     {
-        json_patch::merge(&mut heeded, &key.wrap(value.clone()));
+        json_patch::merge(&mut effective, &key.wrap(value.clone()));
     }
-    Cow::Owned(heeded)
+    Cow::Owned(effective)
 }
 
-/// What in a snippet's `settings` does not mean to `release` what it means to later ones.
-pub fn check(settings: &Value, release: Release) -> Vec<Fault> {
+/// Finds the `settings` that `release` would understand differently from later releases.
+pub fn check(settings: &Value, release: Release) -> Vec<Problem> {
     if release >= FIRST_WITH_PATCHES {
         return Vec::new();
     }
-    let fault = |(key, value): (Key, &Value)| {
+    let problem = |(key, value): (Key, &Value)| {
         let kind = key.kind()?;
-        let (harm, cause, remedy) = if is_ignored(&key, value) {
+        let (consequence, cause, remedy) = if is_ignored(&key, value) {
             let what = if value.is_null() { "a null for " } else { "" };
             (
-                Harm::Ignored,
+                Consequence::Ignored,
                 format!("the kubelet would ignore {what}`{key}` in a snippet"),
                 "that works from 1.32",
             )
         } else if is_zero(kind, value) && stands_for_default(&key, kind, value, release) {
             (
-                Harm::Unusable,
+                Consequence::Unusable,
                 format!("an empty or zero `{key}` would not mean its default"),
                 "write the value out",
             )
         } else {
             return None;
         };
-        Some(Fault::new(harm, vec![key], cause, remedy))
+        Some(Problem::new(consequence, vec![key], cause, remedy))
     };
     Key::default()
         .leaves(settings)
         .into_iter()
-        .filter_map(fault)
+        .filter_map(problem)
         .take(Diagnostics::MOST)
         .collect()
 }

@@ -1,0 +1,99 @@
+//! The kubelet of one view, with its configuration merged by the rules of the node's release.
+
+use std::borrow::Cow;
+
+use super::{
+    checker::Checker,
+    checks::Node,
+    config::Config,
+    facts::Facts,
+    flags,
+    layers::{Base, Layers},
+    problem::Consequence,
+    setup::Kubelet,
+    version::Release,
+    view::View,
+};
+use crate::base::{Diagnostic, Place, Tree};
+
+pub struct Merged<'a> {
+    pub tree: &'a dyn Tree,
+    pub kubelet: &'a Kubelet,
+    pub layers: &'a Layers,
+    pub config: Cow<'a, Config>,
+}
+
+impl<'a> Merged<'a> {
+    pub fn new(View { tree, kubelet }: View<'a>, release: Release) -> Self {
+        let config = if kubelet.config.release == release {
+            Cow::Borrowed(&kubelet.config)
+        } else {
+            Cow::Owned(kubelet.layers.merge(release))
+        };
+        Self {
+            tree,
+            kubelet,
+            layers: &kubelet.layers,
+            config,
+        }
+    }
+
+    /// The same kubelet with the layers of `guess`, if there is one.
+    pub fn or_guess(&'a self, guess: Option<&'a Layers>) -> Self {
+        let config = match guess {
+            Some(layers) => Cow::Owned(layers.merge(self.config.release)),
+            None => Cow::Borrowed(&*self.config),
+        };
+        Self {
+            layers: guess.unwrap_or(self.layers),
+            config,
+            ..*self
+        }
+    }
+
+    /// Everything that is wrong, except what is wrong with a managed snippet on its own.
+    pub fn problems(&self, checker: Checker, facts: &Facts) -> Vec<Diagnostic> {
+        let Ok(command) = &self.kubelet.command else {
+            return Vec::new();
+        };
+        let owners = checker.owners;
+        let layers = self.layers;
+        let mut found = Vec::new();
+        for flag in &command.flags {
+            if let Some(problem) = flags::check(flag, self.config.release) {
+                let place = Place::whole(flag.file.as_str());
+                found.push(owners.blame(&flag.file, problem.diagnostic().at(&place)));
+            }
+        }
+        let unmanaged = layers
+            .snippets()
+            .iter()
+            .filter(|snippet| !owners.is_managed(&snippet.path));
+        for file in layers.base_file().into_iter().chain(unmanaged) {
+            found.extend(file.load_errors.clone());
+        }
+        if let (Base::Unknown, Some(path)) = (&layers.base, &command.base) {
+            let error = Diagnostic::error(format!(
+                "the kubelet would not start: its --config, {path}, is not there"
+            ));
+            found.push(
+                error
+                    .at(&command.place)
+                    .help("on a node that has not joined yet, kubeadm writes it"),
+            );
+            found.extend(checker.without_base(layers, &self.config));
+            return found;
+        }
+        let node = Node {
+            tree: self.tree,
+            facts,
+            command,
+        };
+        for problem in checker.merged(layers, &self.config, Some(&node)) {
+            if problem.consequence != Consequence::Ignored {
+                found.push(owners.locate(layers, &problem.keys, problem.diagnostic()));
+            }
+        }
+        found
+    }
+}

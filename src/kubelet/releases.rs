@@ -1,0 +1,101 @@
+//! Runs a check when the kubelet's release is not known.
+
+use std::collections::BTreeSet;
+
+use super::{
+    problem::as_warning,
+    version::{ASSUMED, KNOWN, Release},
+};
+use crate::base::Diagnostic;
+
+struct Finding {
+    diagnostic: Diagnostic,
+    /// The releases on which the check gave it, in order.
+    releases: Vec<Release>,
+}
+
+impl Finding {
+    fn is_on_all(&self) -> bool {
+        self.releases.len() == KNOWN.count()
+    }
+}
+
+/// Runs `check` for each known release. An error on only some of them becomes a warning that names them, unless
+/// every release has one such error or another.
+pub fn on_all(check: impl Fn(Release) -> Vec<Diagnostic>) -> Vec<Diagnostic> {
+    let mut findings: Vec<Finding> = Vec::new();
+    for release in KNOWN {
+        for diagnostic in check(release) {
+            match findings
+                .iter_mut()
+                .find(|seen| seen.diagnostic == diagnostic)
+            {
+                Some(seen) => seen.releases.push(release),
+                None => findings.push(Finding {
+                    diagnostic,
+                    releases: vec![release],
+                }),
+            }
+        }
+    }
+    let errors = || {
+        findings
+            .iter()
+            .filter(|finding| finding.diagnostic.is_error())
+    };
+    let failing = errors()
+        .filter(|error| !error.is_on_all())
+        .flat_map(|error| &error.releases);
+    let fails_on_all = BTreeSet::from_iter(failing).len() == KNOWN.count();
+
+    let mut found = Vec::new();
+    for finding in &findings {
+        let diagnostic = &finding.diagnostic;
+        if finding.is_on_all() {
+            found.push(diagnostic.clone());
+            continue;
+        }
+        // An error on some releases says more than a warning about the same place on others.
+        if !diagnostic.is_error()
+            && errors().any(|error| error.diagnostic.places == diagnostic.places)
+        {
+            continue;
+        }
+        let mut conditional = as_warning(
+            diagnostic.clone(),
+            &format!("on {}", describe(&finding.releases)),
+        );
+        if fails_on_all {
+            conditional.severity = diagnostic.severity;
+        }
+        found.push(conditional);
+    }
+    found
+}
+
+/// Runs `check` for the assumed release. An error becomes a warning if the newest release finds nothing at its place.
+pub fn on_assumed(check: impl Fn(Release) -> Vec<Diagnostic>) -> Vec<Diagnostic> {
+    let found = check(ASSUMED);
+    if found.is_empty() {
+        return found;
+    }
+    let newest = check(*KNOWN.end());
+    let soften = |diagnostic: Diagnostic| {
+        if diagnostic.is_error() && !newest.iter().any(|other| other.places == diagnostic.places) {
+            as_warning(diagnostic, &format!("on 1.{ASSUMED}"))
+        } else {
+            diagnostic
+        }
+    };
+    found.into_iter().map(soften).collect()
+}
+
+/// "1.30 to 1.33", or "1.30, 1.32".
+fn describe(releases: &[Release]) -> String {
+    match releases {
+        [first, .., last] if (last - first) as usize == releases.len() - 1 => {
+            format!("1.{first} to 1.{last}")
+        }
+        _ => Vec::from_iter(releases.iter().map(|release| format!("1.{release}"))).join(", "),
+    }
+}

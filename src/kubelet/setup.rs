@@ -1,0 +1,245 @@
+//! How a node's kubelet is set up, and the questions that the rest of mcfgd asks about that.
+
+use std::{
+    collections::BTreeSet,
+    net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr},
+    time::Duration,
+};
+
+use serde_json::Value;
+
+use super::{
+    command::{Command, not_known},
+    config::Config,
+    distribution::{BASE_FILE, ROOT_DIR},
+    layers::Layers,
+    script,
+};
+use crate::{
+    base::{Diagnostic, HostPath, Kind, Tree},
+    unit::{CommandLine, ExecStart},
+};
+
+const CHECKPOINTS: [&str; 7] = [
+    "cpu_manager_state",
+    "memory_manager_state",
+    "dra_manager_state",
+    "allocated_pods_state",
+    "actuated_pods_state",
+    "pod_status_manager_state",
+    "device-plugins/kubelet_internal_checkpoint",
+];
+/// The priority from which a pod is critical to the system.
+const CRITICAL_PRIORITY: i32 = 2_000_000_000;
+
+/// A node's kubelet, as far as its files tell.
+#[derive(Clone)]
+pub struct Kubelet {
+    /// The command line, or why it is not known.
+    pub(super) command: Result<Command, String>,
+    /// Every `ExecStart=` of the unit, also those that were reset. Empty if there is no kubelet.
+    pub(super) exec_starts: Vec<ExecStart>,
+    /// What systemd runs, if that is not the kubelet itself.
+    pub(super) wrapper: Option<CommandLine>,
+    pub(super) layers: Layers,
+    /// Merged by the rules of the assumed release, since files do not tell the real one.
+    pub(super) config: Config,
+    pub(super) inputs: BTreeSet<HostPath>,
+}
+
+impl Kubelet {
+    /// An error that says why the command line is not known, if it is not. The caller adds the remedy.
+    pub fn unknown(&self) -> Option<Diagnostic> {
+        self.command.as_ref().err().map(|reason| not_known(reason))
+    }
+
+    /// The `ExecStart=` in force.
+    pub fn exec_start(&self) -> Option<&ExecStart> {
+        self.exec_starts
+            .iter()
+            .rfind(|line| line.reset_by.is_none())
+    }
+
+    /// The text of the `ExecStart=` in force, with the file that each piece comes from. Variables are expanded
+    /// if their values are known.
+    pub(super) fn command_texts(&self) -> Vec<(&str, &HostPath)> {
+        match (&self.wrapper, self.exec_start()) {
+            (Some(line), _) => line
+                .argv
+                .iter()
+                .map(String::as_str)
+                .zip(&line.sources)
+                .collect(),
+            (None, line) => Vec::from_iter(line.map(|line| (line.text.as_str(), &line.file))),
+        }
+    }
+
+    /// The binary, and the files that a wrapper may run: the paths among its words that are no flag's value.
+    pub(super) fn programs(&self, tree: &dyn Tree) -> Vec<HostPath> {
+        let mut words = Vec::from_iter(self.wrapper.iter().map(|line| line.program.clone()));
+        if self.command.is_err() || self.wrapper.is_some() {
+            // What follows a pipe is likely to be a log, which is no input.
+            let texts = self
+                .command_texts()
+                .into_iter()
+                .filter_map(|(text, _)| text.split('|').next());
+            words.extend(texts.flat_map(script::words));
+        }
+        let takes_next = |word: &str| {
+            (word.len() > 2 && word.starts_with("--") && !word.contains('=')) || word.ends_with('>')
+        };
+        let free = words
+            .iter()
+            .enumerate()
+            .filter(|(at, _)| !words[..*at].last().is_some_and(|word| takes_next(word)));
+        let paths = free.filter_map(|(_, word)| HostPath::new(word).ok());
+        let files =
+            paths.filter(|path| matches!(tree.target_kind(path), Ok(None | Some(Kind::File))));
+        BTreeSet::from_iter(files.chain(self.binary().cloned()))
+            .into_iter()
+            .collect()
+    }
+
+    pub fn root_dir(&self) -> HostPath {
+        self.command
+            .as_ref()
+            .map_or_else(|_| HostPath::clean(ROOT_DIR), Command::root_dir)
+    }
+
+    pub fn config_dir(&self) -> Option<&HostPath> {
+        self.command.as_ref().ok()?.config_dir.as_ref()
+    }
+
+    pub fn binary(&self) -> Option<&HostPath> {
+        self.command.as_ref().ok()?.binary.as_ref()
+    }
+
+    pub fn kubeconfig(&self) -> Option<&HostPath> {
+        self.command.as_ref().ok()?.kubeconfig.as_ref()
+    }
+
+    /// The value of `--hostname-override`, which the kubelet takes in lower case.
+    pub fn node_name(&self) -> Option<&str> {
+        self.command.as_ref().ok()?.value("hostname-override")
+    }
+
+    /// Where to probe; `None` if the kubelet does not answer there.
+    pub fn healthz(&self) -> Option<SocketAddr> {
+        let port = u16::try_from(self.config.int("healthzPort"))
+            .ok()
+            .filter(|port| *port != 0)?;
+        let address = match self.config.text("healthzBindAddress").parse() {
+            Ok(IpAddr::V6(Ipv6Addr::UNSPECIFIED)) => Ipv6Addr::LOCALHOST.into(),
+            Ok(IpAddr::V4(Ipv4Addr::UNSPECIFIED)) | Err(_) => Ipv4Addr::LOCALHOST.into(),
+            Ok(address) => address,
+        };
+        Some(SocketAddr::new(address, port))
+    }
+
+    pub fn static_pod_path(&self) -> Option<HostPath> {
+        self.config.path("staticPodPath")
+    }
+
+    /// The effective value of a top-level key, with secrets unmasked; `None` also if the command line is unknown.
+    pub fn setting(&self, key: &str) -> Option<&Value> {
+        self.command.as_ref().ok()?;
+        self.config.values.get(key)
+    }
+
+    /// The lowest priority and the length of each phase of a graceful shutdown, in order. Empty when that is off.
+    pub fn shutdown_phases(&self) -> Vec<(i32, Duration)> {
+        let config = &self.config;
+        let number = |phase: &Value, name: &str| phase[name].as_i64().unwrap_or_default();
+        let length = |nanos: i64| Duration::from_nanos(nanos.max(0).unsigned_abs());
+        let mut phases = Vec::from_iter(
+            config
+                .items("shutdownGracePeriodByPodPriority")
+                .iter()
+                .map(|phase| {
+                    let seconds = number(phase, "shutdownGracePeriodSeconds")
+                        .clamp(0, i32::MAX.into())
+                        .unsigned_abs();
+                    (
+                        number(phase, "priority").try_into().unwrap_or_default(),
+                        Duration::from_secs(seconds),
+                    )
+                }),
+        );
+        let all = config.nanos("shutdownGracePeriod");
+        let critical = config.nanos("shutdownGracePeriodCriticalPods");
+        if phases.is_empty() && all > 0 {
+            phases = vec![
+                (0, length(all.saturating_sub(critical))),
+                (CRITICAL_PRIORITY, length(critical)),
+            ];
+        }
+        if config.gate("GracefulNodeShutdown") == Some(false) {
+            phases.clear();
+        }
+        phases.sort_unstable();
+        phases
+    }
+
+    /// The files that are the platform's or the kubelet's own, each with what it is. kubeadm's are always among them.
+    pub fn protected_paths(&self) -> Vec<(HostPath, &'static str)> {
+        const BASE: &str = "the kubelet's base configuration";
+        let command = self.command.as_ref().ok();
+        let mut paths = BTreeSet::new();
+        for (flag, usual, what) in [
+            ("config", BASE_FILE, BASE),
+            (
+                "kubeconfig",
+                "/etc/kubernetes/kubelet.conf",
+                "the kubelet's kubeconfig",
+            ),
+            (
+                "bootstrap-kubeconfig",
+                "/etc/kubernetes/bootstrap-kubelet.conf",
+                "the kubelet's bootstrap kubeconfig",
+            ),
+        ] {
+            let named = command.and_then(|command| command.value(flag));
+            paths.extend(
+                named
+                    .into_iter()
+                    .chain([usual])
+                    .map(|path| (HostPath::clean(path), what)),
+            );
+        }
+        for root in command
+            .map(Command::root_dir)
+            .into_iter()
+            .chain([HostPath::clean(ROOT_DIR)])
+        {
+            paths.insert((
+                root.join("kubeadm-flags.env"),
+                "the file of flags that kubeadm writes",
+            ));
+            paths.insert((
+                root.join("instance-config.yaml"),
+                "kubeadm's part of the kubelet's base configuration",
+            ));
+            paths.extend(CHECKPOINTS.map(|name| (root.join(name), "a checkpoint of the kubelet")));
+        }
+        paths.into_iter().collect()
+    }
+
+    /// Every file and folder, there or not, at or below which a change could alter what was found.
+    pub fn inputs(&self) -> &BTreeSet<HostPath> {
+        &self.inputs
+    }
+
+    /// Whether `path` is one of the [`inputs`](Self::inputs), or lies below one.
+    pub fn depends_on(&self, path: &HostPath) -> bool {
+        self.inputs.contains(path) || path.ancestors().any(|folder| self.inputs.contains(folder))
+    }
+
+    /// The physical paths of the snippets, in the order in which they are read.
+    pub fn snippets(&self) -> Vec<HostPath> {
+        self.layers
+            .snippets()
+            .iter()
+            .map(|snippet| snippet.physical.clone())
+            .collect()
+    }
+}
