@@ -31,6 +31,17 @@ impl Place {
             text: None,
         }
     }
+
+    /// The position in this file that follows `before`, which is the start of its text.
+    pub fn after(&self, before: &str) -> Self {
+        let line_start = before.rfind('\n').map_or(0, |at| at + 1);
+        let narrow = |number: usize| u32::try_from(number).unwrap_or(u32::MAX);
+        Self {
+            line: narrow(before.matches('\n').count() + 1),
+            column: narrow(before[line_start..].chars().count() + 1),
+            ..self.clone()
+        }
+    }
 }
 
 /// Leaves the text out: it can be megabytes long, and the file's name stands for it.
@@ -67,7 +78,7 @@ pub enum Severity {
 pub struct Diagnostic {
     pub severity: Severity,
     pub message: String,
-    /// The fault's own place first, then others that bear on it, such as the manifest behind a decoded file.
+    /// The place of the fault comes first. Related places follow, such as the manifest that holds the file.
     pub places: Vec<Place>,
     pub help: Option<String>,
     /// The name of the object at fault.
@@ -108,6 +119,11 @@ impl Diagnostic {
         self
     }
 
+    pub fn severity(mut self, severity: Severity) -> Self {
+        self.severity = severity;
+        self
+    }
+
     pub fn is_error(&self) -> bool {
         self.severity == Severity::Error
     }
@@ -141,24 +157,23 @@ impl Diagnostics {
     pub const MOST: usize = 200;
 
     pub fn push(&mut self, diagnostic: Diagnostic) {
-        let alike = self
-            .0
-            .iter()
-            .filter(|other| other.severity == diagnostic.severity)
-            .count();
-        if alike > Self::MOST || self.0.contains(&diagnostic) {
+        let same_severity = |other: &&Diagnostic| other.severity == diagnostic.severity;
+        let count = self.0.iter().filter(same_severity).count();
+        if count > Self::MOST || self.0.contains(&diagnostic) {
             return;
         }
-        self.0.push(if alike == Self::MOST {
-            let more = Diagnostic::error("there are more findings than can be shown")
+        if count == Self::MOST {
+            let notice = Diagnostic::error("there are more findings than can be shown")
                 .help("mend these and run again");
-            Diagnostic {
-                severity: diagnostic.severity,
-                ..more
-            }
+            self.0.push(notice.severity(diagnostic.severity));
         } else {
-            diagnostic
-        });
+            self.0.push(diagnostic);
+        }
+    }
+
+    /// The value of `result`. If it is an error, adds that and returns `None`.
+    pub fn record<T>(&mut self, result: Result<T, Diagnostic>) -> Option<T> {
+        result.map_err(|diagnostic| self.push(diagnostic)).ok()
     }
 
     pub fn iter(&self) -> impl Iterator<Item = &Diagnostic> {
@@ -188,9 +203,9 @@ impl Diagnostics {
 
 impl Extend<Diagnostic> for Diagnostics {
     fn extend<I: IntoIterator<Item = Diagnostic>>(&mut self, diagnostics: I) {
-        diagnostics
-            .into_iter()
-            .for_each(|diagnostic| self.push(diagnostic));
+        for diagnostic in diagnostics {
+            self.push(diagnostic);
+        }
     }
 }
 

@@ -53,7 +53,9 @@ impl HostPath {
     pub fn join(&self, relative: &str) -> Self {
         let mut path = Self(String::with_capacity(self.0.len() + 1 + relative.len()));
         path.0.push_str(&self.0);
-        relative.split('/').for_each(|part| path.step(part));
+        for part in relative.split('/') {
+            path.step(part);
+        }
         path
     }
 

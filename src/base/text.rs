@@ -2,15 +2,15 @@
 
 use std::{borrow::Cow, fmt::Display};
 
-/// `text` with control and direction-changing characters spelt out, so that users' text cannot steer a
+/// `text` with control and direction-changing characters spelt out, so that users' text cannot control a
 /// terminal or forge a log line. Tabs stay.
 pub fn printable(text: &str) -> Cow<'_, str> {
-    if text.bytes().all(|byte| matches!(byte, b' '..=b'~')) || !text.contains(steers) {
+    if text.bytes().all(|byte| matches!(byte, b' '..=b'~')) || !text.contains(is_terminal_control) {
         return Cow::Borrowed(text);
     }
     let mut out = String::with_capacity(text.len() + 8);
     for c in text.chars() {
-        if steers(c) {
+        if is_terminal_control(c) {
             out.extend(c.escape_default())
         } else {
             out.push(c)
@@ -20,7 +20,7 @@ pub fn printable(text: &str) -> Cow<'_, str> {
 }
 
 /// Whether a terminal would obey `c` rather than show it.
-pub fn steers(c: char) -> bool {
+pub fn is_terminal_control(c: char) -> bool {
     (c.is_control() && c != '\t') || matches!(c, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
 }
 
@@ -75,7 +75,7 @@ pub fn list<T: Display>(items: impl IntoIterator<Item = T>) -> String {
     }
 }
 
-/// `text`, cut to `most` bytes, the last of them a mark, if it is longer.
+/// `text`, cut to at most `most` bytes. A text that was cut ends in an ellipsis.
 pub fn shorten(text: &str, most: usize) -> Cow<'_, str> {
     if text.len() <= most {
         return Cow::Borrowed(text);

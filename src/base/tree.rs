@@ -49,11 +49,11 @@ impl dyn Tree + '_ {
     fn walk(
         &self,
         at: &mut HostPath,
-        way: &str,
+        route: &str,
         links: &mut usize,
         passed: &mut dyn FnMut(&HostPath),
     ) -> io::Result<()> {
-        for part in way.split('/') {
+        for part in route.split('/') {
             at.step(part);
             let kind = if matches!(part, "" | "." | "..") {
                 None
@@ -132,7 +132,7 @@ impl<'a> Overlay<'a> {
         }
     }
 
-    /// Changes one path. The caller sees to its folders.
+    /// Changes one path. The caller must make sure that the folders above it exist.
     pub fn set(&mut self, path: HostPath, planned: Planned) {
         self.changes.insert(path, planned);
     }
@@ -150,9 +150,9 @@ impl<'a> Overlay<'a> {
     #[cfg(test)]
     pub fn of(files: &[(&str, &str)]) -> Self {
         let mut tree = Self::default();
-        files.iter().for_each(|(path, text)| {
-            tree.put(HostPath::clean(path), Planned::File((*text).into()))
-        });
+        for (path, text) in files {
+            tree.put(HostPath::clean(path), Planned::File((*text).into()));
+        }
         tree
     }
 
@@ -163,7 +163,10 @@ impl<'a> Overlay<'a> {
                 .get(folder)
                 .is_some_and(|planned| *planned != Planned::Folder)
         };
-        self.base.filter(|_| !path.ancestors().any(hides))
+        if path.ancestors().any(hides) {
+            return None;
+        }
+        self.base
     }
 }
 

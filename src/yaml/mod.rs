@@ -1,18 +1,21 @@
 //! YAML and JSON, read as Kubernetes reads them, with the position of every value.
 //!
 //! serde-saphyr's parser supplies the syntax. What a scalar means, merges and limits are decided here, because
-//! kubectl and the kubelet follow YAML 1.1 with habits of their own.
+//! kubectl and the kubelet follow YAML 1.1, with some rules of their own.
 
+mod builder;
+mod field;
+mod limits;
 mod node;
 mod parse;
 mod scalar;
-mod slips;
+mod syntax_error;
 #[cfg(test)]
 mod tests;
-mod walk;
 mod write;
 
+pub use builder::Repeats;
+pub use field::{Field, Fields};
 pub use node::{Key, Node, Value};
-pub use parse::{Repeats, parse, parse_all, parse_embedded};
-pub use walk::{Field, Fields};
+pub use parse::{parse, parse_all, parse_embedded};
 pub use write::to_string;

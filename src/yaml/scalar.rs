@@ -44,13 +44,17 @@ fn integer(text: &str) -> Option<i128> {
         _ if unsigned.starts_with('0') => (8, unsigned),
         _ => (10, unsigned),
     };
-    let size = i128::from(
-        u64::from_str_radix(digits, radix)
-            .ok()
-            .filter(|_| !digits.starts_with('+'))?,
-    );
-    Some(if text.starts_with('-') { -size } else { size })
-        .filter(|number| *number >= i64::MIN.into())
+    // `from_str_radix` would accept a second sign.
+    if digits.starts_with('+') {
+        return None;
+    }
+    let magnitude = i128::from(u64::from_str_radix(digits, radix).ok()?);
+    let number = if text.starts_with('-') {
+        -magnitude
+    } else {
+        magnitude
+    };
+    (number >= i64::MIN.into()).then_some(number)
 }
 
 fn float(text: &str) -> Option<f64> {

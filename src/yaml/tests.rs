@@ -1,7 +1,7 @@
 use proptest::{prelude::*, test_runner::RngSeed};
 use serde_json::{Value as Json, json};
 
-use super::{parse::*, *};
+use super::{limits::*, *};
 use crate::base::Diagnostics;
 
 fn one(text: impl AsRef<[u8]>) -> Node {

@@ -13,11 +13,10 @@ pub fn to_string(value: &impl Serialize) -> Result<String, Diagnostic> {
     })?;
     let mut out = String::new();
     match parse("generated YAML", escaped(&json).as_bytes())?.first() {
-        Some(Node {
-            value: Value::String(text),
-            ..
-        }) => out.extend([&inline(text), "\n"]),
-        Some(node) => write(&mut out, node, 0),
+        Some(node) => match node.as_str() {
+            Some(text) => out.extend([&inline(text), "\n"]),
+            None => write(&mut out, node, 0),
+        },
         None => out.push_str("null\n"),
     }
     Ok(out)

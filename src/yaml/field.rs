@@ -5,7 +5,7 @@ use std::time::Duration;
 use super::{Key, Node, Value};
 use crate::base::{self, Diagnostic, Diagnostics, Place, text};
 
-/// A value and the way to it.
+/// A value, and its path in the document for messages.
 #[derive(Clone)]
 pub struct Field<'a> {
     pub node: &'a Node,
@@ -91,14 +91,13 @@ impl<'a> Field<'a> {
         let remedy = "write a number and its unit, such as 90s, 1h30m or 1d";
         match &self.node.value {
             Value::Int(0) => Some(Duration::ZERO),
-            Value::String(text) => base::duration(text)
-                .map_err(|cause| {
-                    found.push(
-                        self.error(format!("is not a duration: {cause}"))
-                            .help(remedy),
-                    )
-                })
-                .ok(),
+            Value::String(text) => {
+                let fault = |cause| {
+                    self.error(format!("is not a duration: {cause}"))
+                        .help(remedy)
+                };
+                found.record(base::duration(text).map_err(fault))
+            }
             _ => self.mismatch("a duration", remedy, found),
         }
     }
@@ -167,7 +166,7 @@ pub struct Fields<'a> {
     owner: Field<'a>,
     pairs: &'a [(Key, Node)],
     known: Vec<&'static str>,
-    /// Keys that are no fault here, but are not worth suggesting.
+    /// Keys that are accepted, but never suggested for a misspelt one.
     tolerated: Vec<&'static str>,
 }
 
@@ -195,7 +194,7 @@ impl<'a> Fields<'a> {
             .unwrap_or_default()
     }
 
-    /// Lets `keys` pass unread.
+    /// Accepts `keys` without reading them.
     pub fn tolerate(&mut self, keys: &[&'static str]) {
         self.tolerated.extend(keys);
     }
