@@ -1,9 +1,8 @@
 //! The spec of a MachineConfiguration.
 
 use super::{
-    ignition::unit_name,
+    names::{host_path, unit_name},
     refuse::{refuse, refuse_unless},
-    storage::host_path,
 };
 use crate::{
     base::{Diagnostics, HostPath},
@@ -26,23 +25,23 @@ pub struct MachineConfiguration {
 }
 
 pub fn read(spec: &mut Fields, object: &str, found: &mut Diagnostics) -> MachineConfiguration {
-    let mut read = MachineConfiguration::default();
+    let mut configuration = MachineConfiguration::default();
     if let Some(mut fields) = spec
         .filled("nodeDisruptionPolicy")
         .and_then(|field| field.map(found))
     {
         for field in fields.list("files", found) {
-            read.files
-                .extend(keyed(&field, "path", host_path, object, found));
+            configuration
+                .files
+                .extend(policy_item(&field, "path", host_path, object, found));
         }
         for field in fields.list("units", found) {
-            let name =
-                |field: &Field, found: &mut Diagnostics| unit_name(field, found).map(str::to_owned);
-            read.units
-                .extend(keyed(&field, "name", name, object, found));
+            configuration
+                .units
+                .extend(policy_item(&field, "name", unit_name, object, found));
         }
         if let Some(mut sshkey) = fields.filled("sshkey").and_then(|field| field.map(found)) {
-            read.sshkey = sshkey
+            configuration.sshkey = sshkey
                 .require("actions", found)
                 .and_then(|field| policy(&field, &field, object, found));
             sshkey.finish_allowing_blanks(found);
@@ -52,16 +51,16 @@ pub fn read(spec: &mut Fields, object: &str, found: &mut Diagnostics) -> Machine
     if let Some(mut fields) =
         cluster_only(spec, "defaultNodeDisruptionPolicySpecAction", object, found)
     {
-        read.default_files = fields
+        configuration.default_files = fields
             .filled("files")
             .and_then(|field| policy(&field, &field, object, found));
-        read.default_units = fields
+        configuration.default_units = fields
             .filled("units")
             .and_then(|field| policy(&field, &field, object, found));
         fields.finish_allowing_blanks(found);
     }
     if let Some(mut fields) = cluster_only(spec, "drain", object, found) {
-        read.drain = Some(DrainPolicy {
+        configuration.drain = Some(DrainPolicy {
             do_not_disrupt_toleration: fields
                 .filled("doNotDisruptToleration")
                 .and_then(|field| field.duration(found)),
@@ -72,7 +71,7 @@ pub fn read(spec: &mut Fields, object: &str, found: &mut Diagnostics) -> Machine
         fields.finish_allowing_blanks(found);
     }
     // An export from OpenShift carries its operator's settings, at these defaults.
-    let remedy = "it steers OpenShift's operator, not mcfgd: remove it";
+    let remedy = "it configures OpenShift's operator, not mcfgd: remove it";
     for (key, default) in [
         ("managementState", "Managed"),
         ("logLevel", "Normal"),
@@ -90,7 +89,7 @@ pub fn read(spec: &mut Fields, object: &str, found: &mut Diagnostics) -> Machine
         remedy,
         found,
     );
-    read
+    configuration
 }
 
 fn cluster_only<'a>(
@@ -112,8 +111,8 @@ fn cluster_only<'a>(
     field.map(found)
 }
 
-/// An item with `actions` and, under `key`, what they are for.
-fn keyed<T>(
+/// One item of `files` or `units`: its subject, which is the path or the unit under `key`, and its policy.
+fn policy_item<T>(
     field: &Field,
     key: &'static str,
     read_key: impl Fn(&Field, &mut Diagnostics) -> Option<T>,
@@ -138,38 +137,33 @@ fn policy(list: &Field, subject: &Field, object: &str, found: &mut Diagnostics) 
         );
         return None;
     }
-    let read: Vec<_> = list
+    let actions: Vec<_> = list
         .list(found)
         .iter()
         .map(|field| action(field, found))
         .collect();
-    let alone = read
-        .iter()
-        .flatten()
-        .find(|action| matches!(action, Action::None | Action::Reboot));
-    found.push(match alone {
-        _ if read.len() > MAX_ACTIONS => list
-            .error(format!(
-                "has {} actions, more than the limit of {MAX_ACTIONS}",
-                read.len()
-            ))
-            .help("remove some"),
-        Some(action) if read.len() > 1 => list
-            .error(format!("has {action} beside other actions"))
-            .help(format!("{action} stands alone: remove it or the others")),
-        _ => {
-            let origin = Origin {
-                object: object.to_owned(),
-                place: Some(subject.node.place.clone()),
-            };
-            let actions = read
-                .into_iter()
-                .collect::<Option<Vec<_>>>()
-                .filter(|actions| !actions.is_empty())?;
-            return Some(Policy { actions, origin });
-        }
-    });
-    None
+    let count = actions.len();
+    if count > MAX_ACTIONS {
+        let fault = list.error(format!(
+            "has {count} actions, more than the limit of {MAX_ACTIONS}"
+        ));
+        found.push(fault.help("remove some"));
+        return None;
+    }
+    let stands_alone = |action: &&Action| matches!(action, Action::None | Action::Reboot);
+    if count > 1
+        && let Some(action) = actions.iter().flatten().find(stands_alone)
+    {
+        let fault = list.error(format!("has {action} beside other actions"));
+        found.push(fault.help(format!("{action} stands alone: remove it or the others")));
+        return None;
+    }
+    let actions: Vec<_> = actions.into_iter().collect::<Option<_>>()?;
+    let origin = Origin {
+        object: object.to_owned(),
+        place: Some(subject.node.place.clone()),
+    };
+    (!actions.is_empty()).then_some(Policy { actions, origin })
 }
 
 fn action(field: &Field, found: &mut Diagnostics) -> Option<Action> {
@@ -185,7 +179,8 @@ fn action(field: &Field, found: &mut Diagnostics) -> Option<Action> {
     let kind = fields
         .require("type", found)
         .and_then(|field| field.one_of(&types, found));
-    let (mut reload, mut restart) = (fields.filled("reload"), fields.filled("restart"));
+    let mut reload = fields.filled("reload");
+    let mut restart = fields.filled("restart");
     fields.finish_allowing_blanks(found);
     let action = match kind? {
         Action::Reload(_) => service(field, "reload", reload.take(), found).map(Action::Reload),
@@ -222,5 +217,5 @@ fn service(
         .require("serviceName", found)
         .and_then(|field| unit_name(&field, found));
     fields.finish_allowing_blanks(found);
-    name.map(str::to_owned)
+    name
 }

@@ -60,15 +60,17 @@ impl BadUrl {
     }
 }
 
-/// Letters, digits and `more`, by byte: most of a manifest's bytes pass through these tables.
+/// A lookup table of letters, digits and `more`. Most of a manifest's bytes are checked against one.
 const fn alphabet(mut more: &[u8]) -> [bool; 256] {
-    let (mut table, mut byte) = ([false; 256], 0u8);
+    let mut table = [false; 256];
+    let mut byte = 0u8;
     while byte.is_ascii() {
         table[byte as usize] = byte.is_ascii_alphanumeric();
         byte += 1;
     }
     while let [first, rest @ ..] = more {
-        (table[*first as usize], more) = (true, rest);
+        table[*first as usize] = true;
+        more = rest;
     }
     table
 }
@@ -76,10 +78,17 @@ const fn alphabet(mut more: &[u8]) -> [bool; 256] {
 const IN_BASE64: [bool; 256] = alphabet(b"+/=");
 const UNESCAPED: [bool; 256] = alphabet(b"!$%&'()*+,-./:;=?@_~");
 
+#[derive(Clone, Copy, PartialEq)]
+enum Encoding {
+    Base64,
+    Percent,
+}
+
 pub fn decode(url: &str) -> Result<Vec<u8>, BadUrl> {
     let rest = url.strip_prefix("data:").ok_or(BadUrl::Scheme)?;
-    let (is_base64, data) = header(rest).ok_or(BadUrl::Header)?;
-    // All before the first fault is ASCII, so bytes count as characters.
+    let (encoding, data) = header(rest).ok_or(BadUrl::Header)?;
+    let is_base64 = encoding == Encoding::Base64;
+    // Everything before the first fault is ASCII, so an offset in bytes is also one in characters.
     let start = url.len() - data.len() + 1;
     let allowed = if is_base64 { &IN_BASE64 } else { &UNESCAPED };
     match data
@@ -95,8 +104,8 @@ pub fn decode(url: &str) -> Result<Vec<u8>, BadUrl> {
     }
 }
 
-/// Passes over `[type/subtype][;name=value]...[;base64],`. Gives whether it said base64, and the data.
-fn header(mut rest: &str) -> Option<(bool, &str)> {
+/// Reads `[type/subtype][;name=value]...[;base64],` and returns the encoding and the data that follows.
+fn header(mut rest: &str) -> Option<(Encoding, &str)> {
     if !rest.starts_with([';', ',']) {
         let (media_type, tail) = token(rest);
         MEDIA_TYPES
@@ -106,13 +115,16 @@ fn header(mut rest: &str) -> Option<(bool, &str)> {
     }
     loop {
         if let Some(data) = rest.strip_prefix(";base64,") {
-            return Some((true, data));
+            return Some((Encoding::Base64, data));
         }
         let Some(parameter) = rest.strip_prefix(';') else {
-            return Some((false, rest.strip_prefix(',')?));
+            return Some((Encoding::Percent, rest.strip_prefix(',')?));
         };
         let (name, tail) = token(parameter);
-        let value = tail.strip_prefix('=').filter(|_| !name.is_empty())?;
+        if name.is_empty() {
+            return None;
+        }
+        let value = tail.strip_prefix('=')?;
         rest = match (value.strip_prefix('"'), token(value)) {
             (Some(quoted), _) => after_quote(quoted)?,
             (None, (word, tail)) if !word.is_empty() && unescape(word).is_ok() => tail,
@@ -127,7 +139,7 @@ fn token(text: &str) -> (&str, &str) {
     text.split_at(text.find(ends).unwrap_or(text.len()))
 }
 
-/// Passes over the rest of a quoted value, which has Go's escapes.
+/// What follows the closing quote of a quoted value, which may have Go's escapes.
 fn after_quote(mut rest: &str) -> Option<&str> {
     loop {
         let number = |from, to, radix| {

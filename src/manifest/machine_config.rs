@@ -1,9 +1,10 @@
 //! The spec of a MachineConfig.
 
 use super::{
-    Declared, ignition,
+    declared::Declared,
+    ignition,
     refuse::{USE_THE_IMAGE, refuse, refuse_unless},
-    source::Budget,
+    source::DecodedTotal,
     static_pod,
 };
 use crate::{
@@ -23,12 +24,13 @@ pub struct MachineConfig {
 pub fn read(
     spec: &mut Fields,
     object: &str,
-    budget: &mut Budget,
+    decoded: &mut DecodedTotal,
     found: &mut Diagnostics,
 ) -> MachineConfig {
     let config = spec
         .filled("config")
-        .and_then(|field| ignition::read(&field, object, budget, found));
+        .and_then(|field| ignition::read(&field, object, decoded, found))
+        .unwrap_or_default();
     let patches = spec.list("staticPodPatches", found);
     let static_pod_patches = patches
         .iter()
@@ -49,7 +51,8 @@ pub fn read(
     refuse_unless(spec, "fips", &false.into(), USE_THE_IMAGE, found);
     refuse_unless(spec, "kernelType", &"default".into(), USE_THE_IMAGE, found);
     MachineConfig {
+        entries: config.entries,
+        units: config.units,
         static_pod_patches,
-        ..config.unwrap_or_default()
     }
 }

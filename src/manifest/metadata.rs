@@ -3,13 +3,13 @@
 use std::collections::BTreeMap;
 
 use crate::{
-    base::{Diagnostics, Place, text},
+    base::{Diagnostic, Diagnostics, Place, text},
     model::GROUP,
     yaml::Field,
 };
 
 const ROLE_GROUPS: [&str; 2] = [GROUP, "machineconfiguration.openshift.io"];
-/// Annotations are kept but not read; the rest is the API server's.
+/// Accepted and ignored. All but `annotations` are set by the API server.
 const UNREAD: &[&str] = &[
     "annotations",
     "creationTimestamp",
@@ -28,7 +28,7 @@ const UNREAD: &[&str] = &[
 
 pub struct Metadata {
     pub name: String,
-    /// Of the name.
+    /// Where the name stands.
     pub place: Place,
     pub labels: BTreeMap<String, String>,
     pub role: Option<String>,
@@ -66,65 +66,65 @@ fn is_word(word: &str, inner: &[char]) -> bool {
 pub fn read(field: &Field, found: &mut Diagnostics) -> Option<Metadata> {
     let mut fields = field.map(found)?;
     let name = fields.require("name", found);
-    let mut labels = BTreeMap::new();
-    let mut role: Option<&str> = None;
-    let role_keys = ROLE_GROUPS.map(|group| format!("{group}/role"));
-    // Not `filled`: a blank role must not turn into "every node".
-    let given = fields
+    // Not `filled`, which would drop a map with a blank role, and so select every node.
+    let labels = fields
         .take("labels")
-        .filter(|field| field.node.as_map().is_some() || !field.node.is_blank());
-    for (key, field) in given.map(|field| field.pairs(found)).unwrap_or_default() {
-        let Some(value) = (if field.node.is_blank() {
-            Some("")
-        } else {
-            field.string(found)
-        }) else {
-            continue;
-        };
-        labels.insert(key.to_owned(), value.to_owned());
-        if !role_keys.iter().any(|known| known == key) {
-            if let Some(meant) = role_keys.iter().find(|known| is_misspelling(key, known)) {
-                found.push(
-                    field
-                        .warning("is not the role label")
-                        .help(format!("did you mean `{meant}`?")),
-                );
-            }
-        } else if let Err(rule) = valid_role(value) {
-            found.push(
-                field
-                    .error(format!("cannot be `{}`", text::brief(value)))
-                    .help(rule),
-            );
-        } else if let Some(other) = role.replace(value).filter(|other| *other != value) {
-            found.push(
-                field
-                    .error(format!(
-                        "says {value}, but the other role label says {other}"
-                    ))
-                    .help("keep one"),
-            );
-        }
-    }
+        .filter(|field| field.node.as_map().is_some() || !field.node.is_blank())
+        .map(|field| read_labels(&field, found))
+        .unwrap_or_default();
     fields.tolerate(UNREAD);
     fields.finish_allowing_blanks(found);
     let field = name?;
     let name = field.string(found)?;
-    valid_name(name)
-        .map_err(|rule| {
-            found.push(
-                field
-                    .error(format!("cannot be `{}`", text::brief(name)))
-                    .help(rule),
-            )
-        })
-        .ok()?;
+    found.record(valid_name(name).map_err(|rule| breaks_rule(&field, name, rule)))?;
     Some(Metadata {
         name: name.to_owned(),
         place: field.node.place.clone(),
-        labels,
-        role: role.map(str::to_owned),
+        labels: labels.all,
+        role: labels.role,
     })
+}
+
+#[derive(Default)]
+struct Labels {
+    all: BTreeMap<String, String>,
+    role: Option<String>,
+}
+
+fn read_labels(field: &Field, found: &mut Diagnostics) -> Labels {
+    let mut labels = Labels::default();
+    let role_keys = ROLE_GROUPS.map(|group| format!("{group}/role"));
+    for (key, field) in field.pairs(found) {
+        let value = if field.node.is_blank() {
+            Some("")
+        } else {
+            field.string(found)
+        };
+        let Some(value) = value else { continue };
+        labels.all.insert(key.to_owned(), value.to_owned());
+        if !role_keys.iter().any(|known| known == key) {
+            if let Some(meant) = role_keys.iter().find(|known| is_misspelling(key, known)) {
+                let warning = field.warning("is not the role label");
+                found.push(warning.help(format!("did you mean `{meant}`?")));
+            }
+        } else if let Err(rule) = valid_role(value) {
+            found.push(breaks_rule(&field, value, rule));
+        } else if let Some(other) = labels.role.replace(value.to_owned())
+            && other != value
+        {
+            let fault = field.error(format!(
+                "says {value}, but the other role label says {other}"
+            ));
+            found.push(fault.help("keep one"));
+        }
+    }
+    labels
+}
+
+fn breaks_rule(field: &Field, value: &str, rule: &str) -> Diagnostic {
+    field
+        .error(format!("cannot be `{}`", text::brief(value)))
+        .help(rule)
 }
 
 fn is_misspelling(key: &str, known: &str) -> bool {

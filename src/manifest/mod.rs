@@ -1,26 +1,32 @@
-//! Documents to typed objects. What one object alone can get wrong is found here.
+//! Documents to typed objects. Faults that lie within one object are found here.
 
 mod configuration;
 mod data_url;
+mod declared;
+mod document;
 mod ignition;
 mod machine_config;
 mod metadata;
 mod mode;
+mod names;
 mod object;
 mod pool;
 mod refuse;
+mod selector;
 mod source;
 mod static_pod;
 mod storage;
+mod systemd;
 #[cfg(test)]
 pub mod tests;
+mod version;
 
-pub use configuration::{CLUSTER, MachineConfiguration};
+pub use configuration::CLUSTER;
 #[cfg(fuzzing)]
 pub use data_url::decode as decode_data_url;
-pub use machine_config::MachineConfig;
+pub use declared::{Declared, DeclaredBody};
+pub use document::{parse, parse_all, read};
 pub use metadata::{valid_name, valid_role};
-pub use object::{Object, ObjectKind, Spec, parse, parse_all, read};
+pub use object::{Object, ObjectKind, Spec};
 pub use pool::Pool;
 pub use source::{MAX_FILE_BYTES, MAX_TOTAL_BYTES, Source};
-pub use storage::{Declared, DeclaredBody};

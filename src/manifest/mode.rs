@@ -1,8 +1,8 @@
 //! Permission modes, and the mistakes that come of writing them in decimal.
 
-use super::ignition::Version;
+use super::version::Version;
 use crate::{
-    base::{Diagnostic, Diagnostics, Severity},
+    base::{Diagnostics, Severity},
     yaml::{Field, Value},
 };
 
@@ -28,7 +28,7 @@ pub fn read(field: &Field, version: Version, found: &mut Diagnostics) -> Option<
     let meant = u32::from_str_radix(&number.to_string(), 8)
         .ok()
         .filter(|mode| *mode <= 0o7777);
-    let slip = |meant: u32| {
+    let missing_zero = |meant: u32| {
         field
             .error(format!(
                 "is {number} in decimal, which is 0{number:o} in octal"
@@ -37,37 +37,45 @@ pub fn read(field: &Field, version: Version, found: &mut Diagnostics) -> Option<
                 "for 0{meant:o}, write 0{meant:o} in YAML or {meant} in JSON"
             ))
     };
-    found.push(match (mode, meant) {
-        (None, Some(meant)) => slip(meant),
-        (None, None) => field.error("is not between 0 and 07777").help(remedy),
-        (Some(mode), Some(meant))
-            if mode & SPECIAL_BITS != 0 && !is_usual(mode) && (mode < 1000 || is_usual(meant)) =>
-        {
-            slip(meant)
-        }
-        (Some(mode), _) if mode & SPECIAL_BITS != 0 && !version.has_special_bits() => field
-            .error(format!(
-                "is 0{mode:o}, but Ignition before 3.6.0 drops setuid, setgid and sticky bits"
-            ))
-            .help(format!(
-                "set `ignition.version` to 3.6.0 to have them, or write 0{:o}",
-                mode & !SPECIAL_BITS
-            )),
-        (Some(mode), Some(meant)) if DOUBTFUL.contains(&mode) => {
-            found.push(Diagnostic {
-                severity: Severity::Warning,
-                ..slip(meant)
-            });
-            return Some(mode);
-        }
-        (Some(mode), _) => return Some(mode),
-    });
-    None
+    let Some(mode) = mode else {
+        found.push(match meant {
+            Some(meant) => missing_zero(meant),
+            None => field.error("is not between 0 and 07777").help(remedy),
+        });
+        return None;
+    };
+    let has_special_bits = mode & SPECIAL_BITS != 0;
+    // 644 is 01204, which nobody wants. 1517 is 02755, which somebody may.
+    if let Some(meant) = meant
+        && has_special_bits
+        && !is_usual(mode)
+        && (mode < 1000 || is_usual(meant))
+    {
+        found.push(missing_zero(meant));
+        return None;
+    }
+    if has_special_bits && !version.has_special_bits() {
+        let fault = field.error(format!(
+            "is 0{mode:o}, but Ignition before 3.6.0 drops setuid, setgid and sticky bits"
+        ));
+        let plain = mode & !SPECIAL_BITS;
+        found.push(fault.help(format!(
+            "set `ignition.version` to 3.6.0 to have them, or write 0{plain:o}"
+        )));
+        return None;
+    }
+    if let Some(meant) = meant
+        && DOUBTFUL.contains(&mode)
+    {
+        found.push(missing_zero(meant).severity(Severity::Warning));
+    }
+    Some(mode)
 }
 
 /// Whether the owner may read, and may do all that anyone else may.
 fn is_usual(mode: u32) -> bool {
-    let (owner, others) = (mode >> 6 & 7, (mode >> 3 | mode) & 7);
+    let owner = mode >> 6 & 7;
+    let others = (mode >> 3 | mode) & 7;
     owner & 4 != 0 && others & !owner == 0
 }
 

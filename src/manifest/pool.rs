@@ -1,11 +1,8 @@
 //! The spec of a MachineConfigPool.
 
-use std::{
-    collections::{BTreeMap, BTreeSet},
-    time::Duration,
-};
+use std::{collections::BTreeSet, time::Duration};
 
-use super::{refuse::refuse, valid_name};
+use super::{metadata::valid_name, refuse::refuse, selector::Selector};
 use crate::{
     base::Diagnostics,
     yaml::{Field, Fields},
@@ -47,47 +44,13 @@ impl MaxUnavailable {
     }
 }
 
-/// A Kubernetes label selector.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Selector(Vec<Requirement>);
-
-#[derive(Clone, Debug, PartialEq, Eq)]
-struct Requirement {
-    key: String,
-    /// Empty for any value.
-    values: Vec<String>,
-    negated: bool,
-}
-
-impl Selector {
-    /// The labels that it looks at.
-    pub fn keys(&self) -> impl Iterator<Item = &str> {
-        self.0.iter().map(|requirement| requirement.key.as_str())
-    }
-
-    pub fn matches(&self, labels: &BTreeMap<String, String>) -> bool {
-        self.0.iter().all(
-            |Requirement {
-                 key,
-                 values,
-                 negated,
-             }| {
-                labels
-                    .get(key)
-                    .is_some_and(|value| values.is_empty() || values.contains(value))
-                    != *negated
-            },
-        )
-    }
-}
-
 pub fn read(spec: &mut Fields, found: &mut Diagnostics) -> Pool {
     let machine_config_selector = spec
         .take("machineConfigSelector")
-        .and_then(|field| selector(&field, found));
+        .and_then(|field| Selector::read(&field, found));
     let node_selector = spec
         .take("nodeSelector")
-        .and_then(|field| selector(&field, found));
+        .and_then(|field| Selector::read(&field, found));
     let mut node_names = BTreeSet::new();
     if let Some(list) = spec.filled("nodeNames") {
         if node_selector.is_some() {
@@ -129,7 +92,7 @@ pub fn read(spec: &mut Fields, found: &mut Diagnostics) -> Pool {
             .unwrap_or_default(),
         max_unavailable: spec
             .filled("maxUnavailable")
-            .and_then(|field| limit(&field, found))
+            .and_then(|field| max_unavailable(&field, found))
             .unwrap_or_default(),
         soak_time: spec
             .filled("soakTime")
@@ -141,7 +104,7 @@ pub fn read(spec: &mut Fields, found: &mut Diagnostics) -> Pool {
     }
 }
 
-fn limit(field: &Field, found: &mut Diagnostics) -> Option<MaxUnavailable> {
+fn max_unavailable(field: &Field, found: &mut Diagnostics) -> Option<MaxUnavailable> {
     let nodes = field.node.as_int().and_then(|count| count.try_into().ok());
     let percent = field
         .node
@@ -160,71 +123,4 @@ fn limit(field: &Field, found: &mut Diagnostics) -> Option<MaxUnavailable> {
             None
         }
     }
-}
-
-/// `None` too where a part is at fault, since the rest would select more than was meant.
-fn selector(field: &Field, found: &mut Diagnostics) -> Option<Selector> {
-    let mut faults = Diagnostics::default();
-    let mut fields = field.map(found)?;
-    let mut requirements = Vec::new();
-    // Not `filled`: the value of a node's role label is the empty string.
-    for (key, value) in fields
-        .take("matchLabels")
-        .map(|field| field.pairs(&mut faults))
-        .unwrap_or_default()
-    {
-        let values = value
-            .string(&mut faults)
-            .map(|value| vec![value.to_owned()]);
-        requirements.extend(values.map(|values| Requirement {
-            key: key.to_owned(),
-            values,
-            negated: false,
-        }));
-    }
-    for field in fields.list("matchExpressions", &mut faults) {
-        requirements.extend(expression(&field, &mut faults));
-    }
-    fields.finish(&mut faults);
-    let selector =
-        (!faults.has_errors() && !requirements.is_empty()).then_some(Selector(requirements));
-    found.extend(faults);
-    selector
-}
-
-fn expression(field: &Field, found: &mut Diagnostics) -> Option<Requirement> {
-    let mut fields = field.map(found)?;
-    let operators = [
-        ("In", (true, false)),
-        ("NotIn", (true, true)),
-        ("Exists", (false, false)),
-        ("DoesNotExist", (false, true)),
-    ];
-    let key = fields
-        .require("key", found)
-        .and_then(|field| field.string(found));
-    let operator = fields
-        .require("operator", found)
-        .and_then(|field| field.one_of(&operators, found));
-    let values = fields.list("values", found);
-    fields.finish(found);
-    let (has_values, negated) = operator?;
-    if has_values == values.is_empty() {
-        let remedy = "In and NotIn need `values`; Exists and DoesNotExist take none";
-        found.push(
-            field
-                .error("has `values` that do not fit its operator")
-                .help(remedy),
-        );
-    }
-    let values = values
-        .iter()
-        .filter_map(|value| value.string(found))
-        .map(str::to_owned)
-        .collect();
-    Some(Requirement {
-        key: key?.to_owned(),
-        values,
-        negated,
-    })
 }

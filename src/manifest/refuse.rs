@@ -1,6 +1,9 @@
-//! Fields that exist elsewhere and that mcfgd does not act on.
+//! Refusals that several parts of a manifest share, such as of a field that only other tools act on.
 
-use crate::{base::Diagnostics, yaml::Fields};
+use crate::{
+    base::{Diagnostic, Diagnostics},
+    yaml::Fields,
+};
 
 pub const USE_THE_IMAGE: &str =
     "mcfgd changes single files only: remove it, and make this change in the OS image";
@@ -12,7 +15,7 @@ pub fn refuse(fields: &mut Fields, keys: &[&'static str], remedy: &str, found: &
     }
 }
 
-/// Refuses `key`, unless it is blank or has the value that asks for nothing.
+/// Refuses `key`, unless it is blank or has the `harmless` value, which asks for no change.
 pub fn refuse_unless(
     fields: &mut Fields,
     key: &'static str,
@@ -28,4 +31,8 @@ pub fn refuse_unless(
         refusal.places = vec![place.clone()];
         found.push(refusal);
     }
+}
+
+pub fn declared_twice(name: &str) -> Diagnostic {
+    Diagnostic::error(format!("{name} is declared twice in one object"))
 }

@@ -7,7 +7,7 @@ use sha2::{Digest, Sha256, Sha512};
 
 use super::{data_url, refuse::refuse};
 use crate::{
-    base::{Content, Diagnostics, text::hex},
+    base::{Content, Diagnostic, Diagnostics, text::hex},
     yaml::Field,
 };
 
@@ -21,15 +21,21 @@ pub const MAX_TOTAL_BYTES: usize = 128 << 20;
 #[derive(Clone, Debug)]
 pub struct Source {
     stored: Content,
-    gzip: bool,
+    compression: Compression,
     size: usize,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+enum Compression {
+    None,
+    Gzip,
 }
 
 impl From<&str> for Source {
     fn from(text: &str) -> Self {
         Self {
             stored: text.into(),
-            gzip: false,
+            compression: Compression::None,
             size: text.len(),
         }
     }
@@ -42,19 +48,14 @@ impl Source {
     }
 
     pub fn join(sources: &[&Self]) -> std::io::Result<Content> {
-        if let [
-            Self {
-                stored,
-                gzip: false,
-                ..
-            },
-        ] = sources
+        if let [only] = sources
+            && only.compression == Compression::None
         {
-            return Ok(stored.clone());
+            return Ok(only.stored.clone());
         }
         let mut bytes = Vec::with_capacity(sources.iter().map(|source| source.size).sum());
         for source in sources {
-            if source.gzip {
+            if source.compression == Compression::Gzip {
                 MultiGzDecoder::new(&*source.stored).read_to_end(&mut bytes)?;
             } else {
                 bytes.extend_from_slice(&source.stored);
@@ -64,14 +65,13 @@ impl Source {
     }
 }
 
-/// How much one manifest file has decoded so far. It bounds the time that checking takes.
+/// How many bytes the contents in one manifest file have decoded to so far. Its limit bounds the time that
+/// reading the file takes.
 #[derive(Default)]
-pub struct Budget {
-    spent: usize,
-}
+pub struct DecodedTotal(usize);
 
-/// `None` with no error where `field` is blank and has no `source`.
-pub fn read(field: &Field, budget: &mut Budget, found: &mut Diagnostics) -> Option<Source> {
+/// Returns `None` without an error if `field` is blank and has no `source`.
+pub fn read(field: &Field, decoded: &mut DecodedTotal, found: &mut Diagnostics) -> Option<Source> {
     // A blank `source` is most often a template's variable that was not set.
     if field.node.is_blank() && field.node.get("source").is_none() {
         return None;
@@ -86,9 +86,10 @@ pub fn read(field: &Field, budget: &mut Budget, found: &mut Diagnostics) -> Opti
     }
     let mut fields = field.map(found)?;
     let url = fields.filled("source");
-    let gzip = fields
-        .filled("compression")
-        .map(|field| field.one_of(&[("gzip", ())], found));
+    let compression = match fields.filled("compression") {
+        Some(field) => field.one_of(&[("gzip", Compression::Gzip)], found),
+        None => Some(Compression::None),
+    };
     let hash = fields.filled("verification").and_then(|field| {
         let mut fields = field.map(found)?;
         let hash = fields.filled("hash");
@@ -114,18 +115,16 @@ pub fn read(field: &Field, budget: &mut Budget, found: &mut Diagnostics) -> Opti
         return None;
     };
     let stored = decode(&url, found)?;
-    let gzip = match gzip {
-        Some(known) => known.map(|()| true)?,
-        None => false,
-    };
-    let bytes = expand(&url, &stored, gzip, budget, found)?;
+    let compression = compression?;
+    let bytes = found.record(decompress(&url, &stored, compression, decoded))?;
     if let Some(hash) = hash {
-        verify(&hash, &bytes, found)?;
+        let expected = hash.string(found)?;
+        found.record(verify(&hash, expected, &bytes))?;
     }
     let size = bytes.len();
     Some(Source {
         stored: stored.into(),
-        gzip,
+        compression,
         size,
     })
 }
@@ -147,73 +146,73 @@ fn decode(field: &Field, found: &mut Diagnostics) -> Option<Vec<u8>> {
         );
         return None;
     }
-    data_url::decode(url)
-        .map_err(|fault| {
-            found.push(
-                field
-                    .error(format!("is not a valid data: URL: {fault}"))
-                    .help(fault.remedy()),
-            )
-        })
-        .ok()
+    found.record(data_url::decode(url).map_err(|fault| {
+        field
+            .error(format!("is not a valid data: URL: {fault}"))
+            .help(fault.remedy())
+    }))
 }
 
-fn expand<'a>(
+fn decompress<'a>(
     field: &Field,
     stored: &'a [u8],
-    gzip: bool,
-    budget: &mut Budget,
-    found: &mut Diagnostics,
-) -> Option<Cow<'a, [u8]>> {
-    let left = MAX_TOTAL_BYTES.saturating_sub(budget.spent);
+    compression: Compression,
+    decoded: &mut DecodedTotal,
+) -> Result<Cow<'a, [u8]>, Diagnostic> {
+    let left = MAX_TOTAL_BYTES.saturating_sub(decoded.0);
     let mut bytes = Cow::Borrowed(stored);
     let mut outcome = Ok(0);
-    if gzip {
+    if compression == Compression::Gzip {
         let mut inflated = Vec::new();
         outcome = MultiGzDecoder::new(stored)
             .take(left.min(MAX_FILE_BYTES) as u64 + 1)
             .read_to_end(&mut inflated);
         bytes = inflated.into();
     }
-    budget.spent += bytes.len();
-    let large = "ship large files in the OS image or in a container";
-    found.push(match outcome {
-        Err(error) => field
+    decoded.0 += bytes.len();
+    if let Err(error) = outcome {
+        return Err(field
             .error(format!("is not valid gzip: {error}"))
-            .help("compress the file with gzip before encoding it, or remove `compression`"),
-        Ok(_) if bytes.len() > MAX_FILE_BYTES => field
-            .error(format!(
-                "decodes to more than the limit of {} MiB",
-                MAX_FILE_BYTES >> 20
-            ))
-            .help(large),
-        Ok(_) if bytes.len() > left => field
-            .error(format!(
-                "takes the decoded contents past the limit of {} MiB in all",
-                MAX_TOTAL_BYTES >> 20
-            ))
-            .help(large),
-        Ok(_) => return Some(bytes),
-    });
-    None
+            .help("compress the file with gzip before encoding it, or remove `compression`"));
+    }
+    let excess = if bytes.len() > MAX_FILE_BYTES {
+        format!(
+            "decodes to more than the limit of {} MiB",
+            MAX_FILE_BYTES >> 20
+        )
+    } else if bytes.len() > left {
+        format!(
+            "takes the decoded contents past the limit of {} MiB in all",
+            MAX_TOTAL_BYTES >> 20
+        )
+    } else {
+        return Ok(bytes);
+    };
+    Err(field
+        .error(excess)
+        .help("ship large files in the OS image or in a container"))
 }
 
-fn verify(field: &Field, bytes: &[u8], found: &mut Diagnostics) -> Option<()> {
-    let sums = match field.string(found)?.split_once('-') {
-        Some(("sha256", given)) => Some((given, hex(&Sha256::digest(bytes)))),
-        Some(("sha512", given)) => Some((given, hex(&Sha512::digest(bytes)))),
-        _ => None,
+/// `hash` is the value of `field`, such as `sha256-` and a sum.
+fn verify(field: &Field, hash: &str, bytes: &[u8]) -> Result<(), Diagnostic> {
+    let malformed = || {
+        field
+            .error("is malformed")
+            .help("write `sha256-` or `sha512-` and the whole sum in hexadecimal")
     };
-    found.push(
-        match sums.filter(|(given, actual)| given.len() == actual.len()) {
-            Some((given, actual)) if given.eq_ignore_ascii_case(&actual) => return Some(()),
-            Some(_) => field
-                .error("does not match the contents")
-                .help("it is the sum of the decoded, decompressed bytes"),
-            None => field
-                .error("is malformed")
-                .help("write `sha256-` or `sha512-` and the whole sum in hexadecimal"),
-        },
-    );
-    None
+    let (algorithm, expected) = hash.split_once('-').ok_or_else(malformed)?;
+    let actual = match algorithm {
+        "sha256" => hex(&Sha256::digest(bytes)),
+        "sha512" => hex(&Sha512::digest(bytes)),
+        _ => return Err(malformed()),
+    };
+    if expected.len() != actual.len() {
+        return Err(malformed());
+    }
+    if !expected.eq_ignore_ascii_case(&actual) {
+        return Err(field
+            .error("does not match the contents")
+            .help("it is the sum of the decoded, decompressed bytes"));
+    }
+    Ok(())
 }

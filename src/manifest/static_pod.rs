@@ -3,9 +3,9 @@
 use json_patch::PatchOperation;
 use serde::Deserialize;
 
-use super::valid_name;
+use super::metadata::valid_name;
 use crate::{
-    base::Diagnostics,
+    base::{Diagnostic, Diagnostics},
     model::{Origin, PatchType, StaticPodPatch},
     yaml::{self, Field},
 };
@@ -45,14 +45,16 @@ fn target(field: &Field, found: &mut Diagnostics) -> Option<String> {
     fields.finish_allowing_blanks(found);
     let field = field?;
     let name = field.string(found)?;
-    found.push(match valid_name(name) {
-        Err(rule) => field.error("is not a pod's name").help(rule),
-        Ok(()) if KUBEADM_PODS.contains(&name) => field
-            .error(format!("names {name}, which is kubeadm's to patch"))
-            .help("use kubeadm's own `patches`"),
-        Ok(()) => return Some(name.to_owned()),
-    });
-    None
+    if let Err(rule) = valid_name(name) {
+        found.push(field.error("is not a pod's name").help(rule));
+        return None;
+    }
+    if KUBEADM_PODS.contains(&name) {
+        let fault = field.error(format!("names {name}, which is kubeadm's to patch"));
+        found.push(fault.help("use kubeadm's own `patches`"));
+        return None;
+    }
+    Some(name.to_owned())
 }
 
 fn patch(field: &Field, found: &mut Diagnostics) -> Option<(PatchType, serde_json::Value)> {
@@ -67,44 +69,57 @@ fn patch(field: &Field, found: &mut Diagnostics) -> Option<(PatchType, serde_jso
     let field = fields.require("content", found);
     fields.finish_allowing_blanks(found);
     let field = field?;
-    let (content, patch_type) = (content(&field, found)?, patch_type?);
-    // The library's own messages would quote the patch, which may hold a secret.
-    let faults = match (patch_type, content.as_array()) {
-        (PatchType::MergePatch, _) if content.is_object() => Vec::new(),
-        (PatchType::MergePatch, _) => {
-            vec![field.error("must be a map").help("give the fields to change; a list of operations is `type: JSON`")]
-        }
-        (PatchType::Json, None) => {
-            vec![field.error("must be a list").help("give a list of operations; a map is `type: MergePatch`")]
-        }
-        (PatchType::Json, Some(operations)) => (1..)
-            .zip(operations)
-            .filter(|(_, operation)| !operation.is_object() || PatchOperation::deserialize(*operation).is_err())
-            .take(Diagnostics::MOST)
-            .map(|(number, _)| {
-                field.error(format!("has a malformed operation, number {number}")).help(
-                    "each needs `op` and a `path` that starts with `/`; add, replace and test need `value`, and move \
-                     and copy need `from`",
-                )
-            })
-            .collect(),
-    };
+    let content = found.record(content(&field))?;
+    let patch_type = patch_type?;
+    let faults = check_content(&field, patch_type, &content);
     let patch = faults.is_empty().then_some((patch_type, content));
     found.extend(faults);
     patch
 }
 
-/// The patch, written in place or as a string of YAML or JSON.
-fn content(field: &Field, found: &mut Diagnostics) -> Option<serde_json::Value> {
-    let Some(text) = field.node.as_str() else {
-        return Some(field.node.to_json());
+/// The messages of the json-patch crate are not used, because they quote the patch, which may hold a secret.
+fn check_content(
+    field: &Field,
+    patch_type: PatchType,
+    content: &serde_json::Value,
+) -> Vec<Diagnostic> {
+    if patch_type == PatchType::MergePatch {
+        if content.is_object() {
+            return Vec::new();
+        }
+        let remedy = "give the fields to change; a list of operations is `type: JSON`";
+        return vec![field.error("must be a map").help(remedy)];
+    }
+    let Some(operations) = content.as_array() else {
+        let remedy = "give a list of operations; a map is `type: MergePatch`";
+        return vec![field.error("must be a list").help(remedy)];
     };
-    found.push(match yaml::parse_embedded("the patch", text).as_deref() {
-        Ok([document]) => return Some(document.to_json()),
-        Ok(documents) => field
+    let remedy = "each needs `op` and a `path` that starts with `/`; add, replace and test need \
+                  `value`, and move and copy need `from`";
+    (1..)
+        .zip(operations)
+        .filter(|(_, operation)| {
+            !operation.is_object() || PatchOperation::deserialize(*operation).is_err()
+        })
+        .take(Diagnostics::MOST)
+        .map(|(number, _)| {
+            field
+                .error(format!("has a malformed operation, number {number}"))
+                .help(remedy)
+        })
+        .collect()
+}
+
+/// The patch, written in place or as a string of YAML or JSON.
+fn content(field: &Field) -> Result<serde_json::Value, Diagnostic> {
+    let Some(text) = field.node.as_str() else {
+        return Ok(field.node.to_json());
+    };
+    match yaml::parse_embedded("the patch", text).as_deref() {
+        Ok([document]) => Ok(document.to_json()),
+        Ok(documents) => Err(field
             .error(format!("holds {} documents", documents.len()))
-            .help("give exactly one"),
-        Err(fault) => field.error(format!("does not parse: {fault}")),
-    });
-    None
+            .help("give exactly one")),
+        Err(fault) => Err(field.error(format!("does not parse: {fault}"))),
+    }
 }

@@ -1,57 +1,62 @@
 //! The entries of `storage.files`, `storage.directories` and `storage.links`.
 
 use super::{
-    ignition::{Reader, Version},
+    declared::{Declared, DeclaredBody},
     mode,
-    refuse::refuse_unless,
-    source::{self, Source},
+    names::host_path,
+    refuse::{refuse, refuse_unless},
+    source::{self, DecodedTotal},
+    version::Version,
 };
 use crate::{
-    base::{Diagnostics, HostPath, Place, text::brief},
+    base::Diagnostics,
     model::Account,
     yaml::{Field, Fields, Value},
 };
 
 const LONGEST_TARGET: usize = 4095;
 
-/// One path as one object gives it. What it leaves out may come from an earlier object.
-#[derive(Clone, Debug)]
-pub struct Declared {
-    pub path: HostPath,
-    pub place: Place,
-    pub body: DeclaredBody,
-    pub mode: Option<u32>,
-    pub user: Option<Account>,
-    pub group: Option<Account>,
-    pub overwrite: Option<bool>,
-    /// Set for a drop-in.
-    pub unit: Option<String>,
-}
-
-#[derive(Clone, Debug)]
-pub enum DeclaredBody {
-    File {
-        contents: Option<Source>,
-        append: Vec<Source>,
-    },
-    Folder,
-    Link {
-        target: String,
-    },
-}
-
-#[derive(Clone, Copy, PartialEq)]
-pub enum List {
+#[derive(Clone, Copy)]
+enum List {
     Files,
     Directories,
     Links,
 }
 
-/// `None` where the path or the contents are in doubt, since later checks of them would only mislead.
-pub fn entry(
+pub fn read(
+    mut storage: Fields,
+    version: Version,
+    decoded: &mut DecodedTotal,
+    found: &mut Diagnostics,
+) -> Vec<Declared> {
+    let mut entries = Vec::new();
+    for (key, list) in [
+        ("files", List::Files),
+        ("directories", List::Directories),
+        ("links", List::Links),
+    ] {
+        for field in storage.list(key, found) {
+            entries.extend(entry(&field, list, version, decoded, found));
+        }
+    }
+    let remedy =
+        "mcfgd does not touch disks: remove it, and set them up when the node is provisioned";
+    refuse(
+        &mut storage,
+        &["disks", "filesystems", "raid", "luks"],
+        remedy,
+        found,
+    );
+    storage.finish_allowing_blanks(found);
+    entries
+}
+
+/// `None` if the path or the contents have a fault, since later checks of them would only mislead.
+fn entry(
     field: &Field,
     list: List,
-    reader: &mut Reader,
+    version: Version,
+    decoded: &mut DecodedTotal,
     found: &mut Diagnostics,
 ) -> Option<Declared> {
     let mut fields = field.map(found)?;
@@ -71,7 +76,7 @@ pub fn entry(
         List::Links => None,
         _ => fields
             .filled("mode")
-            .and_then(|field| mode::read(&field, reader.version, found)),
+            .and_then(|field| mode::read(&field, version, found)),
     };
     let user = fields
         .filled("user")
@@ -89,15 +94,18 @@ pub fn entry(
         "remove it, and give the path as the node sees it",
         found,
     );
-    let mut doubts = Diagnostics::default();
+    let mut in_body = Diagnostics::default();
     let body = match list {
-        List::Files => Some(file(&mut fields, reader, &mut doubts)),
+        List::Files => Some(file(&mut fields, version, decoded, &mut in_body)),
         List::Directories => Some(DeclaredBody::Folder),
-        List::Links => link(&mut fields, &mut doubts),
+        List::Links => link(&mut fields, &mut in_body),
     };
-    fields.finish_allowing_blanks(&mut doubts);
-    let body = body.filter(|_| !doubts.has_errors());
-    found.extend(doubts);
+    fields.finish_allowing_blanks(&mut in_body);
+    let body_has_errors = in_body.has_errors();
+    found.extend(in_body);
+    if body_has_errors {
+        return None;
+    }
     let (path, place) = path?;
     Some(Declared {
         path,
@@ -111,27 +119,18 @@ pub fn entry(
     })
 }
 
-pub fn host_path(field: &Field, found: &mut Diagnostics) -> Option<HostPath> {
-    let text = field.string(found)?;
-    let remedy = "write the full path from `/`, with single slashes between plain names";
-    HostPath::new(text)
-        .map_err(|fault| {
-            found.push(
-                field
-                    .error(format!("cannot be `{}`: {fault}", brief(text)))
-                    .help(remedy),
-            )
-        })
-        .ok()
-}
-
-fn file(fields: &mut Fields, reader: &mut Reader, found: &mut Diagnostics) -> DeclaredBody {
+fn file(
+    fields: &mut Fields,
+    version: Version,
+    decoded: &mut DecodedTotal,
+    found: &mut Diagnostics,
+) -> DeclaredBody {
     let mut contents = fields
         .take("contents")
-        .and_then(|field| source::read(&field, reader.budget, found));
+        .and_then(|field| source::read(&field, decoded, found));
     let mut append = Vec::new();
     if let Some(field) = fields.filled("append") {
-        match (reader.version, &field.node.value) {
+        match (version, &field.node.value) {
             (_, Value::Bool(false)) => {}
             (Version::Two, Value::Bool(true)) => append.extend(contents.take()),
             (Version::Two, _) => found.push(
@@ -149,7 +148,7 @@ fn file(fields: &mut Fields, reader: &mut Reader, found: &mut Diagnostics) -> De
                 append.extend(
                     items
                         .iter()
-                        .filter_map(|item| source::read(item, reader.budget, found)),
+                        .filter_map(|item| source::read(item, decoded, found)),
                 );
             }
         }
@@ -178,10 +177,11 @@ fn link(fields: &mut Fields, found: &mut Diagnostics) -> Option<DeclaredBody> {
 
 fn account(field: &Field, found: &mut Diagnostics) -> Option<Account> {
     let mut fields = field.map(found)?;
-    let (id, name) = (fields.filled("id"), fields.filled("name"));
+    let id = fields.filled("id");
+    let name = fields.filled("name");
     fields.finish_allowing_blanks(found);
     match (id, name) {
-        // To chown, the highest number means "leave it".
+        // chown(2) takes the highest number to mean "do not change the owner".
         (Some(id), None) => id.number(u32::MAX - 1, found).map(Account::Id),
         (None, Some(field)) => {
             let name = field.string(found)?;

@@ -1,6 +1,9 @@
 //! The merge of all that objects say about each path.
 
-use std::{collections::BTreeMap, mem::discriminant};
+use std::{
+    collections::BTreeMap,
+    mem::{discriminant, replace},
+};
 
 use crate::{
     base::{Diagnostic, Diagnostics, HostPath},
@@ -11,34 +14,46 @@ use crate::{
 /// Files, folders, links and drop-ins in one rendering.
 pub const MAX_ENTRIES: usize = 50_000;
 
+/// By path.
 #[derive(Default)]
 pub struct Entries<'a>(BTreeMap<&'a str, Layers<'a>>);
 
 /// What the objects say about one path.
 struct Layers<'a> {
+    /// The last object that names the path.
+    top: Layer<'a>,
+    /// The earlier ones, oldest first.
+    below: Vec<Layer<'a>>,
+}
+
+#[derive(Clone, Copy)]
+struct Layer<'a> {
     object: &'a str,
-    top: &'a Declared,
-    /// Oldest first.
-    below: Vec<(&'a str, &'a Declared)>,
+    declared: &'a Declared,
+}
+
+/// The parts that a file is made of.
+#[derive(Default)]
+struct Sources<'a> {
+    /// From the last object that gives any.
+    contents: Option<&'a Source>,
+    /// From every object, oldest first.
+    append: Vec<&'a Source>,
 }
 
 impl<'a> Entries<'a> {
     pub fn add(&mut self, object: &'a str, declared: &'a Declared) {
-        let below = self.0.remove(declared.path.as_str()).map(|mut layers| {
-            layers.below.push((layers.object, layers.top));
-            layers.below
-        });
-        self.0.insert(
-            declared.path.as_str(),
-            Layers {
-                object,
-                top: declared,
-                below: below.unwrap_or_default(),
-            },
-        );
+        let top = Layer { object, declared };
+        self.0
+            .entry(declared.path.as_str())
+            .and_modify(|layers| layers.below.push(replace(&mut layers.top, top)))
+            .or_insert(Layers {
+                top,
+                below: Vec::new(),
+            });
     }
 
-    /// Sizes are judged before anything is decompressed.
+    /// Checks the limits on size before anything is decompressed.
     pub fn finish(self, found: &mut Diagnostics) -> BTreeMap<HostPath, Entry> {
         let mut total = 0;
         for (index, (path, layers)) in self.0.iter().enumerate() {
@@ -69,7 +84,7 @@ impl<'a> Entries<'a> {
         let mut entries = BTreeMap::new();
         for layers in self.0.values() {
             match self.check_parents(layers).and_then(|()| layers.entry()) {
-                Ok(entry) => entries.extend([(layers.top.path.clone(), entry)]),
+                Ok(entry) => entries.extend([(layers.top.declared.path.clone(), entry)]),
                 Err(fault) => found.push(fault),
             }
         }
@@ -77,21 +92,21 @@ impl<'a> Entries<'a> {
     }
 
     fn check_parents(&self, layers: &Layers) -> Result<(), Diagnostic> {
-        let path = &layers.top.path;
+        let path = &layers.top.declared.path;
         for above in path.ancestors().filter_map(|folder| self.0.get(folder)) {
-            let (what, remedy) = match above.top.body {
+            let (what, remedy) = match above.top.declared.body {
                 DeclaredBody::Folder => continue,
                 DeclaredBody::File { .. } => ("a file", "move one of the two"),
                 DeclaredBody::Link { .. } => ("a link", "give the path that the link leads to"),
             };
             let message = format!(
                 "{path} lies below {}, which {} declares as {what}",
-                above.top.path, above.object
+                above.top.declared.path, above.top.object
             );
             return Err(layers
                 .origin()
                 .blame(Diagnostic::error(message))
-                .at(&above.top.place)
+                .at(&above.top.declared.place)
                 .help(remedy));
         }
         Ok(())
@@ -101,52 +116,56 @@ impl<'a> Entries<'a> {
 impl<'a> Layers<'a> {
     fn origin(&self) -> Origin {
         Origin {
-            object: self.object.to_owned(),
-            place: Some(self.top.place.clone()),
+            object: self.top.object.to_owned(),
+            place: Some(self.top.declared.place.clone()),
         }
     }
 
-    /// Newest first. A change between file, folder and link leaves nothing of what came before.
+    /// The declarations that count, newest first. A change between file, folder and link discards the earlier ones.
     fn in_force(&self) -> impl Iterator<Item = &'a Declared> {
-        let below = self.below.iter().rev().map(|(_, declared)| *declared);
-        let alike =
-            |declared: &&Declared| discriminant(&declared.body) == discriminant(&self.top.body);
-        std::iter::once(self.top).chain(below).take_while(alike)
+        let below = self.below.iter().rev().map(|layer| layer.declared);
+        let alike = |declared: &&Declared| {
+            discriminant(&declared.body) == discriminant(&self.top.declared.body)
+        };
+        std::iter::once(self.top.declared)
+            .chain(below)
+            .take_while(alike)
     }
 
-    /// The newest `contents`, and every `append`, oldest first.
-    fn sources(&self) -> (Option<&'a Source>, Vec<&'a Source>) {
-        let (mut newest, mut appended) = (None, Vec::new());
+    fn sources(&self) -> Sources<'a> {
+        let mut sources = Sources::default();
         for declared in self.in_force() {
             if let DeclaredBody::File { contents, append } = &declared.body {
-                newest = newest.or(contents.as_ref());
-                appended.extend(append.iter().rev());
+                sources.contents = sources.contents.or(contents.as_ref());
+                sources.append.extend(append.iter().rev());
             }
         }
-        appended.reverse();
-        (newest, appended)
+        sources.append.reverse();
+        sources
     }
 
     fn size(&self) -> usize {
-        let (contents, append) = self.sources();
+        let Sources { contents, append } = self.sources();
         contents.into_iter().chain(append).map(Source::size).sum()
     }
 
     fn entry(&self) -> Result<Entry, Diagnostic> {
-        let (path, origin) = (&self.top.path, self.origin());
+        let path = &self.top.declared.path;
+        let origin = self.origin();
         let overwrite = self.in_force().find_map(|declared| declared.overwrite);
         let join = |sources: &[&Source]| {
             Source::join(sources).map_err(|error| {
                 origin.blame(Diagnostic::error(format!("cannot unpack {path}: {error}")))
             })
         };
-        let body = match (&self.top.body, self.sources()) {
-            (DeclaredBody::Folder, _) => Body::Folder,
-            (DeclaredBody::Link { target }, _) => Body::Link {
+        let Sources { contents, append } = self.sources();
+        let body = match &self.top.declared.body {
+            DeclaredBody::Folder => Body::Folder,
+            DeclaredBody::Link { target } => Body::Link {
                 target: target.clone(),
             },
-            (DeclaredBody::File { .. }, (None, append))
-                if append.is_empty() && overwrite == Some(true) =>
+            DeclaredBody::File { .. }
+                if contents.is_none() && append.is_empty() && overwrite == Some(true) =>
             {
                 let remedy = "add `contents` (an empty file is `data:,`), or remove `overwrite` to keep the node's own";
                 let fault =
@@ -154,7 +173,7 @@ impl<'a> Layers<'a> {
                         .help(remedy);
                 return Err(origin.blame(fault));
             }
-            (DeclaredBody::File { .. }, (contents, append)) => Body::File {
+            DeclaredBody::File { .. } => Body::File {
                 contents: contents.map(|source| join(&[source])).transpose()?,
                 append: join(&append)?,
             },
@@ -162,8 +181,8 @@ impl<'a> Layers<'a> {
         let earlier = self
             .below
             .iter()
-            .map(|(object, _)| *object)
-            .filter(|object| *object != self.object);
+            .map(|layer| layer.object)
+            .filter(|object| *object != self.top.object);
         let mut overrides: Vec<_> = earlier.map(str::to_owned).collect();
         overrides.dedup();
         Ok(Entry {

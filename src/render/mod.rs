@@ -45,7 +45,7 @@ pub fn roles(objects: &[Object]) -> BTreeSet<String> {
     }
 }
 
-/// Selects from a folder's objects for `role`, and merges. The result is only for showing if `found` gains an error.
+/// Selects the objects for `role` and merges them. If `found` gains an error, the result must not be applied.
 pub fn render(objects: &[Object], role: &str, found: &mut Diagnostics) -> Rendered {
     let mut unique: BTreeMap<_, &Object> = BTreeMap::new();
     for object in objects {
@@ -64,7 +64,9 @@ pub fn render(objects: &[Object], role: &str, found: &mut Diagnostics) -> Render
             );
         }
     }
-    let (mut configs, mut configurations, mut skipped) = (Vec::new(), Vec::new(), Vec::new());
+    let mut configs = Vec::new();
+    let mut configurations = Vec::new();
+    let mut skipped = Vec::new();
     for object in unique.into_values() {
         let ignored = |reason: &str| {
             let message = format!("{} {} is ignored: {reason}", object.kind, object.name);
@@ -103,12 +105,12 @@ pub fn serves(own: &str, role: &str) -> bool {
     own == role || (own == WORKER && role != MASTER)
 }
 
-/// Into merge order: worker objects, then the others, each by name.
+/// Sorts into merge order: first the objects for `worker`, then the others, each group by name.
 pub fn sort(configs: &mut [&Object]) {
     configs.sort_by_key(|&object| (object.role.as_deref() != Some(WORKER), &object.name));
 }
 
-/// Merges objects that are already selected. Of `configs`, the later wins.
+/// Merges objects that are already selected. A later one of `configs` overrides an earlier one.
 pub fn merge(
     configs: &[&Object],
     configurations: &[&Object],
@@ -125,24 +127,17 @@ pub fn merge(
             continue;
         };
         rendering.objects.push(object.name.clone());
-        config
-            .entries
-            .iter()
-            .for_each(|declared| entries.add(&object.name, declared));
+        for declared in &config.entries {
+            entries.add(&object.name, declared);
+        }
         for (name, later) in &config.units {
             let earlier = rendering.units.get(name).unwrap_or(later);
-            let (enabled, masked) = (
-                later.enabled.or(earlier.enabled),
-                later.masked.or(earlier.masked),
-            );
-            rendering.units.insert(
-                name.clone(),
-                UnitExpectation {
-                    enabled,
-                    masked,
-                    origin: later.origin.clone(),
-                },
-            );
+            let merged = UnitExpectation {
+                enabled: later.enabled.or(earlier.enabled),
+                masked: later.masked.or(earlier.masked),
+                origin: later.origin.clone(),
+            };
+            rendering.units.insert(name.clone(), merged);
         }
         rendering
             .static_pod_patches

@@ -1,5 +1,5 @@
 //! The name of a rendering. Nodes compare names across releases, so the hashed form is spelt out here and must not
-//! change: something new may add to it only where it is used.
+//! change. A new field may enter the hash only in the renderings that use it.
 
 use serde_json::Value;
 use sha2::{Digest, Sha256};
@@ -33,26 +33,21 @@ pub fn name(rendering: &Rendering) -> String {
         hash.json(&patch.content);
     }
     let policies = &rendering.policies;
-    policies
-        .files
-        .iter()
-        .for_each(|(path, policy)| hash.policy("file policy", path.as_str(), policy));
-    policies
-        .units
-        .iter()
-        .for_each(|(unit, policy)| hash.policy("unit policy", unit, policy));
-    policies
-        .sshkey
-        .iter()
-        .for_each(|policy| hash.policy("sshkey policy", "", policy));
-    policies
-        .default_files
-        .iter()
-        .for_each(|policy| hash.policy("default policy", "files", policy));
-    policies
-        .default_units
-        .iter()
-        .for_each(|policy| hash.policy("default policy", "units", policy));
+    for (path, policy) in &policies.files {
+        hash.policy("file policy", path.as_str(), policy);
+    }
+    for (unit, policy) in &policies.units {
+        hash.policy("unit policy", unit, policy);
+    }
+    if let Some(policy) = &policies.sshkey {
+        hash.policy("sshkey policy", "", policy);
+    }
+    if let Some(policy) = &policies.default_files {
+        hash.policy("default policy", "files", policy);
+    }
+    if let Some(policy) = &policies.default_units {
+        hash.policy("default policy", "units", policy);
+    }
     hash.optional(
         "toleration",
         policies
@@ -117,7 +112,8 @@ impl Hash {
             Body::Folder => self.field("folder", ""),
             Body::Link { target } => self.field("link", target),
         }
-        // A folder, or a file with no contents, keeps the node's own mode and owner, so there a default is no default.
+        // Writing out a default mode or owner changes nothing, so it is not hashed. A folder, or a file with no
+        // contents, has no defaults: it keeps the node's own mode and owner.
         let has_defaults = matches!(
             entry.body,
             Body::File {
@@ -174,7 +170,7 @@ impl Hash {
             }
             Value::Object(map) => {
                 self.field("map", &map.len().to_string());
-                // A feature of serde_json, which any dependency may turn on, changes its own order.
+                // Sorted here, because any dependency could turn on serde_json's `preserve_order` feature.
                 let mut pairs: Vec<_> = map.iter().collect();
                 pairs.sort_by_key(|(key, _)| *key);
                 for (key, value) in pairs {

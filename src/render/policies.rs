@@ -17,34 +17,22 @@ pub fn merge(configurations: &[&Object], found: &mut Diagnostics) -> Policies {
             continue;
         };
         for (path, policy) in &spec.files {
-            agree(
-                path,
-                merged
-                    .files
-                    .entry(path.clone())
-                    .or_insert_with(|| policy.clone()),
-                policy,
-                found,
-            );
+            let first = merged
+                .files
+                .entry(path.clone())
+                .or_insert_with(|| policy.clone());
+            check_agreement(path, first, policy, found);
         }
         for (unit, policy) in &spec.units {
-            agree(
-                unit,
-                merged
-                    .units
-                    .entry(unit.clone())
-                    .or_insert_with(|| policy.clone()),
-                policy,
-                found,
-            );
+            let first = merged
+                .units
+                .entry(unit.clone())
+                .or_insert_with(|| policy.clone());
+            check_agreement(unit, first, policy, found);
         }
         if let Some(policy) = &spec.sshkey {
-            agree(
-                "sshkey",
-                merged.sshkey.get_or_insert_with(|| policy.clone()),
-                policy,
-                found,
-            );
+            let first = merged.sshkey.get_or_insert_with(|| policy.clone());
+            check_agreement("sshkey", first, policy, found);
         }
         // Only the object named `cluster` has these.
         merged.default_files = spec.default_files.clone().or(merged.default_files);
@@ -54,8 +42,13 @@ pub fn merge(configurations: &[&Object], found: &mut Diagnostics) -> Policies {
     merged
 }
 
-/// The order of actions does not count, since they run in a fixed one.
-fn agree(subject: impl Display, first: &Policy, second: &Policy, found: &mut Diagnostics) {
+/// Two policies agree if they have the same actions. The order is that of the first, by the objects' names.
+fn check_agreement(
+    subject: impl Display,
+    first: &Policy,
+    second: &Policy,
+    found: &mut Diagnostics,
+) {
     let within = |a: &Policy, b: &Policy| a.actions.iter().all(|action| b.actions.contains(action));
     if within(first, second) && within(second, first) {
         return;

@@ -1,0 +1,26 @@
+//! The fields that name a path or a unit.
+
+use crate::{
+    base::{Diagnostics, HostPath, text::brief},
+    unit,
+    yaml::Field,
+};
+
+pub fn host_path(field: &Field, found: &mut Diagnostics) -> Option<HostPath> {
+    let text = field.string(found)?;
+    found.record(HostPath::new(text).map_err(|cause| {
+        field
+            .error(format!("cannot be `{}`: {cause}", brief(text)))
+            .help("write the full path from `/`, with single slashes between plain names")
+    }))
+}
+
+pub fn unit_name(field: &Field, found: &mut Diagnostics) -> Option<String> {
+    let name = field.string(found)?;
+    found.record(unit::check_name(name).map_err(|cause| {
+        field
+            .error(format!("is not a unit's name: {cause}"))
+            .help("give the unit's full name, such as kubelet.service")
+    }))?;
+    Some(name.to_owned())
+}

@@ -1,0 +1,106 @@
+//! A Kubernetes label selector.
+
+use std::collections::BTreeMap;
+
+use crate::{base::Diagnostics, yaml::Field};
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Selector(Vec<Requirement>);
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+struct Requirement {
+    key: String,
+    operator: Operator,
+    /// Empty for `Exists` and `DoesNotExist`.
+    values: Vec<String>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+enum Operator {
+    In,
+    NotIn,
+    Exists,
+    DoesNotExist,
+}
+
+impl Selector {
+    /// `None` if the selector is empty. Also `None` if a part has a fault, since the rest would select too much.
+    pub fn read(field: &Field, found: &mut Diagnostics) -> Option<Self> {
+        let mut fields = field.map(found)?;
+        let mut faults = Diagnostics::default();
+        let mut requirements = Vec::new();
+        // Not `filled`: the value of a node's role label is the empty string.
+        if let Some(labels) = fields.take("matchLabels") {
+            for (key, value) in labels.pairs(&mut faults) {
+                requirements.extend(value.string(&mut faults).map(|value| Requirement {
+                    key: key.to_owned(),
+                    operator: Operator::In,
+                    values: vec![value.to_owned()],
+                }));
+            }
+        }
+        for field in fields.list("matchExpressions", &mut faults) {
+            requirements.extend(Requirement::read(&field, &mut faults));
+        }
+        fields.finish(&mut faults);
+        let is_usable = !faults.has_errors() && !requirements.is_empty();
+        found.extend(faults);
+        is_usable.then_some(Self(requirements))
+    }
+
+    /// The labels that it looks at.
+    pub fn keys(&self) -> impl Iterator<Item = &str> {
+        self.0.iter().map(|requirement| requirement.key.as_str())
+    }
+
+    pub fn matches(&self, labels: &BTreeMap<String, String>) -> bool {
+        self.0.iter().all(|requirement| requirement.matches(labels))
+    }
+}
+
+impl Requirement {
+    fn read(field: &Field, found: &mut Diagnostics) -> Option<Self> {
+        let mut fields = field.map(found)?;
+        let operators = [
+            ("In", Operator::In),
+            ("NotIn", Operator::NotIn),
+            ("Exists", Operator::Exists),
+            ("DoesNotExist", Operator::DoesNotExist),
+        ];
+        let key = fields
+            .require("key", found)
+            .and_then(|field| field.string(found));
+        let operator = fields
+            .require("operator", found)
+            .and_then(|field| field.one_of(&operators, found));
+        let values = fields.list("values", found);
+        fields.finish(found);
+        let operator = operator?;
+        let needs_values = matches!(operator, Operator::In | Operator::NotIn);
+        if needs_values == values.is_empty() {
+            let fault = field.error("has `values` that do not fit its operator");
+            found.push(fault.help("In and NotIn need `values`; Exists and DoesNotExist take none"));
+        }
+        let values = values
+            .iter()
+            .filter_map(|value| value.string(found))
+            .map(str::to_owned)
+            .collect();
+        Some(Self {
+            key: key?.to_owned(),
+            operator,
+            values,
+        })
+    }
+
+    fn matches(&self, labels: &BTreeMap<String, String>) -> bool {
+        let value = labels.get(&self.key);
+        let is_listed = value.is_some_and(|value| self.values.contains(value));
+        match self.operator {
+            Operator::In => is_listed,
+            Operator::NotIn => !is_listed,
+            Operator::Exists => value.is_some(),
+            Operator::DoesNotExist => value.is_none(),
+        }
+    }
+}
