@@ -7,7 +7,7 @@ use flate2::{Compression, write::GzEncoder};
 use serde_json::{Value, json};
 
 use crate::{
-    base::{Content, Diagnostic, HostPath},
+    base::{Content, Diagnostic, HostPath, text::brief},
     manifest::{self, ObjectKind},
     model::{Action, GROUP, VERSION},
     yaml::{self, Node},
@@ -56,7 +56,7 @@ impl Item {
 pub struct Bundle<'a> {
     pub name: String,
     pub role: &'a str,
-    /// Each with its actions. One with none gets no policy.
+    /// Each item with the actions of its policy. An item with no action gets no policy.
     pub items: Vec<(Item, Vec<Action>)>,
 }
 
@@ -66,11 +66,13 @@ impl Bundle<'_> {
         manifest::valid_name(&self.name).map_err(|rule| {
             Diagnostic::error(format!(
                 "`{}` cannot be an object's name",
-                crate::base::text::brief(&self.name)
+                brief(&self.name)
             ))
             .help(rule)
         })?;
-        let (mut files, mut units, mut policies) = (Vec::new(), Vec::new(), Vec::new());
+        let mut files = Vec::new();
+        let mut units = Vec::new();
+        let mut policies = Vec::new();
         for (item, actions) in &self.items {
             match item {
                 Item::File {

@@ -2,7 +2,7 @@
 
 use super::bundle::{Bundle, Item};
 use crate::{
-    base::{Content, Diagnostics, HostPath},
+    base::{Content, Diagnostics, HostPath, is_world_readable},
     kubelet::{SNIPPET_FOLDER, UNIT},
     manifest,
     model::Action,
@@ -52,10 +52,7 @@ pub fn wrap(
         role,
         items: files.into_iter().map(item).collect(),
     };
-    let yaml = bundle
-        .to_yaml()
-        .map_err(|fault| found.push(fault))
-        .unwrap_or_default();
+    let yaml = found.record(bundle.to_yaml()).unwrap_or_default();
     if !found.has_errors() {
         let objects = manifest::parse("the generated manifest", yaml.as_bytes(), found);
         plan::validate(
@@ -70,6 +67,11 @@ pub fn wrap(
 /// The mode for a file that has the mode `local` here, whatever umask it was made under.
 pub fn usual_mode(local: Option<u32>) -> u32 {
     let local = local.unwrap_or(0o644);
-    (if local & 0o100 != 0 { 0o755 } else { 0o644 })
-        & if local & 0o004 != 0 { 0o777 } else { 0o700 }
+    let is_executable = local & 0o100 != 0;
+    let mode = if is_executable { 0o755 } else { 0o644 };
+    if is_world_readable(local) {
+        mode
+    } else {
+        mode & 0o700
+    }
 }

@@ -9,11 +9,11 @@ use crate::base::{HostPath, text};
 #[serde(rename_all = "camelCase")]
 pub enum Verb {
     Create,
-    /// The node's own file gives way, and is kept.
+    /// Replaces the node's own file, which is kept as the original.
     Replace,
     Update,
     Remove,
-    /// The node's own file comes back.
+    /// Puts the original back.
     Restore,
 }
 
@@ -56,12 +56,10 @@ pub struct Drift {
 impl Change {
     pub fn as_drift(&self) -> Drift {
         let difference = difference(self.step.before.as_ref(), self.step.after.as_ref());
-        let found = self
-            .step
-            .before
-            .as_ref()
-            .filter(|_| self.cause == Cause::Drift)
-            .map(|item| item.fingerprint().form);
+        let found = match &self.step.before {
+            Some(item) if self.cause == Cause::Drift => Some(item.fingerprint().form),
+            _ => None,
+        };
         Drift {
             path: self.step.path.clone(),
             object: self.claim.object.clone(),

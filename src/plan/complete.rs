@@ -6,15 +6,13 @@ use std::{
 };
 
 use super::{
-    Cause, Change, Draft, Drift, Form, Item, Ledger, PlannedAction, Step, UnitFacts,
-    disruption::Disruption,
-    item::unreadable,
-    static_pods::{self, StaticPod},
-    validate::without_private_lines,
+    Actions, Cause, Change, Draft, Drift, Form, Item, Ledger, Moment, PlannedAction, Step,
+    UnitFacts, disruption::Disruption, kubelet_review::manager_keys, shutdown,
+    static_pods::StaticPod,
 };
 use crate::{
-    base::{Diagnostic, Diagnostics, HostPath, Place},
-    kubelet::{self, Effect, Facts, Review, SettingChange, View, Views},
+    base::{Diagnostic, Diagnostics, HostPath},
+    kubelet::{Facts, SettingChange},
     model::Action,
 };
 
@@ -30,7 +28,7 @@ pub struct Plan {
     /// Paths written earlier whose policy runs now.
     pub late: Vec<HostPath>,
     pub settings: Vec<SettingChange>,
-    /// The kubelet's state files that go while it is stopped.
+    /// The kubelet's checkpoints that are removed while it is stopped.
     pub resets: Vec<HostPath>,
     pub pods: Vec<PodChange>,
     /// The kubelet's healthz address before the change and after it.
@@ -57,7 +55,7 @@ impl Plan {
             .chain(&self.folders)
     }
 
-    /// Whether it touches the node, rather than only the records.
+    /// Whether it changes the node, and not only mcfgd's own state.
     pub fn does_something(&self) -> bool {
         self.steps().next().is_some() || !self.actions.is_empty()
     }
@@ -85,10 +83,10 @@ impl Draft<'_> {
     ) -> Result<Plan, Diagnostic> {
         let mut in_units = Diagnostics::default();
         self.check_units(&mut in_units);
-        found.extend(self.discreet(in_units));
+        found.extend(self.hide_private_lines(in_units));
         let config_dir = self.ensure_config_dir()?;
         let review = self.review_kubelet(facts, found);
-        static_pods::check_shutdown(self.layout.tree(), &self.kubelet, found);
+        shutdown::check_static_pods(self.layout.tree(), &self.kubelet, found);
 
         let Disruption {
             mut actions,
@@ -98,22 +96,7 @@ impl Draft<'_> {
         if !review.resets.is_empty() {
             found.extend(self.allow_reset(&manager_keys(&review), &mut actions).err());
         }
-        let context = self.context;
-        let reloads = actions.has(&Action::DaemonReload) || actions.has(&Action::Reboot);
-        let dropped = self
-            .context
-            .kubelet
-            .config_dir()
-            .and_then(|folder| self.before().resolve(folder).ok());
-        let dropped = dropped
-            .filter(|folder| Some(folder) != config_dir.as_ref())
-            .map(|f| (f, context.now.clone()));
-        let lingering = context
-            .ledger
-            .lingering
-            .clone()
-            .or(dropped)
-            .filter(|_| context.live && !reloads);
+        let lingering = self.lingering_folder(config_dir.as_ref(), &actions);
         let keep: Vec<_> = config_dir
             .iter()
             .chain(lingering.iter().map(|(folder, _)| folder))
@@ -121,7 +104,11 @@ impl Draft<'_> {
         let (folder_steps, folders) = self.settle_folders(&keep)?;
 
         let (actions, replaced) = actions.finish();
-        let os = self.survey.os.clone().filter(|_| !self.owned.is_empty());
+        let os = if self.owned.is_empty() {
+            None
+        } else {
+            self.survey.os.clone()
+        };
         Ok(Plan {
             pods: self
                 .changes
@@ -149,118 +136,20 @@ impl Draft<'_> {
         })
     }
 
-    /// The kubelet stops if the folder that `--config-dir` names is missing. Returns its physical path.
-    fn ensure_config_dir(&mut self) -> Result<Option<HostPath>, Diagnostic> {
-        let Some(named) = self.kubelet.config_dir() else {
-            return Ok(None);
-        };
-        let folder = self
-            .layout
-            .tree()
-            .resolve(named)
-            .map_err(unreadable(named))?;
-        if self.manages_kubelet() || self.context.ledger.folders.contains(&folder) {
-            self.layout.ensure_folder(&folder)?;
+    /// The snippet folder that the kubelet's unit names as systemd has loaded it, but no longer names on disk.
+    fn lingering_folder(
+        &self,
+        config_dir: Option<&HostPath>,
+        actions: &Actions,
+    ) -> Option<(HostPath, Moment)> {
+        let context = self.context;
+        let reloads = actions.has(&Action::DaemonReload) || actions.has(&Action::Reboot);
+        if reloads || !context.live {
+            return None;
         }
-        Ok(Some(folder))
-    }
-
-    /// A fault refuses a change that the manifests make to the kubelet. Otherwise it is the host's doing: it
-    /// is reported, and the kubelet's files are left as they are.
-    fn review_kubelet(&mut self, facts: &Facts, found: &mut Diagnostics) -> Review {
-        if !self.manages_kubelet() {
-            return Review::default();
-        }
-        let (mut review, mut findings) = self.judge_kubelet(facts);
-        if manager_keys(&review).is_empty() {
-            review.resets.clear();
-        }
-        if self
-            .changes
-            .iter()
-            .any(|change| change.concerns_kubelet && change.cause == Cause::Desired)
-        {
-            found.extend(findings);
-            return review;
-        }
-        if !review.resets.is_empty() {
-            let cause = "restoring the kubelet's files would change a manager policy, and drift never causes a drain";
-            findings.push(
-                Diagnostic::error(cause)
-                    .help("put the policy that the node now runs in the manifests"),
-            );
-        }
-        found.extend(findings.warnings().cloned());
-        if !findings.has_errors() {
-            return review;
-        }
-        self.standing.extend(findings.errors().cloned());
-        let repairs: Vec<_> = self
-            .changes
-            .extract_if(.., |change| change.concerns_kubelet)
-            .collect();
-        repairs.iter().for_each(|repair| self.leave(repair));
-        Review::default()
-    }
-
-    fn judge_kubelet(&self, facts: &Facts) -> (Review, Diagnostics) {
-        // The draft looked at the kubelet before it knew which paths would stay as they are.
-        let is_outdated = !self.drift.is_empty()
-            || self
-                .owned
-                .keys()
-                .any(|path| !self.layout.wanted.contains_key(path));
-        let after = is_outdated.then(|| kubelet::inspect(self.layout.tree()));
-        let stock =
-            (!self.context.ledger.owned.is_empty()).then(|| kubelet::inspect(&self.survey.stock));
-        let views = Views {
-            stock: View {
-                tree: &self.survey.stock,
-                kubelet: stock.as_ref().unwrap_or(self.context.kubelet),
-            },
-            before: View {
-                tree: self.before(),
-                kubelet: self.context.kubelet,
-            },
-            after: View {
-                tree: self.layout.tree(),
-                kubelet: after.as_ref().unwrap_or(&self.kubelet),
-            },
-        };
-        let mut findings = Diagnostics::default();
-        let review = kubelet::review(
-            &views,
-            &self.managed(),
-            self.context.rules,
-            facts,
-            &mut findings,
-        );
-        (review, self.discreet(findings))
-    }
-
-    /// `findings` without the lines of the node's files, mcfgd's or not, that are not world-readable.
-    fn discreet(&self, findings: Diagnostics) -> Diagnostics {
-        let is_manifest = |place: &Place| {
-            self.layout
-                .wanted
-                .values()
-                .any(|it| it.origin.place.as_ref() == Some(place))
-        };
-        without_private_lines(findings, |place| {
-            let physical = self
-                .layout
-                .tree()
-                .resolve(&HostPath::new(&place.file).ok()?)
-                .ok()?;
-            match self.layout.wanted.get(&physical) {
-                Some(wanted) => Some(wanted.item.mode),
-                None if is_manifest(place) => None,
-                None => self
-                    .context
-                    .disk
-                    .item(&physical)
-                    .map_or(Some(0), |item| Some(item?.mode)),
-            }
+        context.ledger.lingering.clone().or_else(|| {
+            let earlier = self.before().resolve(context.kubelet.config_dir()?).ok()?;
+            (Some(&earlier) != config_dir).then(|| (earlier, context.now.clone()))
         })
     }
 
@@ -288,14 +177,4 @@ impl Draft<'_> {
             priority_added,
         })
     }
-}
-
-/// The changed settings whose state the kubelet keeps on disk.
-fn manager_keys(review: &Review) -> Vec<&str> {
-    review
-        .changes
-        .iter()
-        .filter(|change| change.effect == Effect::DrainAndReset)
-        .map(|change| change.key.as_str())
-        .collect()
 }

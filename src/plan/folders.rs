@@ -11,10 +11,8 @@ impl Draft<'_> {
         &mut self,
         keep: &[&HostPath],
     ) -> Result<(Vec<Step>, BTreeSet<HostPath>), Diagnostic> {
-        let (disk, made) = (
-            self.context.disk,
-            std::mem::take(&mut self.layout.new_folders),
-        );
+        let disk = self.context.disk;
+        let made = std::mem::take(&mut self.layout.new_folders);
         let mut folders: BTreeSet<_> = self.survey.folders.union(&made).cloned().collect();
         folders.retain(|folder| !self.owned.contains_key(folder));
         let occupied: BTreeSet<_> = self.layout.wanted.keys().map(HostPath::parent).collect();
@@ -34,23 +32,18 @@ impl Draft<'_> {
                     .names(&path)
                     .map_err(unreadable(&path))?
                     .is_empty();
-            let after = match (used, is_new) {
-                (true, false) => continue,
-                (true, true) => {
-                    disk.check_writable(&path)?;
-                    Some(disk.labelled(
-                        &path,
-                        Item::new(Form::Folder, FOLDER_MODE, self.context.owner.ids()),
-                        None,
-                    )?)
-                }
-                // An empty folder that cannot be removed does no harm.
-                (false, false) if disk.check_writable(&path).is_err() => continue,
-                (false, _) => {
-                    self.layout.after.set(path.clone(), Planned::Absent);
-                    folders.remove(&path);
-                    None
-                }
+            // An empty folder that cannot be removed does no harm.
+            if !is_new && (used || disk.check_writable(&path).is_err()) {
+                continue;
+            }
+            let after = if used {
+                disk.check_writable(&path)?;
+                let folder = Item::new(Form::Folder, FOLDER_MODE, self.context.owner.ids());
+                Some(disk.labelled(&path, folder, None)?)
+            } else {
+                self.layout.after.set(path.clone(), Planned::Absent);
+                folders.remove(&path);
+                None
             };
             // The folder may take the place of a file that the same change removes.
             if let Some(removal) = removals.get_mut(&path) {

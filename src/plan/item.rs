@@ -62,7 +62,7 @@ impl Item {
         one.map(essence) == other.map(essence)
     }
 
-    /// Whether writing `wanted` over `found` would add nothing. A label is the system's to change.
+    /// Whether `found` already has all that `wanted` has. The SELinux label is not compared, as the system may change it.
     pub fn fulfils(found: Option<&Self>, wanted: Option<&Self>) -> bool {
         let has = |(name, value): (&String, &Content)| {
             name == LABEL_XATTR || found.and_then(|found| found.xattrs.get(name)) == Some(value)
@@ -106,7 +106,7 @@ pub struct Step {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Owner {
     Root,
-    /// Under `--root` with no privileges, files cannot be given away.
+    /// The caller under `--root` with no privileges, who cannot give a file another owner.
     User {
         uid: u32,
         gid: u32,
@@ -142,15 +142,17 @@ pub trait Disk: Tree {
 
 impl dyn Disk + '_ {
     pub fn check_writable(&self, path: &HostPath) -> Result<(), Diagnostic> {
-        let thaw = "clear the attribute with `chattr -ia`";
+        let clear_attribute = "clear the attribute with `chattr -ia`";
         let (cause, remedy) = match self.obstacle(path).map_err(unreadable(path))? {
             None => return Ok(()),
             Some(Obstacle::ReadOnly) => (
                 "it is on a read-only file system",
                 "use a writable place, or change the OS image",
             ),
-            Some(Obstacle::Frozen) => ("it is immutable or append-only", thaw),
-            Some(Obstacle::FrozenFolder) => ("its folder is immutable or append-only", thaw),
+            Some(Obstacle::Frozen) => ("it is immutable or append-only", clear_attribute),
+            Some(Obstacle::FrozenFolder) => {
+                ("its folder is immutable or append-only", clear_attribute)
+            }
             Some(Obstacle::Forbidden) => (
                 "its folder may not be written to",
                 "check the folder's mode, or run as root",
@@ -179,7 +181,7 @@ impl dyn Disk + '_ {
     }
 }
 
-/// For `map_err` on a look at `path`.
+/// For `map_err`, when `path` could not be read.
 pub fn unreadable(path: &HostPath) -> impl FnOnce(io::Error) -> Diagnostic {
     move |cause| {
         Diagnostic::error(format!("cannot use {path}: {cause}"))

@@ -1,4 +1,5 @@
-//! Lays a rendering's entries out on the stock node: where each really goes, and exactly what it is.
+//! Places a rendering's entries on the node as it would be without mcfgd. That gives each its physical path and its
+//! exact contents, mode and owner.
 
 use std::{
     collections::{BTreeMap, BTreeSet},
@@ -21,6 +22,7 @@ const FILE_MODE: u32 = 0o644;
 pub const FOLDER_MODE: u32 = 0o755;
 const LINK_MODE: u32 = 0o777;
 
+/// What one physical path should hold, and why.
 pub struct Wanted {
     pub claim: Claim,
     pub origin: Origin,
@@ -157,13 +159,8 @@ impl<'a> Layout<'a> {
                 "set `overwrite: true`; the node's own file is kept, and comes back on removal",
             ));
         }
-        let item = self.item(
-            site.context.owner,
-            declared,
-            entry,
-            original.as_ref().filter(|_| extends),
-            found,
-        )?;
+        let base = if extends { original.as_ref() } else { None };
+        let item = self.item(site.context.owner, declared, entry, base, found)?;
         let Entry {
             origin,
             unit,
@@ -288,7 +285,7 @@ impl<'a> Layout<'a> {
                     .blame(warning.help("run as root to set owners")),
             );
         }
-        // What its owner can no longer read or enter could be neither checked nor removed.
+        // Without root, mcfgd could not check or remove a path that its owner may not read or enter.
         let usable = match (owner, &form) {
             (Owner::Root, _) => mode,
             (_, Form::Folder) => mode | 0o700,

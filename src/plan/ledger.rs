@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use serde::{Deserialize, Serialize};
 
-use super::{Asked, Fingerprint, Item};
+use super::{Asked, Claim, Fingerprint, Item};
 use crate::{
     base::{Digest, HostPath},
     model::Rendering,
@@ -25,23 +25,12 @@ pub struct Ledger {
     pub owned: BTreeMap<HostPath, Owned>,
     /// Made by mcfgd, and removed once empty.
     pub folders: BTreeSet<HostPath>,
-    /// Changed with no action to make the change take effect.
+    /// Paths that are written but not active, because no action has made their service read them.
     pub inactive: BTreeMap<HostPath, Inactive>,
-    /// A `--config-dir` that the files no longer name, but the unit as systemd has loaded it may.
+    /// A snippet folder that the unit's files no longer name. It must exist until systemd has reloaded them.
     pub lingering: Option<(HostPath, Moment)>,
-    /// Of os-release, to tell when a new OS image has come.
+    /// The digest of os-release, which changes with a new OS image.
     pub os: Option<Digest>,
-}
-
-/// Who asked for a path, and how. Policies match on this.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Claim {
-    pub declared: HostPath,
-    pub object: String,
-    /// The unit under which it was declared as a drop-in.
-    pub unit: Option<String>,
-    /// A patched static pod's manifest, which stays the platform's to rewrite.
-    pub patched: bool,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -50,7 +39,7 @@ pub struct Owned {
     pub placed: Fingerprint,
     /// What removal restores.
     pub original: Option<Item>,
-    /// For a removal that comes after the policy has gone.
+    /// Kept so that removing the path can run its policy, even if the policy was deleted first.
     pub policy: Option<Asked>,
 }
 
@@ -58,12 +47,12 @@ pub struct Owned {
 pub struct Inactive {
     pub claim: Claim,
     pub since: Moment,
-    /// Only put back as it had been, which never causes a Drain or Reboot.
+    /// True if the write only repaired drift, which never causes a Drain or a Reboot.
     pub repaired: bool,
 }
 
 impl Ledger {
-    /// Forgets what a reboot has settled.
+    /// Drops the records from earlier boots, since a boot makes every written file active.
     pub fn at(mut self, now: &Moment) -> Self {
         self.inactive
             .retain(|_, inactive| inactive.since.boot == now.boot);

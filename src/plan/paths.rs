@@ -22,7 +22,7 @@ const OWN: [&str; 5] = [
 const UNIT_REMEDY: &str = "mcfgd never creates, replaces, enables or masks a unit: ship the unit in the OS image, \
                            and change it with a drop-in under systemd.units[].dropins";
 
-struct Guarded {
+struct Protected {
     path: HostPath,
     what: &'static str,
     remedy: &'static str,
@@ -30,10 +30,10 @@ struct Guarded {
 
 pub struct PathRules {
     units: SearchPaths,
-    guarded: Vec<Guarded>,
+    protected: Vec<Protected>,
 }
 
-/// An entry's real place.
+/// An entry whose path is allowed.
 pub struct Admitted {
     pub physical: HostPath,
     pub kind: Kind,
@@ -53,8 +53,8 @@ pub fn in_placing_order(rendering: &Rendering) -> impl Iterator<Item = (&HostPat
 
 impl PathRules {
     pub fn new(tree: &dyn Tree, kubelet: &Kubelet) -> Self {
-        let mut guarded = Vec::new();
-        let mut guard = |path: HostPath, what, remedy| {
+        let mut protected = Vec::new();
+        let mut protect = |path: HostPath, what, remedy| {
             // A path that cannot be resolved cannot be reached by another name either.
             let mut spellings = Vec::from_iter(
                 [tree.locate(&path), tree.resolve(&path)]
@@ -63,33 +63,33 @@ impl PathRules {
             );
             spellings.push(path);
             spellings.dedup();
-            guarded.extend(
+            protected.extend(
                 spellings
                     .into_iter()
-                    .map(|path| Guarded { path, what, remedy }),
+                    .map(|path| Protected { path, what, remedy }),
             );
         };
         for path in KERNEL {
-            guard(
+            protect(
                 HostPath::clean(path),
                 "the kernel's",
                 "write to /etc/sysctl.d, /etc/tmpfiles.d or /etc/udev instead",
             );
         }
-        guard(
+        protect(
             HostPath::clean("/boot"),
             "the boot loader's",
             "change the OS image instead",
         );
         for path in OWN {
-            guard(
+            protect(
                 HostPath::clean(path),
                 "mcfgd's own",
                 "set mcfgd up in the OS image or at provisioning",
             );
         }
         for (path, what) in kubelet.protected_paths() {
-            guard(
+            protect(
                 path,
                 what,
                 "the platform writes it; change the kubelet with a snippet: `mcfgd kubelet set --help`",
@@ -97,16 +97,16 @@ impl PathRules {
         }
         let units = SearchPaths::resolve(tree);
         for path in units.linked_unit_files() {
-            guard(
+            protect(
                 path.clone(),
                 "a unit file, which a link in systemd's search path names",
                 UNIT_REMEDY,
             );
         }
-        Self { units, guarded }
+        Self { units, protected }
     }
 
-    /// Judges the path both as it is spelt and as `tree` resolves it.
+    /// Checks the path both as it is spelt and as `tree` resolves it.
     pub fn admit(
         &self,
         tree: &dyn Tree,
@@ -153,19 +153,19 @@ impl PathRules {
         if path.is_root() || path.as_str().contains("/.mcfgd-") {
             return refuse("the name is reserved".to_owned(), "use another path");
         }
-        for Guarded {
-            path: guarded,
+        for Protected {
+            path: protected,
             what,
             remedy,
-        } in &self.guarded
+        } in &self.protected
         {
-            if path == guarded {
+            if path == protected {
                 return refuse(format!("it is {what}"), remedy);
-            } else if path.is_within(guarded.as_str()) {
-                return refuse(format!("{guarded} is {what}"), remedy);
-            } else if *kind != Kind::Folder && guarded.is_within(path.as_str()) {
+            } else if path.is_within(protected.as_str()) {
+                return refuse(format!("{protected} is {what}"), remedy);
+            } else if *kind != Kind::Folder && protected.is_within(path.as_str()) {
                 return refuse(
-                    format!("it would hide {guarded}, which is {what}"),
+                    format!("it would hide {protected}, which is {what}"),
                     "use another path",
                 );
             }

@@ -43,7 +43,7 @@ pub fn policy_for(policies: &Policies, physical: &HostPath, claim: &Claim) -> Op
     {
         return Some(Asked::new(policy, Some(unit)));
     }
-    // Either spelling of the path may be named; the match that leaves the least of it over is the longest.
+    // A policy may name the path as declared or as links resolve it. The nearest match of either counts.
     let nearest = |path: &HostPath| {
         let mut candidates = [path.as_str()]
             .into_iter()
@@ -71,7 +71,8 @@ pub fn policy_for(policies: &Policies, physical: &HostPath, claim: &Claim) -> Op
     }
 }
 
-/// What to keep for the path's removal: a named policy outlasts its object, and beats any default.
+/// The policy to record for the path's later removal. One that names a path or a unit is kept after its object
+/// is deleted, and is preferred to a default.
 pub fn to_record(current: Option<&Asked>, recorded: Option<&Asked>) -> Option<Asked> {
     let named = |asked: &&Asked| asked.target.is_some();
     current
@@ -82,18 +83,28 @@ pub fn to_record(current: Option<&Asked>, recorded: Option<&Asked>) -> Option<As
         .cloned()
 }
 
-/// A policy that goes with the path still counts, unless one that fits as closely remains.
+/// The policy for removing a path: the recorded one, unless a current one matches at least as closely.
 pub fn for_removal(current: Option<Asked>, recorded: Option<&Asked>) -> Option<Asked> {
-    let closeness = |asked: &Asked| match &asked.target {
-        None => 0,
-        Some(path) if path.starts_with('/') => path.len(),
-        Some(_unit) => usize::MAX,
-    };
-    recorded
-        .cloned()
-        .into_iter()
-        .chain(current)
-        .max_by_key(closeness)
+    let recorded = recorded.cloned().into_iter();
+    recorded.chain(current).max_by_key(Match::of)
+}
+
+/// How closely a policy matches a path, from the loosest to the closest.
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+enum Match {
+    Default,
+    Path { length: usize },
+    Unit,
+}
+
+impl Match {
+    fn of(policy: &Asked) -> Self {
+        match &policy.target {
+            None => Self::Default,
+            Some(path) if path.starts_with('/') => Self::Path { length: path.len() },
+            Some(_) => Self::Unit,
+        }
+    }
 }
 
 #[cfg(test)]
@@ -148,7 +159,7 @@ mod tests {
             let origin = target.to_owned().into();
             Asked {
                 actions: vec![Action::None],
-                target: Some(target.to_owned()).filter(|_| target != "default"),
+                target: (target != "default").then(|| target.to_owned()),
                 origin,
             }
         };

@@ -1,4 +1,4 @@
-//! The first look: what the owned paths hold now, and so what the node would be without mcfgd.
+//! What the owned paths hold now, and from that, what the node would be without mcfgd.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -8,6 +8,7 @@ use crate::{
     model::{Body, Entry},
 };
 
+/// One owned path as it is now.
 pub struct Seen {
     pub item: Result<Option<Item>, Diagnostic>,
     pub original: Option<Item>,
@@ -31,7 +32,6 @@ pub fn survey<'a>(context: &Context<'a>) -> Survey<'a> {
     let os = release("/usr/lib/os-release")
         .or_else(|| release("/etc/os-release"))
         .map(|text| Digest::of(&text));
-    let new_image = ledger.os.is_some() && os.is_some() && ledger.os != os;
 
     let is_folder = |path: &&HostPath| tree.kind(path).is_ok_and(|kind| kind == Some(Kind::Folder));
     let folders = ledger.folders.iter().filter(is_folder).cloned().collect();
@@ -45,20 +45,19 @@ pub fn survey<'a>(context: &Context<'a>) -> Survey<'a> {
         let item = disk.item(path).map_err(unreadable(path));
         let renewed = item
             .as_ref()
-            .is_ok_and(|item| is_renewed(context, path, owned, item.as_ref(), new_image));
+            .is_ok_and(|item| is_renewed(context, path, owned, item.as_ref(), survey.os.as_ref()));
         let original = match &item {
             Ok(item) if renewed => item.clone(),
             _ => owned.original.clone(),
         };
         match &item {
-            // A folder stays, for what others may have put in it.
+            // A folder stays, because others may have put files in it.
             Ok(Some(Item {
                 form: Form::Folder, ..
             })) => {
-                survey.folders.extend(
-                    (owned.placed.form == Shape::Folder && original.is_none())
-                        .then(|| path.clone()),
-                );
+                if owned.placed.form == Shape::Folder && original.is_none() {
+                    survey.folders.insert(path.clone());
+                }
             }
             Ok(None) if owned.placed.form == Shape::Folder => {}
             Ok(_) => survey
@@ -78,14 +77,17 @@ pub fn survey<'a>(context: &Context<'a>) -> Survey<'a> {
     survey
 }
 
-/// Tells the platform's doing from drift.
+/// Whether the platform wrote `item`, as with a new OS image. Any other difference is drift.
 fn is_renewed(
     context: &Context,
     path: &HostPath,
     owned: &Owned,
     item: Option<&Item>,
-    new_image: bool,
+    os: Option<&Digest>,
 ) -> bool {
+    let new_image = os
+        .zip(context.ledger.os.as_ref())
+        .is_some_and(|(now, before)| now != before);
     let at_boot = matches!(context.mode, Mode::Boot { .. });
     if !(owned.claim.patched || new_image || at_boot) {
         return false;

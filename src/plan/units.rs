@@ -48,12 +48,12 @@ impl Draft<'_> {
         for (name, expectation) in &self.desired.units {
             if let Err(fault) = check_expectation(self.layout.tree(), name, expectation) {
                 let applied = self.context.ledger.rendering.units.get(name) == Some(expectation);
+                let fault = expectation.origin.blame(fault);
                 if applied {
-                    &mut self.standing
+                    self.standing.push(fault);
                 } else {
-                    &mut *found
+                    found.push(fault);
                 }
-                .push(expectation.origin.blame(fault));
             }
         }
     }

@@ -2,7 +2,10 @@
 
 use std::collections::BTreeMap;
 
-use super::paths::{Admitted, PathRules, in_placing_order};
+use super::{
+    paths::{Admitted, PathRules, in_placing_order},
+    private::without_private_lines,
+};
 use crate::{
     base::{Diagnostics, HostPath, Overlay, Place, Planned, Tree},
     kubelet::{self, Rules, Version},
@@ -22,8 +25,9 @@ pub struct Assumptions<'a> {
 pub fn validate(rendering: &Rendering, assumptions: &Assumptions, found: &mut Diagnostics) {
     let mut files = Overlay::default();
     let rules = PathRules::new(&files, &kubelet::inspect(&files));
-    let (mut managed, mut modes, mut findings) =
-        (BTreeMap::new(), BTreeMap::new(), Diagnostics::default());
+    let mut managed = BTreeMap::new();
+    let mut modes = BTreeMap::new();
+    let mut findings = Diagnostics::default();
     for (declared, entry) in in_placing_order(rendering) {
         let Admitted {
             physical, drop_in, ..
@@ -78,25 +82,4 @@ pub fn validate(rendering: &Rendering, assumptions: &Assumptions, found: &mut Di
     found.extend(without_private_lines(findings, |place| {
         modes.get(&physical(place)?).copied()
     }));
-}
-
-/// Keeps a terminal from quoting a line whose file, by its `mode`, is not for everyone to read.
-pub(super) fn without_private_lines(
-    findings: Diagnostics,
-    mode: impl Fn(&Place) -> Option<u32>,
-) -> Diagnostics {
-    let mut discreet = Diagnostics::default();
-    for mut finding in findings {
-        for place in finding
-            .places
-            .iter_mut()
-            .filter(|place| place.text.is_some())
-        {
-            if mode(place).is_some_and(|mode| mode & 0o004 == 0) {
-                place.text = None;
-            }
-        }
-        discreet.push(finding);
-    }
-    discreet
 }

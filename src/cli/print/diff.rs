@@ -11,6 +11,7 @@ use similar::{
 
 use super::{DIM, Page};
 use crate::{
+    base::is_world_readable,
     cli::Shown,
     host::facts,
     plan::{Form, Item, Step},
@@ -19,7 +20,7 @@ use crate::{
 const MOST_LINES: usize = 400;
 const CONTEXT: usize = 3;
 /// After this the diff is still right, but no longer the shortest.
-const PATIENCE: Duration = Duration::from_millis(200);
+const TIME_LIMIT: Duration = Duration::from_millis(200);
 
 /// Lines that start with `+`, `-`, a space, `@@`, or `(` for a remark.
 pub fn lines(step: &Step, shown: Shown) -> Vec<String> {
@@ -57,7 +58,7 @@ pub fn lines(step: &Step, shown: Shown) -> Vec<String> {
     let is_private = before
         .into_iter()
         .chain(after)
-        .any(|item| item.mode & 0o004 == 0);
+        .any(|item| !is_world_readable(item.mode));
     let text = |bytes| {
         str::from_utf8(bytes)
             .ok()
@@ -119,7 +120,7 @@ fn operations(old: &[&str], new: &[&str]) -> Vec<DiffOp> {
         0..old.len(),
         new,
         0..new.len(),
-        Some(Instant::now() + PATIENCE),
+        Some(Instant::now() + TIME_LIMIT),
     );
     hook.into_inner().into_inner().into_ops()
 }

@@ -8,7 +8,7 @@ use crate::{
     base::{Diagnostics, text},
     cli::Shown,
     model::Action,
-    plan::{Cause, Change, Plan, Verb},
+    plan::{Cause, Change, Plan, Step, Verb},
     render::Skipped,
 };
 
@@ -87,23 +87,23 @@ pub fn page(plan: &Plan, skipped: &[Skipped], shown: Shown) -> Page {
                 format!("({})", text::list(&planned.reasons)),
             ]
         }));
-        plan.resets.iter().fold(&mut page, |page, path| {
-            page.line(format!("  {path} is removed while the kubelet is stopped"))
-        });
+        for path in &plan.resets {
+            page.line(format!("  {path} is removed while the kubelet is stopped"));
+        }
     }
     if plan.does_something() {
         page.line("");
     }
-    let unattended = plan
+    let without_policy = plan
         .changes
         .iter()
         .filter(|change| change.policy.is_none() && !change.claim.patched);
-    let unattended = text::list(unattended.map(|change| &change.step.path));
-    if !unattended.is_empty() {
+    let without_policy = text::list(without_policy.map(|change| &change.step.path));
+    if !without_policy.is_empty() {
         page.lead(
             WARN,
             "No policy,",
-            format!("so nothing is restarted for: {unattended}"),
+            format!("so nothing is restarted for: {without_policy}"),
         );
     }
     for drift in &plan.drift {
@@ -127,33 +127,27 @@ pub fn page(plan: &Plan, skipped: &[Skipped], shown: Shown) -> Page {
 }
 
 fn remarks(change: &Change) -> Vec<String> {
-    let remark = |applies: bool, text: String| applies.then_some(text);
-    let says_none = change
-        .policy
-        .as_ref()
-        .filter(|policy| policy.actions == [Action::None]);
-    let remarks = [
-        Some(change.claim.object.clone()),
-        remark(
-            change.claim.declared != change.step.path,
-            format!("declared as {}", change.claim.declared),
-        ),
-        remark(
-            !change.overrides.is_empty(),
-            format!("overrides {}", text::list(&change.overrides)),
-        ),
-        remark(
-            change.verb == Verb::Replace,
-            "the original is kept".to_owned(),
-        ),
-        remark(change.cause == Cause::Drift, "repairs drift".to_owned()),
-        remark(
-            change.cause == Cause::Renewed,
-            "the platform rewrote it".to_owned(),
-        ),
-        says_none.map(|policy| format!("no action, by the {}", policy.describe())),
-    ];
-    remarks.into_iter().flatten().collect()
+    let mut remarks = vec![change.claim.object.clone()];
+    if change.claim.declared != change.step.path {
+        remarks.push(format!("declared as {}", change.claim.declared));
+    }
+    if !change.overrides.is_empty() {
+        remarks.push(format!("overrides {}", text::list(&change.overrides)));
+    }
+    if change.verb == Verb::Replace {
+        remarks.push("the original is kept".to_owned());
+    }
+    match change.cause {
+        Cause::Desired => {}
+        Cause::Drift => remarks.push("repairs drift".to_owned()),
+        Cause::Renewed => remarks.push("the platform rewrote it".to_owned()),
+    }
+    if let Some(policy) = &change.policy
+        && policy.actions == [Action::None]
+    {
+        remarks.push(format!("no action, by the {}", policy.describe()));
+    }
+    remarks
 }
 
 pub fn json(
@@ -165,12 +159,24 @@ pub fn json(
 ) -> Value {
     let change = |change: &Change| {
         json!({
-            "path": change.step.path, "declaredPath": change.claim.declared, "object": change.claim.object,
-            "change": change.verb, "cause": change.cause, "overrides": change.overrides,
-            "policy": change.policy.as_ref().map(|policy| policy.describe()), "diff": diff::lines(&change.step, shown),
+            "path": change.step.path,
+            "declaredPath": change.claim.declared,
+            "object": change.claim.object,
+            "change": change.verb,
+            "cause": change.cause,
+            "overrides": change.overrides,
+            "policy": change.policy.as_ref().map(|policy| policy.describe()),
+            "diff": diff::lines(&change.step, shown),
         })
     };
-    let folder = |step: &crate::plan::Step| json!({ "path": step.path, "change": if step.after.is_some() { Verb::Create } else { Verb::Remove } });
+    let folder = |step: &Step| {
+        let verb = if step.after.is_some() {
+            Verb::Create
+        } else {
+            Verb::Remove
+        };
+        json!({ "path": step.path, "change": verb })
+    };
     json!({
         "result": result,
         "config": plan.map(|plan| &plan.ledger.rendering.name),

@@ -1,0 +1,70 @@
+//! Lines and tables for a terminal.
+
+use std::{fmt::Display, io};
+
+use anstream::{AutoStream, ColorChoice, adapter::strip_str};
+use anstyle::Style;
+
+use super::output::{err, out};
+use crate::base::text;
+
+/// Text for a terminal. Its colours are dropped where it goes elsewhere.
+#[derive(Default)]
+pub struct Page(String);
+
+impl Page {
+    pub fn line(&mut self, text: impl Display) -> &mut Self {
+        self.lead(Style::new(), &text.to_string(), "")
+    }
+
+    /// A line that starts with words in `style`.
+    pub fn lead(&mut self, style: Style, lead: &str, rest: impl Display) -> &mut Self {
+        let rest = rest.to_string();
+        let space = if rest.is_empty() { "" } else { " " };
+        self.0 += &format!(
+            "{style}{}{style:#}{space}{}\n",
+            text::printable(lead),
+            text::printable(&rest)
+        );
+        self
+    }
+
+    /// Rows in aligned columns.
+    pub fn table<const N: usize>(
+        &mut self,
+        rows: impl IntoIterator<Item = [String; N]>,
+    ) -> &mut Self {
+        let rows: Vec<_> = rows.into_iter().collect();
+        let widths: [usize; N] = std::array::from_fn(|n| {
+            rows.iter()
+                .map(|row| row[n].chars().count())
+                .max()
+                .unwrap_or(0)
+        });
+        for row in rows {
+            let padded = |(cell, width): (&String, usize)| {
+                cell.clone() + &" ".repeat(width + 2 - cell.chars().count())
+            };
+            self.line(
+                row.iter()
+                    .zip(widths)
+                    .map(padded)
+                    .collect::<String>()
+                    .trim_end(),
+            );
+        }
+        self
+    }
+
+    pub fn print(&self) {
+        // Colours are stripped here, because a stream that strips them would make one write for each line.
+        match AutoStream::choice(&io::stdout()) {
+            ColorChoice::Never => out(&strip_str(&self.0).to_string()),
+            _ => out(&self.0),
+        }
+    }
+
+    pub fn print_to_stderr(&self) {
+        err(&self.0);
+    }
+}
