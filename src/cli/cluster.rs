@@ -9,7 +9,10 @@ use super::{Error, Exit, Global, print};
 use crate::{
     api::{ApiError, Client},
     base::{Diagnostic, Diagnostics, text},
-    cluster::{self, NodeRow},
+    cluster::commands::{
+        install,
+        pools::{NodeRow, survey},
+    },
     host, manifest,
 };
 
@@ -38,17 +41,18 @@ pub async fn run(command: &Command, global: &Global) -> Result<Exit, Error> {
     match command {
         Command::Manifests if global.json() => {
             print::json(
-                &json!({"apiVersion": "v1", "kind": "List", "items": cluster::documents()}),
+                &json!({"apiVersion": "v1", "kind": "List", "items": install::documents()}),
             );
         }
-        Command::Manifests => print::out(&cluster::manifests()?),
+        Command::Manifests => print::out(&install::manifests()?),
         Command::Pools(arguments) => return pools(arguments, global).await,
     }
     Ok(Exit::Done)
 }
 
 async fn pools(arguments: &Pools, global: &Global) -> Result<Exit, Error> {
-    let (mut found, mut nodes) = (Diagnostics::default(), Vec::new());
+    let mut found = Diagnostics::default();
+    let mut nodes = Vec::new();
     let is_preview = !arguments.files.is_empty();
     let preview = is_preview.then(|| {
         manifest::parse_all(
@@ -66,7 +70,7 @@ async fn pools(arguments: &Pools, global: &Global) -> Result<Exit, Error> {
         };
         let client = client
             .map_err(|error| failed(error).help("name an administrator's with --kubeconfig"))?;
-        nodes = cluster::survey(client, preview, rules.as_ref(), &mut found)
+        nodes = survey(client, preview, rules.as_ref(), &mut found)
             .await
             .map_err(failed)?;
     }

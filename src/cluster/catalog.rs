@@ -1,9 +1,13 @@
 //! From a cluster's objects to each pool's rendering, with the checks of `validate`. Pure.
 
+#[cfg(test)]
+mod tests;
+
 use std::collections::BTreeMap;
 
 use serde_json::Value;
 
+use super::object::Key;
 use crate::{
     base::{Diagnostic, Diagnostics},
     kubelet::Rules,
@@ -13,9 +17,9 @@ use crate::{
     yaml::Node,
 };
 
-pub type Key = (ObjectKind, String);
+pub type Inputs = BTreeMap<Key, Input>;
 
-/// One object, and what is wrong with it alone.
+/// An object that an operator wrote, and what is wrong with it alone.
 #[derive(Clone)]
 pub struct Input {
     /// `None` if not even its name could be read.
@@ -24,257 +28,165 @@ pub struct Input {
 }
 
 impl Input {
-    pub fn read(kind: ObjectKind, name: &str, document: &Value) -> Self {
+    pub fn read(key: &Key, document: &Value) -> Self {
         let mut found = Diagnostics::default();
-        let object = manifest::read(
-            Node::from_json(&place_name(kind, name), document),
-            &mut found,
-        )
-        .pop();
+        let node = Node::from_json(&key.to_string(), document);
+        let object = manifest::read(node, &mut found).pop();
         Self { object, found }
     }
 
+    /// The name and the spec, if this is a pool.
     pub fn pool(&self) -> Option<(&str, &Pool)> {
-        match self.object.as_ref()? {
-            Object {
-                name,
-                spec: Spec::Pool(pool),
-                ..
-            } => Some((name, pool)),
+        let object = self.object.as_ref()?;
+        match &object.spec {
+            Spec::Pool(pool) => Some((&object.name, pool)),
             _ => None,
         }
     }
 }
 
-/// What stands for a file's name in the places of an object from the API server.
-fn place_name(kind: ObjectKind, name: &str) -> String {
-    format!("{kind}/{name}")
+/// For an object from a file, whose errors were reported when the file was read.
+impl From<Object> for Input {
+    fn from(object: Object) -> Self {
+        Self {
+            object: Some(object),
+            found: Diagnostics::default(),
+        }
+    }
+}
+
+/// Whether `object` goes into the rendering of the pool `name`.
+pub fn selects(name: &str, pool: &Pool, object: &Object) -> bool {
+    let has_role_for_pool = object
+        .role
+        .as_deref()
+        .is_some_and(|role| render::serves(role, name));
+    match object.kind {
+        ObjectKind::MachineConfig => match &pool.machine_config_selector {
+            Some(selector) => selector.matches(&object.labels),
+            None => has_role_for_pool,
+        },
+        ObjectKind::MachineConfiguration => object.role.is_none() || has_role_for_pool,
+        ObjectKind::MachineConfigPool => object.name == name,
+    }
 }
 
 #[derive(Default)]
 pub struct Catalog {
+    /// For each pool, its rendering or why that is refused.
     pub renderings: BTreeMap<String, Result<Rendering, Diagnostics>>,
-    pub verdicts: BTreeMap<Key, Verdict>,
-    /// Of all MachineConfigurations, unless they have a fault.
+    pub findings: BTreeMap<Key, Findings>,
+    /// Those of all MachineConfigurations with no role label, unless they have an error.
     pub policies: Option<Policies>,
 }
 
-#[derive(Default)]
-pub struct Verdict {
-    /// The object's own findings, and those of a rendering that point at it.
+/// What the checks found out about one object.
+pub struct Findings {
+    /// The object's own diagnostics, and those of a rendering that point at it.
     pub found: Diagnostics,
+    /// The pools that select it.
     pub pools: Vec<String>,
 }
 
 impl Catalog {
-    pub fn new(inputs: &BTreeMap<Key, Input>, rules: &Rules) -> Self {
+    pub fn new(inputs: &Inputs, rules: &Rules) -> Self {
+        let mut catalog = Self::default();
+        for (key, input) in inputs {
+            let findings = Findings {
+                found: input.found.clone(),
+                pools: Vec::new(),
+            };
+            catalog.findings.insert(key.clone(), findings);
+        }
+        for (name, pool) in inputs.values().filter_map(Input::pool) {
+            let rendering = catalog.render_pool(name, pool, inputs, rules);
+            catalog.renderings.insert(name.to_owned(), rendering);
+        }
+        catalog.policies = catalog.common_policies(inputs);
+        catalog
+    }
+
+    fn render_pool(
+        &mut self,
+        name: &str,
+        pool: &Pool,
+        inputs: &Inputs,
+        rules: &Rules,
+    ) -> Result<Rendering, Diagnostics> {
+        let selected = Vec::from_iter(objects(inputs).filter(|object| selects(name, pool, object)));
+        let of_kind = |kind| Vec::from_iter(selected.iter().copied().filter(|o| o.kind == kind));
+        let mut configs = of_kind(ObjectKind::MachineConfig);
+        render::sort(&mut configs);
+        let configurations = of_kind(ObjectKind::MachineConfiguration);
+
+        let mut found = Diagnostics::default();
+        let rendering = render::merge(&configs, &configurations, name, &mut found);
         let assumptions = plan::Assumptions {
             rules: rules.clone(),
             ..Default::default()
         };
-        let verdict = |input: &Input| Verdict {
-            found: input.found.clone(),
-            pools: Vec::new(),
-        };
-        let verdicts = inputs
-            .iter()
-            .map(|(key, input)| (key.clone(), verdict(input)))
-            .collect();
-        let mut catalog = Self {
-            verdicts,
-            ..Self::default()
-        };
-        let of_kind = |kind| {
-            inputs
-                .values()
-                .filter_map(|input| input.object.as_ref())
-                .filter(move |o| o.kind == kind)
-        };
-        let own_faults = |objects: &[&Object]| {
-            let inputs = objects.iter().filter_map(|object| inputs.get(&key(object)));
-            Vec::from_iter(inputs.flat_map(|input| input.found.errors()).cloned())
-        };
-
-        for pool in of_kind(ObjectKind::MachineConfigPool) {
-            let Spec::Pool(spec) = &pool.spec else {
-                continue;
-            };
-            let is_for_pool = |object: &Object| {
-                object
-                    .role
-                    .as_deref()
-                    .map(|role| render::serves(role, &pool.name))
-            };
-            let selects = |object: &&Object| match &spec.machine_config_selector {
-                Some(selector) => selector.matches(&object.labels),
-                None => is_for_pool(object).unwrap_or(false),
-            };
-            let mut configs = Vec::from_iter(of_kind(ObjectKind::MachineConfig).filter(selects));
-            render::sort(&mut configs);
-            let configurations = of_kind(ObjectKind::MachineConfiguration);
-            let configurations =
-                Vec::from_iter(configurations.filter(|object| is_for_pool(object).unwrap_or(true)));
-            let used = [&configs[..], &configurations, &[pool]].concat();
-
-            let mut found = Diagnostics::default();
-            let rendering = render::merge(&configs, &configurations, &pool.name, &mut found);
-            plan::validate(&rendering, &assumptions, &mut found);
-            catalog.record(&used, Some(&pool.name), &found);
-            found.extend(own_faults(&used));
-            // Whom an unreadable object is for cannot be known, so it holds every pool.
-            let unreadable = inputs.values().filter(|input| input.object.is_none());
-            found.extend(unreadable.flat_map(|input| input.found.errors()).cloned());
-            catalog.renderings.insert(
-                pool.name.clone(),
-                if found.has_errors() {
-                    Err(found)
-                } else {
-                    Ok(rendering)
-                },
-            );
+        plan::validate(&rendering, &assumptions, &mut found);
+        self.blame(&selected, &found);
+        for object in &selected {
+            if let Some(findings) = self.findings.get_mut(&Key::of(object)) {
+                findings.pools.push(name.to_owned());
+            }
         }
 
-        let common = Vec::from_iter(
-            of_kind(ObjectKind::MachineConfiguration).filter(|object| object.role.is_none()),
-        );
+        found.extend(own_errors(&selected, inputs));
+        // An object that cannot be read may be meant for any pool, so it stops them all.
+        let unreadable = inputs.values().filter(|input| input.object.is_none());
+        found.extend(unreadable.flat_map(|input| input.found.errors()).cloned());
+        if found.has_errors() {
+            Err(found)
+        } else {
+            Ok(rendering)
+        }
+    }
+
+    fn common_policies(&mut self, inputs: &Inputs) -> Option<Policies> {
+        let is_common = |object: &&Object| {
+            object.kind == ObjectKind::MachineConfiguration && object.role.is_none()
+        };
+        let common = Vec::from_iter(objects(inputs).filter(is_common));
         let mut found = Diagnostics::default();
         let policies = render::merge(&[], &common, "", &mut found).policies;
-        catalog.record(&common, None, &found);
-        catalog.policies =
-            (!found.has_errors() && own_faults(&common).is_empty()).then_some(policies);
-        catalog
+        self.blame(&common, &found);
+        found.extend(own_errors(&common, inputs));
+        (!found.has_errors()).then_some(policies)
     }
 
-    /// Gives each finding to the objects that it points at.
-    fn record(&mut self, used: &[&Object], pool: Option<&str>, found: &Diagnostics) {
-        let points_at = |finding: &Diagnostic, object: &Object| {
-            finding
-                .places
-                .iter()
-                .any(|place| *place.file == place_name(object.kind, &object.name))
-        };
-        for object in used {
-            let Some(verdict) = self.verdicts.get_mut(&key(object)) else {
-                continue;
-            };
-            verdict.pools.extend(pool.map(str::to_owned));
-            // A name alone may belong to objects of two kinds, so places go first.
-            let names = |finding: &Diagnostic| {
-                finding.object.as_ref() == Some(&object.name)
-                    && !used
-                        .iter()
-                        .any(|other| other.name == object.name && points_at(finding, other))
-            };
-            verdict.found.extend(
-                found
-                    .iter()
-                    .filter(|finding| points_at(finding, object) || names(finding))
-                    .cloned(),
-            );
+    /// Gives each diagnostic to those of `objects` that it is about.
+    fn blame(&mut self, objects: &[&Object], found: &Diagnostics) {
+        for object in objects {
+            if let Some(findings) = self.findings.get_mut(&Key::of(object)) {
+                let its_own = found.iter().filter(|d| is_about(d, object, objects));
+                findings.found.extend(its_own.cloned());
+            }
         }
     }
 }
 
-pub fn key(object: &Object) -> Key {
-    (object.kind, object.name.clone())
+fn objects(inputs: &Inputs) -> impl Iterator<Item = &Object> {
+    inputs.values().filter_map(|input| input.object.as_ref())
 }
 
-#[cfg(test)]
-mod tests {
-    use serde_json::json;
+fn own_errors(objects: &[&Object], inputs: &Inputs) -> Vec<Diagnostic> {
+    objects
+        .iter()
+        .filter_map(|object| inputs.get(&Key::of(object)))
+        .flat_map(|input| input.found.errors())
+        .cloned()
+        .collect()
+}
 
-    use super::*;
-    use crate::{cluster::object::document, model::GROUP};
-
-    fn catalog(objects: &[(ObjectKind, &str, Option<&str>, Value)]) -> Catalog {
-        let pools = ["master", "worker", "gpu"]
-            .map(|name| (ObjectKind::MachineConfigPool, name, None, json!({})));
-        let inputs = objects
-            .iter()
-            .chain(&pools)
-            .map(|(kind, name, role, spec)| {
-                let labels = BTreeMap::from_iter(role.map(|role| (format!("{GROUP}/role"), role)));
-                let document =
-                    document(*kind, json!({"name": name, "labels": labels}), spec.clone());
-                (
-                    (*kind, name.to_string()),
-                    Input::read(*kind, name, &document),
-                )
-            });
-        Catalog::new(&inputs.collect(), &Rules::default())
-    }
-
-    fn config<'a>(
-        name: &'a str,
-        role: Option<&'a str>,
-        path: &str,
-    ) -> (ObjectKind, &'a str, Option<&'a str>, Value) {
-        let files = json!([{"path": path, "contents": {"source": "data:,x"}}]);
-        let spec =
-            json!({"config": {"ignition": {"version": "3.4.0"}, "storage": {"files": files}}});
-        (ObjectKind::MachineConfig, name, role, spec)
-    }
-
-    fn policy<'a>(name: &'a str, action: &str) -> (ObjectKind, &'a str, Option<&'a str>, Value) {
-        let spec = json!({"nodeDisruptionPolicy": {"files": [{"path": "/etc", "actions": [{"type": action}]}]}});
-        (ObjectKind::MachineConfiguration, name, None, spec)
-    }
-
-    /// For gpu, master and worker: the objects in the rendering.
-    fn outcomes(catalog: &Catalog) -> Vec<String> {
-        let outcome = |rendering: &Result<Rendering, _>| {
-            rendering
-                .as_ref()
-                .map_or("held".into(), |r| r.objects.join(" "))
-        };
-        catalog.renderings.values().map(outcome).collect()
-    }
-
-    fn at_fault(catalog: &Catalog) -> Vec<String> {
-        let faulty = catalog
-            .verdicts
-            .iter()
-            .filter(|(_, verdict)| verdict.found.has_errors());
-        faulty
-            .map(|((kind, name), _)| place_name(*kind, name))
-            .collect()
-    }
-
-    #[test]
-    fn a_custom_pool_inherits_worker_and_an_unlabelled_object_reaches_nobody() {
-        let catalog = catalog(&[
-            config("a", Some("gpu"), "/a"),
-            config("b", Some("worker"), "/b"),
-            config("c", None, "/c"),
-        ]);
-        assert_eq!(outcomes(&catalog), ["b a", "", "b"]);
-    }
-
-    #[test]
-    fn a_fault_holds_only_the_pools_that_select_it_and_blames_only_its_object() {
-        for path in ["relative", "/etc/systemd/system/whole.service"] {
-            let catalog = catalog(&[
-                config("a", Some("gpu"), path),
-                config("b", Some("worker"), "/b"),
-                policy("a", "None"),
-            ]);
-            assert_eq!(outcomes(&catalog), ["held", "", "b"]);
-            assert_eq!(at_fault(&catalog), ["MachineConfig/a"]);
-        }
-    }
-
-    #[test]
-    fn policies_that_disagree_hold_every_pool_and_are_both_blamed() {
-        let catalog = catalog(&[
-            policy("a", "None"),
-            policy("b", "Reboot"),
-            config("b", Some("worker"), "/b"),
-        ]);
-        assert_eq!(outcomes(&catalog), ["held"; 3]);
-        assert_eq!(
-            at_fault(&catalog),
-            ["MachineConfiguration/a", "MachineConfiguration/b"]
-        );
-        assert_eq!(catalog.policies, None);
-    }
+/// Objects of two kinds may share a name, so the name counts only where no place tells them apart.
+fn is_about(diagnostic: &Diagnostic, object: &Object, all: &[&Object]) -> bool {
+    let has_place_in = |object: &Object| {
+        let is_in_it = |file: &str| file == Key::of(object).to_string();
+        diagnostic.places.iter().any(|place| is_in_it(&place.file))
+    };
+    let is_placed_namesake = |other: &&Object| other.name == object.name && has_place_in(other);
+    has_place_in(object)
+        || (diagnostic.object.as_ref() == Some(&object.name) && !all.iter().any(is_placed_namesake))
 }

@@ -22,51 +22,52 @@ pub struct Forecast {
 }
 
 pub fn forecast(from: &Rendering, to: &Rendering) -> Forecast {
-    let (mut actions, mut paths) = (Actions::default(), Vec::new());
+    let mut actions = Actions::default();
+    let mut paths = Vec::new();
     for path in BTreeSet::from_iter(from.entries.keys().chain(to.entries.keys())) {
-        let (old, new) = (from.entries.get(path), to.entries.get(path));
+        let old = from.entries.get(path);
+        let new = to.entries.get(path);
         let Some(entry) = new.or(old) else { continue };
-        let (had, has) = (
-            policy(from, path, old.unwrap_or(entry)),
-            policy(to, path, entry),
-        );
+        let old_policy = policy(from, path, old.unwrap_or(entry));
+        let new_policy = policy(to, path, entry);
         let changes = old.map(on_disk) != new.map(on_disk);
-        paths.extend(changes.then(|| path.clone()));
+        if changes {
+            paths.push(path.clone());
+        }
         let asked = match new {
-            None => for_removal(has, had.as_ref()),
-            // A policy that arrives later runs once for what was written without one.
-            Some(_) => has.filter(|_| changes || had.is_none()),
+            None => for_removal(new_policy, old_policy.as_ref()),
+            // A file that was written with no policy gets its actions when a policy arrives.
+            Some(_) if changes || old_policy.is_none() => new_policy,
+            Some(_) => None,
         };
         if let Some(asked) = asked {
             actions.ask(&asked.actions, "");
         }
     }
-    let patches = |rendering: &Rendering, pod: &str| {
-        let patches = rendering
-            .static_pod_patches
-            .iter()
-            .filter(|patch| patch.target == pod);
-        Vec::from_iter(patches.map(|patch| (patch.patch_type, patch.content.clone())))
-    };
-    let pods = from
-        .static_pod_patches
-        .iter()
-        .chain(&to.static_pod_patches)
-        .map(|patch| &patch.target);
+    let (actions, _) = actions.finish();
     Forecast {
         config: to.name.clone(),
         paths,
         actions: actions
-            .finish()
-            .0
             .iter()
             .map(|planned| planned.action.to_string())
             .collect(),
-        static_pods: pods
-            .filter(|pod| patches(from, pod) != patches(to, pod))
-            .cloned()
-            .collect(),
+        static_pods: changed_static_pods(from, to),
     }
+}
+
+fn changed_static_pods(from: &Rendering, to: &Rendering) -> BTreeSet<String> {
+    let patches = |rendering: &Rendering, pod: &str| {
+        let all = rendering.static_pod_patches.iter();
+        let of_pod = all.filter(|patch| patch.target == pod);
+        Vec::from_iter(of_pod.map(|patch| (patch.patch_type, patch.content.clone())))
+    };
+    from.static_pod_patches
+        .iter()
+        .chain(&to.static_pod_patches)
+        .map(|patch| patch.target.clone())
+        .filter(|pod| patches(from, pod) != patches(to, pod))
+        .collect()
 }
 
 fn policy(rendering: &Rendering, path: &HostPath, entry: &Entry) -> Option<Asked> {
@@ -85,89 +86,56 @@ fn on_disk(entry: &Entry) -> impl PartialEq {
 
 #[cfg(test)]
 mod tests {
+    use serde_json::json;
+
     use super::*;
     use crate::{
-        base::Content,
-        model::{Action, Body, Policy},
+        base::Diagnostics,
+        cluster::object::document,
+        manifest::{self, ObjectKind},
+        render,
     };
 
-    /// One file with these contents, if any, and a policy for it, if any.
-    fn rendering(contents: Option<&str>, action: Option<Action>) -> Rendering {
-        let (path, origin) = (HostPath::clean("/etc/a"), || "test".to_owned().into());
-        let mut rendering = Rendering::default();
-        rendering.entries.extend(contents.map(|text| {
-            let body = Body::File {
-                contents: Some(text.into()),
-                append: Content::default(),
-            };
-            let (mode, user, group, unit) = (None, None, None, None);
-            (
-                path.clone(),
-                Entry {
-                    body,
-                    mode,
-                    user,
-                    group,
-                    overwrite: true,
-                    unit,
-                    origin: origin(),
-                    overrides: vec![],
-                },
-            )
-        }));
-        rendering.policies.files.extend(action.map(|action| {
-            (
-                path,
-                Policy {
-                    actions: vec![action],
-                    origin: origin(),
-                },
-            )
-        }));
+    /// `CONTENTS ACTION`: one file and its policy, with `-` for none.
+    fn rendering(text: &str) -> Rendering {
+        let (contents, action) = text.split_once(' ').unwrap();
+        let name = json!({"name": "test"});
+        let mut items = Vec::new();
+        if contents != "-" {
+            let file =
+                json!({"path": "/etc/a", "contents": {"source": format!("data:,{contents}")}});
+            let config = json!({"ignition": {"version": "3.4.0"}, "storage": {"files": [file]}});
+            items.push(document(
+                ObjectKind::MachineConfig,
+                name.clone(),
+                json!({"config": config}),
+            ));
+        }
+        if action != "-" {
+            let policy = json!({"path": "/etc/a", "actions": [{"type": action}]});
+            let spec = json!({"nodeDisruptionPolicy": {"files": [policy]}});
+            items.push(document(ObjectKind::MachineConfiguration, name, spec));
+        }
+        let list = json!({"kind": "List", "items": items}).to_string();
+        let mut found = Diagnostics::default();
+        let objects = manifest::parse("test", list.as_bytes(), &mut found);
+        let rendering = render::render(&objects, "worker", &mut found).rendering;
+        assert_eq!(found.summary(), "");
         rendering
     }
 
     #[test]
     fn actions_follow_changed_paths_and_late_policies() {
-        let (reboot, drain) = (|| Some(Action::Reboot), || Some(Action::Drain));
         for (from, to, paths, actions) in [
-            (
-                rendering(None, None),
-                rendering(Some("1"), reboot()),
-                1,
-                "Drain Reboot",
-            ),
-            (
-                rendering(Some("1"), reboot()),
-                rendering(Some("2"), None),
-                1,
-                "",
-            ),
-            (
-                rendering(Some("1"), drain()),
-                rendering(None, None),
-                1,
-                "Drain",
-            ),
-            (
-                rendering(Some("1"), drain()),
-                rendering(Some("1"), reboot()),
-                0,
-                "",
-            ),
-            (
-                rendering(Some("1"), None),
-                rendering(Some("1"), drain()),
-                0,
-                "Drain",
-            ),
+            ("- -", "1 Reboot", 1, "Drain Reboot"),
+            ("1 Reboot", "2 -", 1, ""),
+            ("1 Drain", "- -", 1, "Drain"),
+            ("1 Drain", "1 Reboot", 0, ""),
+            ("1 -", "1 Drain", 0, "Drain"),
         ] {
-            let forecast = forecast(&from, &to);
-            assert_eq!(
-                (forecast.paths.len(), forecast.actions.join(" ").as_str()),
-                (paths, actions),
-                "{from:?} {to:?}"
-            );
+            let forecast = forecast(&rendering(from), &rendering(to));
+            assert_eq!(forecast.paths.len(), paths, "{from} to {to}");
+            assert_eq!(forecast.actions.join(" "), actions, "{from} to {to}");
         }
     }
 }

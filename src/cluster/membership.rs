@@ -2,7 +2,7 @@
 
 use std::{collections::BTreeMap, fmt};
 
-use super::machine::Machine;
+use super::node::NodeInfo;
 use crate::{
     base::text::list,
     manifest::Pool,
@@ -13,10 +13,9 @@ pub type Pools<'a> = BTreeMap<&'a str, &'a Pool>;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Membership<'a> {
-    /// `listed` is true for `nodeNames` and false for `nodeSelector`.
     In {
         pool: &'a str,
-        listed: bool,
+        by: ChosenBy,
     },
     NoPool,
     /// A control-plane node that `master` does not select.
@@ -25,6 +24,13 @@ pub enum Membership<'a> {
         kind: Conflict,
         pools: Vec<&'a str>,
     },
+}
+
+/// The field of the pool that chose the node.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum ChosenBy {
+    NodeNames,
+    NodeSelector,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -36,7 +42,7 @@ pub enum Conflict {
 }
 
 impl<'a> Membership<'a> {
-    pub fn of(node: &Machine, pools: &Pools<'a>) -> Self {
+    pub fn of(node: &NodeInfo, pools: &Pools<'a>) -> Self {
         let names = |test: &dyn Fn(&Pool) -> bool| {
             Vec::from_iter(
                 pools
@@ -63,17 +69,22 @@ impl<'a> Membership<'a> {
         claims.extend(&listed);
         let member = |pool| Self::In {
             pool,
-            listed: listed.contains(&pool),
+            by: if listed.contains(&pool) {
+                ChosenBy::NodeNames
+            } else {
+                ChosenBy::NodeSelector
+            },
         };
         if claims.contains(&MASTER) {
             return member(MASTER);
-        } else if node.control_plane {
+        }
+        if node.control_plane {
             return Self::NotInMaster;
         }
-        let worker = claims.contains(&WORKER);
+        let is_worker = claims.contains(&WORKER);
         claims.retain(|pool| *pool != WORKER);
         match claims[..] {
-            [] if worker => member(WORKER),
+            [] if is_worker => member(WORKER),
             [] => Self::NoPool,
             [pool] => member(pool),
             _ => conflict(Conflict::TwoCustomPools, claims),
@@ -88,16 +99,18 @@ impl<'a> Membership<'a> {
     }
 }
 
-/// Why, as words that follow the node's name.
+/// Completes a sentence that starts with the node's name.
 impl fmt::Display for Membership<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
-            Self::In { listed: true, .. } => f.write_str("is listed in nodeNames"),
-            Self::In { listed: false, .. } => f.write_str("matches nodeSelector"),
+            Self::In { by, .. } => f.write_str(match by {
+                ChosenBy::NodeNames => "is listed in nodeNames",
+                ChosenBy::NodeSelector => "matches nodeSelector",
+            }),
             Self::NoPool => f.write_str("is selected by no pool"),
             Self::NotInMaster => f.write_str("is a control-plane node that master does not select"),
             Self::Conflict { kind, pools } => {
-                let fault = match kind {
+                let cause = match kind {
                     Conflict::ListedTwice => "is listed in more than one pool",
                     Conflict::TwoCustomPools => "is claimed by more than one custom pool",
                     Conflict::ControlPlaneListedElsewhere => {
@@ -107,28 +120,50 @@ impl fmt::Display for Membership<'_> {
                         "is not a control-plane node, but is listed in the control plane's pool"
                     }
                 };
-                write!(f, "{fault} ({})", list(pools))
+                write!(f, "{cause} ({})", list(pools))
             }
         }
+    }
+}
+
+/// A node that is in no pool.
+pub struct Outsider<'a> {
+    pub node: &'a NodeInfo,
+    pub why: Membership<'a>,
+}
+
+impl Outsider<'_> {
+    /// The pools that contradict each other about this node, if that is why it is in none.
+    pub fn conflicting_pools(&self) -> &[&str] {
+        match &self.why {
+            Membership::Conflict { pools, .. } => pools,
+            _ => &[],
+        }
+    }
+}
+
+impl fmt::Display for Outsider<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{} {}", self.node.name, self.why)
     }
 }
 
 /// All nodes, sorted into their pools.
 #[derive(Default)]
 pub struct Census<'a> {
-    pub members: BTreeMap<&'a str, Vec<&'a Machine>>,
-    pub outside: Vec<(&'a Machine, Membership<'a>)>,
+    pub members: BTreeMap<&'a str, Vec<&'a NodeInfo>>,
+    pub outsiders: Vec<Outsider<'a>>,
     /// For each pool, the names in its list that no Node has.
     pub unknown: BTreeMap<&'a str, Vec<&'a str>>,
 }
 
 impl<'a> Census<'a> {
-    pub fn new(nodes: &'a BTreeMap<String, Machine>, pools: &Pools<'a>) -> Self {
+    pub fn new(nodes: &'a BTreeMap<String, NodeInfo>, pools: &Pools<'a>) -> Self {
         let mut census = Self::default();
         for node in nodes.values() {
             match Membership::of(node, pools) {
                 Membership::In { pool, .. } => census.members.entry(pool).or_default().push(node),
-                other => census.outside.push((node, other)),
+                why => census.outsiders.push(Outsider { node, why }),
             }
         }
         for (name, pool) in pools {
@@ -143,13 +178,16 @@ impl<'a> Census<'a> {
         census
     }
 
-    /// A sentence for each node that is left alone for a fault in which `pool` has a part.
+    pub fn nodes_of(&self, pool: &str) -> &[&'a NodeInfo] {
+        self.members.get(pool).map_or(&[], Vec::as_slice)
+    }
+
+    /// A sentence for each node that is left alone because of a conflict that involves `pool`.
     pub fn conflicts(&self, pool: &str) -> Vec<String> {
-        let involves = |why: &Membership| matches!(why, Membership::Conflict { pools, .. } if pools.contains(&pool));
-        self.outside
+        self.outsiders
             .iter()
-            .filter(|(_, why)| involves(why))
-            .map(|(node, why)| format!("{} {why}", node.name))
+            .filter(|outsider| outsider.conflicting_pools().contains(&pool))
+            .map(ToString::to_string)
             .collect()
     }
 }
@@ -160,7 +198,10 @@ mod tests {
 
     use super::*;
     use crate::{
-        cluster::{catalog::Input, object::document},
+        cluster::{
+            catalog::Input,
+            object::{Key, document},
+        },
         manifest::ObjectKind,
     };
 
@@ -172,17 +213,20 @@ mod tests {
                 None => (text, json!({"nodeSelector": {"matchLabels": {text: ""}}})),
             };
             let kind = ObjectKind::MachineConfigPool;
-            Input::read(kind, name, &document(kind, json!({"name": name}), spec))
+            Input::read(
+                &Key::pool(name),
+                &document(kind, json!({"name": name}), spec),
+            )
         };
         let inputs = Vec::from_iter(pools.split(' ').map(pool));
-        let node = Machine {
+        let node = NodeInfo {
             name: "n".into(),
             control_plane: labels.contains(MASTER),
             labels: labels
                 .split(' ')
                 .map(|label| (label.to_owned(), String::new()))
                 .collect(),
-            ..Machine::default()
+            ..NodeInfo::default()
         };
         let membership = Membership::of(&node, &inputs.iter().filter_map(Input::pool).collect());
         membership

@@ -1,24 +1,23 @@
 //! Cluster mode. A controller renders each pool and says, by an annotation, which rendering each node should
 //! have; the node's agent fetches it and reports by annotations. The API server is the only store.
+//!
+//! `agent`, `controller` and `commands` are the three programs. The other modules are what they share.
 
 mod agent;
 mod annotations;
 mod backoff;
 mod catalog;
+pub mod commands;
 mod controller;
 mod crd;
+mod defaults;
 mod forecast;
-mod install;
-mod machine;
 mod membership;
+mod node;
 mod object;
 mod rendered;
-mod rollout;
-mod survey;
 mod view;
 
 pub use agent::{Agent, Assignment, Reporter};
 pub use annotations::NodeReport;
 pub use controller::run as run_controller;
-pub use install::{documents, manifests};
-pub use survey::{NodeRow, survey};

@@ -1,13 +1,46 @@
 //! mcfgd's own objects as the API server holds them.
 
+use std::fmt;
+
 use serde::Deserialize;
 use serde_json::{Value, json};
 
 use crate::{
     api::{Metadata, Versioned},
-    manifest::ObjectKind,
+    manifest::{self, ObjectKind},
     model::{GROUP, VERSION},
 };
+
+/// Names one object. Two objects of different kinds may have the same name.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Key {
+    pub kind: ObjectKind,
+    pub name: String,
+}
+
+impl Key {
+    pub fn new(kind: ObjectKind, name: &str) -> Self {
+        Self {
+            kind,
+            name: name.to_owned(),
+        }
+    }
+
+    pub fn of(object: &manifest::Object) -> Self {
+        Self::new(object.kind, &object.name)
+    }
+
+    pub fn pool(name: &str) -> Self {
+        Self::new(ObjectKind::MachineConfigPool, name)
+    }
+}
+
+/// As kubectl writes it. In a diagnostic about an object from the API server, this stands for the file's name.
+impl fmt::Display for Key {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}/{}", self.kind, self.name)
+    }
+}
 
 /// `spec` stays JSON: the reader that `validate` uses gives it meaning. It may hold secrets, so there is no `Debug`.
 #[derive(Clone, Default, Deserialize)]

@@ -6,17 +6,18 @@ use futures_util::{
     StreamExt, TryStreamExt,
     stream::{self, LocalBoxStream},
 };
+use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 
 use super::{
-    catalog::{Input, Key},
-    machine::Machine,
+    catalog::{Input, Inputs},
     membership::Pools,
-    object::{Object, collection, document, plural},
+    node::NodeInfo,
+    object::{Key, Object, collection, document, plural},
 };
 use crate::{
     api::{ApiError, Change, Client, NODES, Node, Query, is_older},
-    manifest::ObjectKind,
+    manifest::{ObjectKind, Pool},
 };
 
 /// A Node is 5 to 30 kB of JSON.
@@ -26,15 +27,17 @@ const OBJECTS_A_PAGE: u32 = 10;
 
 #[derive(Default)]
 pub struct View {
-    pub inputs: BTreeMap<Key, Input>,
+    pub inputs: Inputs,
     /// For each input and each rendered object.
     pub stored: BTreeMap<Key, Stored>,
-    pub nodes: BTreeMap<String, Machine>,
+    pub nodes: BTreeMap<String, NodeInfo>,
+    /// Each Node's `resourceVersion`. It is not in `nodes`, since every heartbeat changes it.
     pub node_versions: BTreeMap<String, String>,
-    /// The labels that are kept. A node may have hundreds.
+    /// The Node labels that a pool selects by. Only these are kept, since a Node may have hundreds.
     label_keys: BTreeSet<String>,
 }
 
+/// What the API server keeps about an object, beside its spec.
 pub struct Stored {
     pub uid: String,
     pub version: String,
@@ -42,6 +45,18 @@ pub struct Stored {
     pub status: Value,
     pub is_rendered: bool,
     labels: BTreeMap<String, String>,
+}
+
+impl Stored {
+    /// A status that someone has garbled counts as none, and the controller writes it afresh.
+    pub fn status<T: DeserializeOwned + Default>(&self) -> T {
+        T::deserialize(&self.status).unwrap_or_default()
+    }
+
+    /// Whether the two differ at most in what no rendering depends on.
+    fn is_same_input(&self, other: &Self) -> bool {
+        self.uid == other.uid && self.generation == other.generation && self.labels == other.labels
+    }
 }
 
 pub enum Update {
@@ -53,9 +68,11 @@ pub enum Update {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Effect {
     Nothing,
+    /// Statuses and assignments may be out of date.
     Decide,
+    /// An object was edited, so renderings may be out of date too.
     Render,
-    /// A pool asks about a label that was not kept.
+    /// A pool now selects by a label that was not kept, so the Nodes must be listed again.
     Reload,
 }
 
@@ -68,7 +85,8 @@ impl View {
         client: &Client,
         more_pools: &Pools<'_>,
     ) -> Result<(Self, Updates), ApiError> {
-        let (mut view, mut streams) = (Self::default(), Vec::new());
+        let mut view = Self::default();
+        let mut streams = Vec::new();
         for kind in ObjectKind::ALL {
             let query = Query {
                 what: plural(kind),
@@ -76,36 +94,26 @@ impl View {
                 fields: None,
                 page: OBJECTS_A_PAGE,
             };
-            let changes = client.follow(query, |object| _ = view.put_object(kind, object)).await.map_err(|error| {
-                if error.status().is_none_or(|status| status.code != 404) {
-                    return error;
-                }
-                let cause = "the CRDs are missing; install them with `mcfgd cluster manifests | kubectl apply -f -`";
-                ApiError::new(&format!("list {}", plural(kind)), cause)
-            })?;
-            streams.push(
-                changes
-                    .map_ok(move |change| Update::Object(kind, change))
-                    .boxed_local(),
-            );
+            let changes = client
+                .follow(query, |object| _ = view.put_object(kind, object))
+                .await
+                .map_err(|error| explain_missing_crd(kind, error))?;
+            let updates = changes.map_ok(move |change| Update::Object(kind, change));
+            streams.push(updates.boxed_local());
         }
-        view.label_keys = label_keys(&view.pools())
-            .chain(label_keys(more_pools))
-            .map(str::to_owned)
-            .collect();
+        let pools = view
+            .pools()
+            .into_values()
+            .chain(more_pools.values().copied());
+        view.label_keys = pools.flat_map(label_keys).map(str::to_owned).collect();
         let query = Query {
             what: "nodes".to_owned(),
             collection: NODES.to_owned(),
             fields: None,
             page: NODES_A_PAGE,
         };
-        streams.push(
-            client
-                .follow(query, |node| _ = view.put_node(node))
-                .await?
-                .map_ok(Update::Node)
-                .boxed_local(),
-        );
+        let changes = client.follow(query, |node| _ = view.put_node(node)).await?;
+        streams.push(changes.map_ok(Update::Node).boxed_local());
         Ok((view, stream::select_all(streams).boxed_local()))
     }
 
@@ -115,7 +123,7 @@ impl View {
 
     pub fn has_rendering(&self, name: &str) -> bool {
         self.stored
-            .get(&(ObjectKind::MachineConfig, name.to_owned()))
+            .get(&Key::new(ObjectKind::MachineConfig, name))
             .is_some_and(|stored| stored.is_rendered)
     }
 
@@ -128,20 +136,7 @@ impl View {
                 Effect::Decide
             }
             Update::Object(kind, Change::Put(object)) => self.put_object(kind, object),
-            Update::Object(kind, Change::Gone(object)) => {
-                let key = (kind, object.metadata.name);
-                if self
-                    .stored
-                    .get(&key)
-                    .is_none_or(|stored| stored.uid != object.metadata.uid)
-                {
-                    return Effect::Nothing;
-                }
-                self.stored.remove(&key);
-                self.inputs
-                    .remove(&key)
-                    .map_or(Effect::Decide, |_| Effect::Render)
-            }
+            Update::Object(kind, Change::Gone(object)) => self.remove_object(kind, &object),
         }
     }
 
@@ -154,25 +149,18 @@ impl View {
             return Effect::Nothing;
         }
         version.clone_from(&node.metadata.resource_version);
-        let machine = Machine::new(node, &self.label_keys);
+        let node = NodeInfo::new(node, &self.label_keys);
         // Most updates are heartbeats.
-        if self.nodes.get(&machine.name) == Some(&machine) {
+        if self.nodes.get(&node.name) == Some(&node) {
             return Effect::Nothing;
         }
-        self.nodes.insert(machine.name.clone(), machine);
+        self.nodes.insert(node.name.clone(), node);
         Effect::Decide
     }
 
-    fn put_object(
-        &mut self,
-        kind: ObjectKind,
-        Object {
-            metadata,
-            spec,
-            status,
-        }: Object,
-    ) -> Effect {
-        let key = (kind, metadata.name);
+    fn put_object(&mut self, kind: ObjectKind, object: Object) -> Effect {
+        let metadata = object.metadata;
+        let key = Key::new(kind, &metadata.name);
         let before = self.stored.get(&key);
         if before.is_some_and(|before| !is_older(&before.version, &metadata.resource_version)) {
             return Effect::Nothing;
@@ -181,35 +169,60 @@ impl View {
             uid: metadata.uid,
             version: metadata.resource_version,
             generation: metadata.generation,
-            status,
-            is_rendered: spec.get("rendered").is_some(),
+            status: object.status,
+            is_rendered: object.spec.get("rendered").is_some(),
             labels: metadata.labels,
         };
-        let is_same = |old: &Stored| {
-            (&old.uid, old.generation, &old.labels)
-                == (&stored.uid, stored.generation, &stored.labels)
-        };
-        let effect = if stored.is_rendered || before.is_some_and(is_same) {
+        let is_unedited = before.is_some_and(|before| before.is_same_input(&stored));
+        let effect = if stored.is_rendered || is_unedited {
             Effect::Decide
         } else {
-            let input = Input::read(
-                kind,
-                &key.1,
-                &document(kind, json!({"name": key.1, "labels": stored.labels}), spec),
-            );
-            let kept = label_keys(&input.pool().into_iter().collect())
-                .all(|label| self.label_keys.contains(label));
-            self.inputs.insert(key.clone(), input);
-            if kept { Effect::Render } else { Effect::Reload }
+            let metadata = json!({"name": key.name, "labels": stored.labels});
+            self.put_input(&key, &document(kind, metadata, object.spec))
         };
         self.stored.insert(key, stored);
         effect
     }
+
+    fn put_input(&mut self, key: &Key, document: &Value) -> Effect {
+        let input = Input::read(key, document);
+        let needs_more_labels = input
+            .pool()
+            .is_some_and(|(_, pool)| label_keys(pool).any(|key| !self.label_keys.contains(key)));
+        self.inputs.insert(key.clone(), input);
+        if needs_more_labels {
+            Effect::Reload
+        } else {
+            Effect::Render
+        }
+    }
+
+    fn remove_object(&mut self, kind: ObjectKind, object: &Object) -> Effect {
+        let key = Key::new(kind, &object.metadata.name);
+        // The controller may already have made another object of that name.
+        let is_it = |stored: &Stored| stored.uid == object.metadata.uid;
+        if !self.stored.get(&key).is_some_and(is_it) {
+            return Effect::Nothing;
+        }
+        self.stored.remove(&key);
+        match self.inputs.remove(&key) {
+            Some(_) => Effect::Render,
+            None => Effect::Decide,
+        }
+    }
 }
 
-fn label_keys<'a>(pools: &Pools<'a>) -> impl Iterator<Item = &'a str> + use<'a> {
-    let selectors = pools
-        .values()
-        .filter_map(|pool| pool.node_selector.as_ref());
-    Vec::from_iter(selectors.flat_map(|selector| selector.keys())).into_iter()
+fn label_keys(pool: &Pool) -> impl Iterator<Item = &str> {
+    pool.node_selector
+        .iter()
+        .flat_map(|selector| selector.keys())
+}
+
+fn explain_missing_crd(kind: ObjectKind, error: ApiError) -> ApiError {
+    if error.status().is_none_or(|status| status.code != 404) {
+        return error;
+    }
+    let cause =
+        "the CRDs are missing; install them with `mcfgd cluster manifests | kubectl apply -f -`";
+    ApiError::new(&format!("list {}", plural(kind)), cause)
 }

@@ -2,35 +2,67 @@
 
 use jiff::Timestamp;
 
-use crate::{base::text::shorten, cluster::crd::Condition};
+use crate::{
+    base::text::{list, shorten},
+    cluster::crd::{Condition, ConditionType, Reason},
+};
 
 const LONGEST_MESSAGE: usize = 4096;
 
-#[derive(Debug, PartialEq, Eq)]
-pub struct Event {
-    pub warning: bool,
-    pub reason: String,
+/// Why a condition is as it is.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Cause {
+    pub reason: Reason,
     pub message: String,
 }
 
-/// When a condition is worth an event.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Tell {
-    Never,
-    /// A plain event when its reason changes.
-    Progress,
-    /// A warning when its reason changes.
-    Warn,
-    /// A warning when its reason or its message changes.
-    WarnOfEach,
-}
+impl Cause {
+    pub fn new(reason: Reason, message: impl Into<String>) -> Self {
+        Self {
+            reason,
+            message: message.into(),
+        }
+    }
 
-impl Tell {
-    pub fn when(self, due: bool) -> Self {
-        if due { self } else { Self::Never }
+    /// A cause whose message lists `items`, if there are any.
+    pub fn listing(reason: Reason, items: impl Iterator<Item = String>) -> Option<Self> {
+        let message = list(items);
+        (!message.is_empty()).then_some(Self { reason, message })
     }
 }
 
+/// A cause that needs no message.
+impl From<Reason> for Cause {
+    fn from(reason: Reason) -> Self {
+        Self::new(reason, "")
+    }
+}
+
+#[derive(Debug, PartialEq, Eq)]
+pub struct Event {
+    pub r#type: EventType,
+    pub cause: Cause,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum EventType {
+    Normal,
+    Warning,
+}
+
+/// Which changes of a condition are also an event.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Announce {
+    Never,
+    /// A normal event for each new reason.
+    Progress,
+    /// A warning for each new reason.
+    EachReason,
+    /// A warning for each new reason or message.
+    EachMessage,
+}
+
+/// Builds an object's next conditions from those that it has.
 pub struct Conditions<'a> {
     before: &'a [Condition],
     now: Timestamp,
@@ -40,6 +72,7 @@ pub struct Conditions<'a> {
 
 impl<'a> Conditions<'a> {
     pub fn after(before: &'a [Condition], now: Timestamp) -> Self {
+        // Kubernetes writes these times in whole seconds.
         let now = Timestamp::from_second(now.as_second()).unwrap_or(now);
         Self {
             before,
@@ -49,42 +82,58 @@ impl<'a> Conditions<'a> {
         }
     }
 
-    pub fn set(&mut self, name: &str, holds: bool, reason: &str, message: &str, tell: Tell) {
-        let status = if holds { "True" } else { "False" };
-        let message = shorten(message, LONGEST_MESSAGE).into_owned();
-        let same = self
-            .before
-            .iter()
-            .find(|before| before.r#type == name && before.status == status);
-        let is_news = same.is_none_or(|before| {
-            before.reason != reason || (tell == Tell::WarnOfEach && before.message != message)
-        });
-        if is_news && tell != Tell::Never {
-            self.events.push(Event {
-                warning: tell != Tell::Progress,
-                reason: reason.into(),
-                message: message.clone(),
-            });
+    pub fn set(&mut self, name: ConditionType, is_true: bool, cause: &Cause, announce: Announce) {
+        let message = shorten(&cause.message, LONGEST_MESSAGE).into_owned();
+        let unchanged =
+            Condition::find(self.before, name).filter(|before| before.is_true() == is_true);
+        let has_new_reason = unchanged.is_none_or(|before| !before.has_reason(cause.reason));
+        let has_new_message = unchanged.is_none_or(|before| before.message != message);
+        let event_type = match announce {
+            Announce::Progress if has_new_reason => Some(EventType::Normal),
+            Announce::EachReason if has_new_reason => Some(EventType::Warning),
+            Announce::EachMessage if has_new_reason || has_new_message => Some(EventType::Warning),
+            _ => None,
+        };
+        if let Some(r#type) = event_type {
+            let cause = Cause::new(cause.reason, &message);
+            self.events.push(Event { r#type, cause });
         }
         self.list.push(Condition {
-            r#type: name.into(),
-            status: status.into(),
-            reason: reason.into(),
+            r#type: name.to_string(),
+            status: if is_true { "True" } else { "False" }.to_owned(),
+            reason: cause.reason.to_string(),
             message,
-            last_transition_time: same.map_or(self.now, |before| before.last_transition_time),
+            last_transition_time: unchanged.map_or(self.now, |before| before.last_transition_time),
         });
     }
 
-    /// A condition that holds while there is a fault, given as its reason and message.
-    pub fn fault(&mut self, name: &str, fault: Option<&(&str, String)>, tell: Tell) {
-        let (reason, message) =
-            fault.map_or(("AsExpected", ""), |(reason, message)| (reason, message));
-        self.set(
-            name,
-            fault.is_some(),
-            reason,
-            message,
-            tell.when(fault.is_some()),
-        );
+    pub fn set_true(&mut self, name: ConditionType, cause: &Cause, announce: Announce) {
+        self.set(name, true, cause, announce);
     }
+
+    pub fn set_false(&mut self, name: ConditionType, cause: &Cause, announce: Announce) {
+        self.set(name, false, cause, announce);
+    }
+
+    /// For a condition such as Degraded, which is true while there is a cause.
+    pub fn true_if(&mut self, name: ConditionType, cause: Option<&Cause>, announce: Announce) {
+        match cause {
+            Some(cause) => self.set_true(name, cause, announce),
+            None => self.set_false(name, &Reason::AsExpected.into(), Announce::Never),
+        }
+    }
+
+    /// For a condition such as NodesInPools, which is false while there is a cause.
+    pub fn false_if(&mut self, name: ConditionType, cause: Option<&Cause>, announce: Announce) {
+        match cause {
+            Some(cause) => self.set_false(name, cause, announce),
+            None => self.set_true(name, &Reason::AsExpected.into(), Announce::Never),
+        }
+    }
+}
+
+/// An object's next status, and the events to record once it is stored.
+pub struct NextStatus<T> {
+    pub status: T,
+    pub events: Vec<Event>,
 }

@@ -11,7 +11,7 @@ use crate::api::{ApiError, Client};
 pub const NAMESPACE: &str = "kube-system";
 pub const NAME: &str = "mcfgd-controller";
 
-/// A Lease that has not changed for this long is free. It is timed here, so clocks need not agree.
+/// A Lease that has not changed for this long is free. Each controller times that itself, so clocks need not agree.
 const DURATION: Duration = Duration::from_secs(15);
 /// A leader that could not renew for this long stops, well before another may start.
 const GIVE_UP: Duration = Duration::from_secs(10);
@@ -20,8 +20,13 @@ const RETRY: Duration = Duration::from_secs(1);
 
 pub struct Lease {
     identity: String,
-    /// The Lease as last seen, and since when it has been so.
-    seen: Option<(Value, Instant)>,
+    seen: Option<Seen>,
+}
+
+/// The Lease's spec as last read, and since when it has not changed.
+struct Seen {
+    spec: Value,
+    since: Instant,
 }
 
 fn collection() -> String {
@@ -48,18 +53,23 @@ impl Lease {
     }
 
     /// Returns when this process must stop leading.
-    pub async fn hold(&mut self, client: &Client, mut renewed: Instant) -> ApiError {
+    pub async fn keep(&mut self, client: &Client, mut renewed: Instant) -> ApiError {
         let lost = |cause| ApiError::new("keep the Lease", cause);
         let mut pause = RENEW;
         loop {
             let renewal = async {
                 sleep(pause).await;
-                (Instant::now(), self.claim(client).await)
+                let asked = Instant::now();
+                let is_ours = self.claim(client).await?;
+                Ok::<_, ApiError>(is_ours.then_some(asked))
             };
             match timeout_at(renewed + GIVE_UP, renewal).await {
-                Ok((asked, Ok(true))) => (renewed, pause) = (asked, RENEW),
-                Ok((_, Ok(false))) => return lost("another controller has it"),
-                Ok((_, Err(error))) => {
+                Ok(Ok(Some(asked))) => {
+                    renewed = asked;
+                    pause = RENEW;
+                }
+                Ok(Ok(None)) => return lost("another controller has it"),
+                Ok(Err(error)) => {
                     tracing::warn!("{error}");
                     pause = RETRY;
                 }
@@ -87,7 +97,7 @@ impl Lease {
         Ok(())
     }
 
-    /// Takes or renews the Lease, unless another holds it.
+    /// Takes or renews the Lease. Returns false if another controller has it.
     async fn claim(&mut self, client: &Client) -> Result<bool, ApiError> {
         let mut claim = json!({"metadata": {"name": NAME}, "spec": {
             "holderIdentity": self.identity,
@@ -118,12 +128,14 @@ impl Lease {
     }
 
     fn may_take(&mut self, spec: &Value, now: Instant) -> bool {
-        let since = self
-            .seen
-            .take()
-            .filter(|(seen, _)| seen == spec)
-            .map_or(now, |(_, since)| since);
-        self.seen = Some((spec.clone(), since));
+        let since = match &self.seen {
+            Some(seen) if seen.spec == *spec => seen.since,
+            _ => now,
+        };
+        self.seen = Some(Seen {
+            spec: spec.clone(),
+            since,
+        });
         let holder = spec["holderIdentity"].as_str().unwrap_or_default();
         holder.is_empty() || holder == self.identity || now.duration_since(since) >= DURATION
     }
@@ -135,7 +147,8 @@ mod tests {
 
     #[test]
     fn another_holder_is_displaced_only_after_a_silence() {
-        let (mut lease, start) = (Lease::new("me"), Instant::now());
+        let mut lease = Lease::new("me");
+        let start = Instant::now();
         let mut may_take = |holder: &str, renewed: u8, second| {
             lease.may_take(
                 &json!({"holderIdentity": holder, "renewTime": renewed}),

@@ -1,10 +1,14 @@
 //! The controller: lead, follow the cluster, and make a pass whenever something that matters has changed.
 
 mod conditions;
+mod debounce;
 pub mod lease;
 mod object_status;
 mod pass;
 mod pool_status;
+mod progress;
+mod rollout;
+mod target;
 mod writer;
 
 use std::{convert::Infallible, path::Path, pin::pin, time::Duration};
@@ -12,7 +16,7 @@ use std::{convert::Infallible, path::Path, pin::pin, time::Duration};
 use futures_util::StreamExt;
 use tokio::time::{Instant, sleep, sleep_until, timeout_at};
 
-use self::{lease::Lease, pass::Controller};
+use self::{debounce::Debounce, lease::Lease, pass::Controller};
 use super::{
     backoff::Backoff,
     membership::Pools,
@@ -25,11 +29,6 @@ use crate::{
 
 /// For a page of large objects from a busy server.
 const TIMEOUT: Duration = Duration::from_secs(30);
-/// Objects are rendered once they have been left alone this long, so that what one `kubectl apply` brings, such as
-/// a file and its policy, makes one rendering.
-const QUIET: Duration = Duration::from_secs(2);
-/// Steady edits put a rendering off for no longer than this.
-const LONGEST_DELAY: Duration = Duration::from_secs(10);
 /// A pass looks at every node, so between two passes updates are gathered for this long for each node.
 const REST_PER_NODE: Duration = Duration::from_micros(40);
 
@@ -41,7 +40,9 @@ pub async fn run(
     stop: impl Future<Output = ()>,
 ) -> Result<(), ApiError> {
     let mut client = Client::connect(kubeconfig).await?;
-    let (mut lease, mut backoff, mut stop) = (Lease::new(hostname), Backoff::default(), pin!(stop));
+    let mut lease = Lease::new(hostname);
+    let mut backoff = Backoff::default();
+    let mut stop = pin!(stop);
     loop {
         let attempt = async {
             let started = Instant::now();
@@ -75,7 +76,7 @@ async fn lead(client: &Client, lease: &mut Lease, rules: &Rules) -> Result<Infal
     };
     tokio::select! {
         biased;
-        error = lease.hold(client, since) => Err(error),
+        error = lease.keep(client, since) => Err(error),
         result = work => result,
     }
 }
@@ -84,36 +85,30 @@ async fn lead(client: &Client, lease: &mut Lease, rules: &Rules) -> Result<Infal
 async fn follow(client: Client, rules: &Rules) -> Result<(), ApiError> {
     let (view, mut updates) = View::load(&client, &Pools::new()).await?;
     let mut controller = Controller::new(client, view);
-    // When the first and the last edit that is not rendered yet came.
-    let mut edits = Some((Instant::now(), Instant::now()));
-    let mut effect = Effect::Nothing;
+    let mut debounce = Debounce::default();
+    let mut effect = Effect::Render;
     loop {
         let now = Instant::now();
         match effect {
             Effect::Reload => return Ok(()),
-            Effect::Render => edits = Some((edits.map_or(now, |(first, _)| first), now)),
+            Effect::Render => debounce.note_edit(now),
             Effect::Decide | Effect::Nothing => {}
         }
-        let render_at = edits.map(|(first, last)| (last + QUIET).min(first + LONGEST_DELAY));
-        if render_at.is_some_and(|at| at <= now) {
+        if debounce.take_due(now) {
             controller.render(rules);
-            edits = None;
         }
-        let wake;
-        (effect, wake) = controller.pass(edits.is_none()).await;
-        let wake = wake
-            .into_iter()
-            .chain(render_at.filter(|_| edits.is_some()))
-            .min();
-        let rested = Instant::now() + REST_PER_NODE.mul_f64(controller.view.nodes.len() as f64);
+        let next = controller.pass().await;
+        let wake = next.wake.into_iter().chain(debounce.due()).min();
+        let rested = Instant::now() + REST_PER_NODE.mul_f64(controller.node_count() as f64);
+        effect = next.effect;
         while effect == Effect::Nothing {
             effect = tokio::select! {
-                Some(update) = updates.next() => controller.view.apply(update?),
+                Some(update) = updates.next() => controller.apply(update?),
                 () = sleep_until(wake.unwrap_or(now)), if wake.is_some() => Effect::Decide,
             };
         }
         while let Ok(Some(update)) = timeout_at(rested, updates.next()).await {
-            effect = effect.max(controller.view.apply(update?));
+            effect = effect.max(controller.apply(update?));
             if Instant::now() >= rested {
                 break;
             }

@@ -2,105 +2,106 @@
 
 use jiff::Timestamp;
 
-use super::conditions::{Conditions, Event, Tell};
+use super::conditions::{Announce, Cause, Conditions, NextStatus};
 use crate::{
     base::text::list,
     cluster::{
-        catalog::Verdict,
-        crd::{ConfigStatus, ConfigurationStatus},
+        catalog::Findings,
+        crd::{ConditionType, ConfigStatus, ConfigurationStatus, Reason},
         membership::Census,
     },
     model::{GROUP, Policies},
 };
 
-pub fn config(
-    before: ConfigStatus,
-    generation: i64,
-    verdict: &Verdict,
-    now: Timestamp,
-) -> (ConfigStatus, Vec<Event>) {
-    let mut conditions = Conditions::after(&before.conditions, now);
-    // Most checks need the rendering, and an object that no pool selects is in none.
-    if !verdict.pools.is_empty() || verdict.found.has_errors() {
-        valid(&mut conditions, verdict);
-    }
-    if verdict.pools.is_empty() {
-        let message = format!(
-            "no pool selects it, so it reaches no node; set its label {GROUP}/role to a pool's name"
-        );
-        conditions.set("Selected", false, "NotSelected", &message, Tell::Warn);
-    } else {
-        conditions.set("Selected", true, "Selected", "", Tell::Never);
-    }
-    let pools = verdict.pools.join(",");
-    (
-        ConfigStatus {
-            observed_generation: generation,
-            pools,
-            conditions: conditions.list,
-        },
-        conditions.events,
-    )
+/// What is known of one object.
+pub struct ObjectFacts<'a> {
+    pub generation: i64,
+    pub findings: &'a Findings,
+    pub now: Timestamp,
 }
 
-/// `whole` is for the object named `cluster`, which also speaks for the cluster as a whole.
-pub fn configuration(
-    before: ConfigurationStatus,
-    generation: i64,
-    verdict: &Verdict,
-    whole: Option<(Option<&Policies>, &Census)>,
-    now: Timestamp,
-) -> (ConfigurationStatus, Vec<Event>) {
-    let mut conditions = Conditions::after(&before.conditions, now);
-    valid(&mut conditions, verdict);
-    match whole.map(|(_, census)| &census.outside[..]) {
-        Some([]) => conditions.set("NodesInPools", true, "AsExpected", "", Tell::Never),
-        Some(outside) => {
-            let nodes = list(
-                outside
-                    .iter()
-                    .map(|(node, why)| format!("{} {why}", node.name)),
+/// What the MachineConfiguration named `cluster` reports about the cluster as a whole.
+pub struct ClusterFacts<'a> {
+    /// `None` while they have an error.
+    pub policies: Option<&'a Policies>,
+    pub census: &'a Census<'a>,
+}
+
+impl ObjectFacts<'_> {
+    pub fn config(&self, before: &ConfigStatus) -> NextStatus<ConfigStatus> {
+        let Findings { found, pools } = self.findings;
+        let mut conditions = Conditions::after(&before.conditions, self.now);
+        // Most checks need a rendering, and an object that no pool selects is in none.
+        if !pools.is_empty() || found.has_errors() {
+            self.set_valid(&mut conditions);
+        }
+        if pools.is_empty() {
+            let message = format!(
+                "no pool selects it, so it reaches no node; set its label {GROUP}/role to a pool's name"
             );
-            conditions.set(
-                "NodesInPools",
-                false,
-                "NodesInNoPool",
-                &format!("left alone: {nodes}"),
-                Tell::Warn,
+            let cause = Cause::new(Reason::NotSelected, message);
+            conditions.set_false(ConditionType::Selected, &cause, Announce::EachReason);
+        } else {
+            conditions.set_true(
+                ConditionType::Selected,
+                &Reason::Selected.into(),
+                Announce::Never,
             );
         }
-        None => {}
+        NextStatus {
+            status: ConfigStatus {
+                observed_generation: self.generation,
+                pools: pools.join(","),
+                conditions: conditions.list,
+            },
+            events: conditions.events,
+        }
     }
-    let policies = whole
-        .and_then(|(policies, _)| policies)
-        .map(Policies::status);
-    let status = ConfigurationStatus {
-        observed_generation: generation,
-        node_disruption_policy_status: policies.or(before.node_disruption_policy_status),
-        conditions: conditions.list,
-    };
-    (status, conditions.events)
-}
 
-fn valid(conditions: &mut Conditions, verdict: &Verdict) {
-    let warnings = Vec::from_iter(verdict.found.warnings().map(ToString::to_string));
-    if verdict.found.has_errors() {
-        conditions.set(
-            "Valid",
-            false,
-            "Refused",
-            &verdict.found.summary(),
-            Tell::WarnOfEach,
-        );
-    } else if warnings.is_empty() {
-        conditions.set("Valid", true, "Valid", "", Tell::Never);
-    } else {
-        conditions.set(
-            "Valid",
-            true,
-            "ValidWithWarnings",
-            &warnings.join("; "),
-            Tell::WarnOfEach,
-        );
+    pub fn configuration(
+        &self,
+        before: &ConfigurationStatus,
+        cluster: Option<&ClusterFacts>,
+    ) -> NextStatus<ConfigurationStatus> {
+        let mut conditions = Conditions::after(&before.conditions, self.now);
+        self.set_valid(&mut conditions);
+        let mut policies = before.node_disruption_policy_status.clone();
+        if let Some(cluster) = cluster {
+            let outsiders = &cluster.census.outsiders;
+            let left_alone = (!outsiders.is_empty()).then(|| {
+                Cause::new(
+                    Reason::NodesInNoPool,
+                    format!("left alone: {}", list(outsiders)),
+                )
+            });
+            conditions.false_if(
+                ConditionType::NodesInPools,
+                left_alone.as_ref(),
+                Announce::EachReason,
+            );
+            policies = cluster.policies.map(Policies::status).or(policies);
+        }
+        NextStatus {
+            status: ConfigurationStatus {
+                observed_generation: self.generation,
+                node_disruption_policy_status: policies,
+                conditions: conditions.list,
+            },
+            events: conditions.events,
+        }
+    }
+
+    fn set_valid(&self, conditions: &mut Conditions) {
+        let found = &self.findings.found;
+        let warnings = Vec::from_iter(found.warnings().map(ToString::to_string));
+        if found.has_errors() {
+            let cause = Cause::new(Reason::Refused, found.summary());
+            conditions.set_false(ConditionType::Valid, &cause, Announce::EachMessage);
+        } else if warnings.is_empty() {
+            conditions.set_true(ConditionType::Valid, &Reason::Valid.into(), Announce::Never);
+        } else {
+            let cause = Cause::new(Reason::ValidWithWarnings, warnings.join("; "));
+            conditions.set_true(ConditionType::Valid, &cause, Announce::EachMessage);
+        }
     }
 }

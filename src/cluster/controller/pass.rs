@@ -7,73 +7,75 @@ use std::{
 
 use futures_util::{StreamExt, stream};
 use jiff::Timestamp;
-use serde::de::DeserializeOwned;
-use serde_json::{Value, json};
 use tokio::time::Instant;
 
 use super::{
-    object_status,
-    pool_status::{Fault, PoolPass},
+    conditions::Cause,
+    object_status::{ClusterFacts, ObjectFacts},
+    pool_status::{PoolFacts, differ_only_in_counts},
+    rollout::Step,
+    target::Target,
     writer::Writer,
 };
 use crate::{
     api::{ApiError, Client},
-    base::Diagnostics,
     cluster::{
         backoff::Backoff,
         catalog::Catalog,
-        crd::{PoolConfiguration, PoolStatus},
-        machine::CONTROL_PLANE,
+        crd::PoolStatus,
+        defaults,
         membership::Census,
-        object::document,
-        rendered,
-        view::{Effect, Stored, Update, View},
+        object::Key,
+        view::{Effect, Update, View},
     },
     kubelet::Rules,
-    manifest::{CLUSTER, ObjectKind, Pool},
-    model::{GROUP, MASTER, Rendering, WORKER},
+    manifest::{CLUSTER, ObjectKind},
 };
 
-/// Nodes being patched at once.
+/// How many Nodes are patched at once.
 const PARALLEL: usize = 16;
 /// A pool's counts are written at most this often.
 const COUNT_INTERVAL: Duration = Duration::from_secs(1);
-/// How long before a rendered object that the server refused is sent again.
-const RESEND_AFTER: Duration = Duration::from_secs(10);
 
 pub struct Controller {
-    pub view: View,
+    view: View,
     writer: Writer,
     catalog: Catalog,
-    targets: BTreeMap<String, Result<Target, Fault>>,
+    /// For each pool, its target or why it has none.
+    targets: BTreeMap<String, Result<Target, Cause>>,
+    /// False from an edit until the next `render`.
+    is_rendered: bool,
     /// When each pool's status was last written.
-    counted: BTreeMap<String, Instant>,
+    status_written: BTreeMap<String, Instant>,
     backoff: Backoff,
-    /// When the last write that failed was to be tried again.
-    retry: Option<Instant>,
+    /// When the last write that failed was due to be tried again.
+    retry_at: Option<Instant>,
 }
 
-/// A pool's rendering, in the form that is sent.
-struct Target {
-    configuration: PoolConfiguration,
-    document: Value,
-    refused: Option<(Fault, Instant)>,
+/// What follows a pass.
+pub struct Next {
+    /// What the controller's own writes call for.
+    pub effect: Effect,
+    /// When to make a pass even if nothing happens.
+    pub wake: Option<Instant>,
 }
 
-/// What a pass has done so far. The view is borrowed while it runs, so the answers wait here.
+/// The results of a pass's writes. The view is borrowed while a pass runs, so the answers wait here.
 #[derive(Default)]
-struct Done {
+struct Writes {
     answers: Vec<Update>,
     errors: Vec<ApiError>,
+    /// The pools whose status was written.
+    pools: Vec<String>,
     wake: Option<Instant>,
 }
 
-impl Done {
-    fn note(&mut self, result: Result<Option<Update>, ApiError>) -> bool {
-        result
-            .map(|answer| self.answers.extend(answer))
-            .map_err(|error| self.errors.push(error))
-            .is_ok()
+impl Writes {
+    fn record(&mut self, result: Result<impl Into<Option<Update>>, ApiError>) {
+        match result {
+            Ok(answer) => self.answers.extend(answer.into()),
+            Err(error) => self.errors.push(error),
+        }
     }
 
     fn wake_by(&mut self, at: Instant) {
@@ -85,329 +87,242 @@ impl Controller {
     pub fn new(client: Client, view: View) -> Self {
         Self {
             view,
-            writer: Writer(client),
+            writer: Writer { client },
             catalog: Catalog::default(),
             targets: BTreeMap::new(),
-            counted: BTreeMap::new(),
+            is_rendered: false,
+            status_written: BTreeMap::new(),
             backoff: Backoff::default(),
-            retry: None,
+            retry_at: None,
         }
+    }
+
+    pub fn node_count(&self) -> usize {
+        self.view.nodes.len()
+    }
+
+    pub fn apply(&mut self, update: Update) -> Effect {
+        let effect = self.view.apply(update);
+        if effect >= Effect::Render {
+            self.is_rendered = false;
+        }
+        effect
     }
 
     pub fn render(&mut self, rules: &Rules) {
         self.catalog = Catalog::new(&self.view.inputs, rules);
-        let renderings = std::mem::take(&mut self.catalog.renderings);
-        self.targets = renderings
+        self.targets = std::mem::take(&mut self.catalog.renderings)
             .into_iter()
             .map(|(pool, rendering)| (pool, Target::new(rendering)))
             .collect();
-        self.counted.clear();
+        self.is_rendered = true;
+        self.status_written.clear();
     }
 
-    /// `settled` is false while there are edits that are not rendered yet. Returns what the controller's own
-    /// writes call for, and when to make a pass even if nothing happens.
-    pub async fn pass(&mut self, settled: bool) -> (Effect, Option<Instant>) {
-        let mut done = Done::default();
-        self.create_defaults(&mut done).await;
-        self.create_renderings(&mut done).await;
-        // Taken in at once: under steady edits, the pass that follows a render is the only settled one.
-        let created = self.take_in(&mut done);
-        // Pools are read live, so while edits wait, `paused` could be lifted from a target that has been withdrawn.
-        let settled = settled && created < Effect::Render;
-        if settled {
-            self.write_pools(&mut done).await;
+    pub async fn pass(&mut self) -> Next {
+        let mut writes = Writes::default();
+        self.create_defaults(&mut writes).await;
+        self.create_renderings(&mut writes).await;
+        // This pass must see the new renderings: under steady edits, it is the only one that assigns them.
+        let effect = self.apply_answers(&mut writes);
+        // An edit that is not rendered yet may withdraw a target, so until then no node is assigned anything.
+        if self.is_rendered {
+            self.write_statuses(&mut writes).await;
+            // While a write is outstanding, the view does not know every rendering that is in use.
+            if writes.answers.is_empty() && writes.errors.is_empty() {
+                self.delete_unused_renderings(&mut writes).await;
+            }
         }
-        // Only a pass that has nothing else to write knows all that is in use.
-        if settled && done.answers.is_empty() && done.errors.is_empty() {
-            self.collect(&mut done).await;
+        for pool in writes.pools.drain(..) {
+            self.status_written.insert(pool, Instant::now());
         }
+        self.retry_errors(&mut writes);
+        Next {
+            effect: effect.max(self.apply_answers(&mut writes)),
+            wake: writes.wake,
+        }
+    }
 
-        for error in &done.errors {
-            // The view was behind, and the watch is about to say how.
+    fn apply_answers(&mut self, writes: &mut Writes) -> Effect {
+        let effects = writes.answers.drain(..).map(|answer| self.apply(answer));
+        effects.max().unwrap_or(Effect::Nothing)
+    }
+
+    fn retry_errors(&mut self, writes: &mut Writes) {
+        if writes.errors.is_empty() {
+            return;
+        }
+        for error in &writes.errors {
+            // A conflict only means that the view was behind. The watch is about to bring the change.
             if error.is_conflict() {
-                tracing::debug!("{error}")
+                tracing::debug!("{error}");
             } else {
-                tracing::warn!("{error}")
+                tracing::warn!("{error}");
             }
         }
         let now = Instant::now();
-        if !done.errors.is_empty() {
-            let calm = self
-                .retry
-                .map_or(Duration::ZERO, |retry| now.saturating_duration_since(retry));
-            let retry = now + self.backoff.after(calm);
-            self.retry = Some(retry);
-            done.wake_by(retry);
-        }
-        (created.max(self.take_in(&mut done)), done.wake)
+        let without_errors = now.saturating_duration_since(self.retry_at.unwrap_or(now));
+        let retry_at = now + self.backoff.after(without_errors);
+        self.retry_at = Some(retry_at);
+        writes.wake_by(retry_at);
     }
 
-    fn take_in(&mut self, done: &mut Done) -> Effect {
-        done.answers
-            .drain(..)
-            .map(|answer| self.view.apply(answer))
-            .max()
-            .unwrap_or(Effect::Nothing)
-    }
-
-    async fn create_defaults(&self, done: &mut Done) {
-        let pool = |role: &str, node_label: &str| {
-            json!({
-                "machineConfigSelector": {"matchLabels": {format!("{GROUP}/role"): role}},
-                "nodeSelector": {"matchExpressions": [{"key": node_label, "operator": "Exists"}]},
-            })
-        };
-        for (kind, name, spec) in [
-            (
-                ObjectKind::MachineConfigPool,
-                MASTER,
-                pool(MASTER, CONTROL_PLANE),
-            ),
-            (
-                ObjectKind::MachineConfigPool,
-                WORKER,
-                pool(WORKER, "node-role.kubernetes.io/worker"),
-            ),
-            (ObjectKind::MachineConfiguration, CLUSTER, json!({})),
-        ] {
-            if !self.view.stored.contains_key(&(kind, name.to_owned())) {
-                done.note(
-                    self.writer
-                        .create(kind, name, &document(kind, json!({"name": name}), spec))
-                        .await
-                        .map(Some),
-                );
+    async fn create_defaults(&self, writes: &mut Writes) {
+        for (key, document) in defaults::documents() {
+            if !self.view.stored.contains_key(&key) {
+                writes.record(self.writer.create(&key, &document).await);
             }
         }
     }
 
-    async fn create_renderings(&mut self, done: &mut Done) {
+    async fn create_renderings(&mut self, writes: &mut Writes) {
         for target in self.targets.values_mut().flatten() {
-            let name = &target.configuration.name;
-            if self.view.has_rendering(name) {
-                target.refused = None;
-            } else if target
-                .refused
-                .as_ref()
-                .is_none_or(|(_, resend)| *resend <= Instant::now())
+            writes
+                .answers
+                .extend(target.store(&self.view, &self.writer).await);
+            if let Some(rejection) = &target.rejection {
+                writes.wake_by(rejection.resend_at);
+            }
+        }
+    }
+
+    async fn write_statuses(&self, writes: &mut Writes) {
+        let census = Census::new(&self.view.nodes, &self.view.pools());
+        for pool in self.pool_facts(&census) {
+            let step = pool.rollout().map(|rollout| rollout.step(pool.memory()));
+            self.write_pool(&pool, step.as_ref(), writes).await;
+        }
+        self.write_objects(&census, writes).await;
+    }
+
+    fn pool_facts<'a>(&'a self, census: &'a Census) -> Vec<PoolFacts<'a>> {
+        let now = Timestamp::now();
+        let facts = self.view.inputs.iter().filter_map(|(key, input)| {
+            let (name, spec) = input.pool()?;
+            let stored = self.view.stored.get(key)?;
+            Some(PoolFacts {
+                name,
+                spec,
+                has_errors: input.found.has_errors(),
+                stored,
+                before: stored.status(),
+                rendered: self.targets.get(name)?.as_ref().and_then(Target::stored),
+                census,
+                now,
+            })
+        });
+        facts.collect()
+    }
+
+    async fn write_pool(&self, pool: &PoolFacts<'_>, step: Option<&Step<'_>>, writes: &mut Writes) {
+        let next = pool.status(step);
+        let counts_due = self
+            .status_written
+            .get(pool.name)
+            .map(|at| *at + COUNT_INTERVAL);
+        if next.status != pool.before {
+            if let Some(due) = counts_due
+                && due > Instant::now()
+                && differ_only_in_counts(&next.status, &pool.before)
             {
-                match self
+                writes.wake_by(due);
+            } else {
+                let key = Key::pool(pool.name);
+                let answer = self
                     .writer
-                    .create(ObjectKind::MachineConfig, name, &target.document)
-                    .await
-                {
-                    Ok(answer) => done.answers.push(answer),
-                    Err(error) => {
-                        let is_large = error.cause().to_lowercase().contains("too large");
-                        let fault = (
-                            if is_large { "TooLarge" } else { "NotStored" },
-                            error.to_string(),
-                        );
-                        target.refused = Some((fault, Instant::now() + RESEND_AFTER));
-                    }
+                    .status(&key, pool.stored, &next.status, &next.events)
+                    .await;
+                let is_stored = answer.is_ok();
+                writes.record(answer);
+                // A controller that takes over must find in the status whatever the nodes have been told.
+                if !is_stored {
+                    return;
                 }
-            }
-            target
-                .refused
-                .iter()
-                .for_each(|(_, resend)| done.wake_by(*resend));
-        }
-    }
-
-    async fn write_pools(&mut self, done: &mut Done) {
-        let pools = self.view.pools();
-        let census = Census::new(&self.view.nodes, &pools);
-        for (name, pool) in pools {
-            if self.write_pool(name, pool, &census, done).await {
-                self.counted.insert(name.to_owned(), Instant::now());
+                writes.pools.push(pool.name.to_owned());
             }
         }
-        self.write_verdicts(&census, done).await;
-    }
-
-    /// Returns whether the status was written.
-    async fn write_pool(
-        &self,
-        name: &str,
-        pool: &Pool,
-        census: &Census<'_>,
-        done: &mut Done,
-    ) -> bool {
-        let key = (ObjectKind::MachineConfigPool, name.to_owned());
-        let (Some(stored), Some(target)) = (self.view.stored.get(&key), self.targets.get(name))
-        else {
-            return false;
-        };
-        let (before, now): (PoolStatus, _) = (status_of(stored), Timestamp::now());
-        let pass = PoolPass {
-            name,
-            pool,
-            in_doubt: self
-                .view
-                .inputs
-                .get(&key)
-                .is_some_and(|input| input.found.has_errors()),
-            generation: stored.generation,
-            rendered: match target {
-                Ok(Target {
-                    refused: Some((fault, _)),
-                    ..
-                })
-                | Err(fault) => Err(fault.clone()),
-                Ok(target) => Ok(target.configuration.clone()),
-            },
-            census,
-            now,
-        };
-        let outcome = pass.decide(&before);
-        if let Some(at) = outcome
+        let Some(step) = step else { return };
+        let wait = step
             .wake
-            .and_then(|at| Instant::now().checked_add(at.duration_since(now).unsigned_abs()))
-        {
-            done.wake_by(at);
+            .map(|at| at.duration_since(pool.now).unsigned_abs());
+        if let Some(at) = wait.and_then(|wait| Instant::now().checked_add(wait)) {
+            writes.wake_by(at);
         }
+        self.assign(step, writes).await;
+    }
 
-        let changed = outcome.status != before;
-        let counted = self
-            .counted
-            .get(name)
-            .map(|at| *at + COUNT_INTERVAL)
-            .filter(|next| *next > Instant::now());
-        let put_off = counted.filter(|_| changed && gist(&outcome.status) == gist(&before));
-        if let Some(next) = put_off {
-            done.wake_by(next);
-        } else if changed
-            && !done.note(
-                self.writer
-                    .status(&key, stored, &outcome.status, &outcome.events)
-                    .await,
-            )
-        {
-            // Nodes are told only what a successor would find in the status.
-            return false;
-        }
-        let assignments = outcome
+    async fn assign(&self, step: &Step<'_>, writes: &mut Writes) {
+        let patches = step
             .assignments
             .iter()
-            .filter(|(_, rendering)| self.view.has_rendering(rendering));
-        let patches = assignments.map(|(node, rendering)| {
-            self.writer.assign(
-                &node.name,
-                self.view.node_versions.get(&node.name),
-                rendering,
-            )
-        });
+            .filter(|given| self.view.has_rendering(&given.rendering))
+            .map(|given| {
+                let name = &given.node.name;
+                self.writer
+                    .assign(name, self.view.node_versions.get(name), &given.rendering)
+            });
         let mut patches = stream::iter(patches).buffer_unordered(PARALLEL);
-        while let Some(result) = patches.next().await {
-            done.note(result.map(Some));
+        while let Some(answer) = patches.next().await {
+            writes.record(answer);
         }
-        changed && put_off.is_none()
     }
 
-    async fn write_verdicts(&self, census: &Census<'_>, done: &mut Done) {
-        let now = Timestamp::now();
-        for (key, verdict) in &self.catalog.verdicts {
+    async fn write_objects(&self, census: &Census<'_>, writes: &mut Writes) {
+        let cluster = ClusterFacts {
+            policies: self.catalog.policies.as_ref(),
+            census,
+        };
+        for (key, findings) in &self.catalog.findings {
             let Some(stored) = self.view.stored.get(key) else {
                 continue;
             };
-            done.note(match key {
-                (ObjectKind::MachineConfig, _) => {
-                    let (status, events) =
-                        object_status::config(status_of(stored), stored.generation, verdict, now);
-                    self.writer.status(key, stored, &status, &events).await
+            let object = ObjectFacts {
+                generation: stored.generation,
+                findings,
+                now: Timestamp::now(),
+            };
+            writes.record(match key.kind {
+                ObjectKind::MachineConfig => {
+                    let next = object.config(&stored.status());
+                    self.writer
+                        .status(key, stored, &next.status, &next.events)
+                        .await
                 }
-                (ObjectKind::MachineConfiguration, name) => {
-                    let whole =
-                        (name == CLUSTER).then_some((self.catalog.policies.as_ref(), census));
-                    let (status, events) = object_status::configuration(
-                        status_of(stored),
-                        stored.generation,
-                        verdict,
-                        whole,
-                        now,
-                    );
-                    self.writer.status(key, stored, &status, &events).await
+                ObjectKind::MachineConfiguration => {
+                    let cluster = (key.name == CLUSTER).then_some(&cluster);
+                    let next = object.configuration(&stored.status(), cluster);
+                    self.writer
+                        .status(key, stored, &next.status, &next.events)
+                        .await
                 }
-                (ObjectKind::MachineConfigPool, _) => continue,
+                ObjectKind::MachineConfigPool => continue,
             });
         }
     }
 
     /// Deletes the renderings that no pool and no node names.
-    async fn collect(&self, done: &mut Done) {
-        let pools = self
-            .view
-            .stored
-            .iter()
-            .filter(|((kind, _), _)| *kind == ObjectKind::MachineConfigPool);
-        let statuses = Vec::from_iter(pools.map(|(_, stored)| status_of::<PoolStatus>(stored)));
-        let named = statuses.iter().flat_map(|status| {
-            status
-                .configuration
-                .iter()
-                .chain(&status.desired_configuration)
-        });
-        let targets = self
-            .targets
-            .values()
-            .flatten()
-            .map(|target| &target.configuration);
-        let in_pools = BTreeSet::from_iter(named.chain(targets).map(|known| known.name.as_str()));
-        let on_a_node = |name| {
-            self.view
-                .nodes
-                .values()
-                .any(|node| node.wants(name) || node.current() == Some(name))
+    async fn delete_unused_renderings(&self, writes: &mut Writes) {
+        let targets = self.targets.values().flatten();
+        let mut in_pools =
+            BTreeSet::from_iter(targets.map(|target| target.configuration.name.clone()));
+        for (key, stored) in &self.view.stored {
+            if key.kind == ObjectKind::MachineConfigPool {
+                in_pools.extend(
+                    stored
+                        .status::<PoolStatus>()
+                        .renderings()
+                        .map(str::to_owned),
+                );
+            }
+        }
+        let is_on_a_node = |name| {
+            let mut nodes = self.view.nodes.values();
+            nodes.any(|node| node.wants(name) || node.current() == Some(name))
         };
-        for (key, stored) in self
-            .view
-            .stored
-            .iter()
-            .filter(|(_, stored)| stored.is_rendered)
-        {
-            if !in_pools.contains(key.1.as_str()) && !on_a_node(&key.1) {
-                done.note(self.writer.delete(key, stored).await.map(Some));
+        for (key, stored) in &self.view.stored {
+            if stored.is_rendered && !in_pools.contains(&key.name) && !is_on_a_node(&key.name) {
+                writes.record(self.writer.delete(key, stored).await);
             }
         }
     }
-}
-
-impl Target {
-    fn new(rendering: Result<Rendering, Diagnostics>) -> Result<Self, Fault> {
-        let rendering = rendering.map_err(|found| ("Refused", found.summary()))?;
-        let document =
-            rendered::pack(&rendering).map_err(|fault| ("TooLarge", fault.to_string()))?;
-        let configuration = PoolConfiguration {
-            name: rendering.name,
-            source: rendering.objects,
-            verified_at: None,
-        };
-        Ok(Self {
-            configuration,
-            document,
-            refused: None,
-        })
-    }
-}
-
-/// A status that someone has garbled counts as none, and is written afresh.
-fn status_of<T: DeserializeOwned + Default>(stored: &Stored) -> T {
-    T::deserialize(&stored.status).unwrap_or_default()
-}
-
-/// All but the counts and messages.
-fn gist(status: &PoolStatus) -> impl PartialEq {
-    let conditions = Vec::from_iter(
-        status
-            .conditions
-            .iter()
-            .map(|condition| (&condition.status, &condition.reason)),
-    );
-    (
-        status.observed_generation,
-        &status.configuration,
-        &status.desired_configuration,
-        &status.canary,
-        conditions,
-    )
 }

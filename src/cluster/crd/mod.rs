@@ -3,6 +3,7 @@
 //! The `spec` types here give the schema, its descriptions and its CEL rules. Specs are read by `manifest`, which
 //! has the last word; these rules refuse early what they can see. Doc comments become `kubectl explain`.
 
+mod condition;
 mod config;
 mod configuration;
 mod pool;
@@ -12,8 +13,9 @@ use schemars::{JsonSchema, Schema, generate::SchemaSettings, transform::Recursiv
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-pub use self::status::{
-    Canary, Condition, ConfigStatus, ConfigurationStatus, PoolConfiguration, PoolStatus,
+pub use self::{
+    condition::{Condition, ConditionType, Reason},
+    status::{Canary, ConfigStatus, ConfigurationStatus, PoolConfiguration, PoolStatus},
 };
 use super::object::plural;
 use crate::{
@@ -22,46 +24,16 @@ use crate::{
 };
 
 pub fn definition(kind: ObjectKind) -> Value {
-    let column = |name, kind, path: &str| json!({"name": name, "type": kind, "jsonPath": path});
-    let condition = |name, field| format!(".status.conditions[?(@.type==\"{name}\")].{field}");
-    let holds = |name| column(name, "string", &condition(name, "status"));
-    let (schema, short_names, mut columns) = match kind {
-        ObjectKind::MachineConfig => (
-            schema::<config::MachineConfig>(),
-            vec!["mc"],
-            vec![
-                column(
-                    "Role",
-                    "string",
-                    &format!(".metadata.labels.{}/role", GROUP.replace('.', "\\.")),
-                ),
-                holds("Valid"),
-                column("Pools", "string", ".status.pools"),
-                column("RenderedFor", "string", ".spec.rendered.pool"),
-            ],
-        ),
-        ObjectKind::MachineConfiguration => (
-            schema::<configuration::MachineConfiguration>(),
-            vec![],
-            vec![holds("Valid")],
-        ),
-        ObjectKind::MachineConfigPool => (
-            schema::<pool::MachineConfigPool>(),
-            vec!["mcp"],
-            vec![
-                column("Config", "string", ".status.configuration.name"),
-                holds("Updated"),
-                holds("Updating"),
-                holds("Degraded"),
-                column("Nodes", "integer", ".status.machineCount"),
-                column("Up-to-date", "integer", ".status.updatedMachineCount"),
-                column("Ready", "integer", ".status.readyMachineCount"),
-                column("Failed", "integer", ".status.degradedMachineCount"),
-                column("Phase", "string", &condition("Updating", "reason")),
-            ],
-        ),
+    let schema = match kind {
+        ObjectKind::MachineConfig => schema::<config::MachineConfig>(),
+        ObjectKind::MachineConfiguration => schema::<configuration::MachineConfiguration>(),
+        ObjectKind::MachineConfigPool => schema::<pool::MachineConfigPool>(),
     };
-    columns.push(column("Age", "date", ".metadata.creationTimestamp"));
+    let short_names: &[&str] = match kind {
+        ObjectKind::MachineConfig => &["mc"],
+        ObjectKind::MachineConfiguration => &[],
+        ObjectKind::MachineConfigPool => &["mcp"],
+    };
     json!({
         "apiVersion": "apiextensions.k8s.io/v1",
         "kind": "CustomResourceDefinition",
@@ -75,11 +47,43 @@ pub fn definition(kind: ObjectKind) -> Value {
                 "served": true,
                 "storage": true,
                 "subresources": {"status": {}},
-                "additionalPrinterColumns": columns,
+                "additionalPrinterColumns": columns(kind),
                 "schema": {"openAPIV3Schema": schema},
             }],
         },
     })
+}
+
+/// What `kubectl get` shows.
+fn columns(kind: ObjectKind) -> Vec<Value> {
+    let column = |name, r#type, path: &str| json!({"name": name, "type": r#type, "jsonPath": path});
+    let text = |name, path: &str| column(name, "string", path);
+    let number = |name, path| column(name, "integer", path);
+    let condition = |name, field| format!(".status.conditions[?(@.type==\"{name}\")].{field}");
+    let status_of = |name| text(name, &condition(name, "status"));
+    let role = format!(".metadata.labels.{}/role", GROUP.replace('.', "\\."));
+    let mut columns = match kind {
+        ObjectKind::MachineConfig => vec![
+            text("Role", &role),
+            status_of("Valid"),
+            text("Pools", ".status.pools"),
+            text("RenderedFor", ".spec.rendered.pool"),
+        ],
+        ObjectKind::MachineConfiguration => vec![status_of("Valid")],
+        ObjectKind::MachineConfigPool => vec![
+            text("Config", ".status.configuration.name"),
+            status_of("Updated"),
+            status_of("Updating"),
+            status_of("Degraded"),
+            number("Nodes", ".status.machineCount"),
+            number("Up-to-date", ".status.updatedMachineCount"),
+            number("Ready", ".status.readyMachineCount"),
+            number("Failed", ".status.degradedMachineCount"),
+            text("Phase", &condition("Updating", "reason")),
+        ],
+    };
+    columns.push(column("Age", "date", ".metadata.creationTimestamp"));
+    columns
 }
 
 fn schema<T: JsonSchema>() -> Schema {

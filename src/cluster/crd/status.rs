@@ -4,23 +4,7 @@ use jiff::Timestamp;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::configuration::PolicyStatus;
-
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
-#[serde(rename_all = "camelCase")]
-pub struct Condition {
-    /// What the condition is about.
-    pub r#type: String,
-    /// `True` or `False`.
-    pub status: String,
-    /// The cause, as one word.
-    pub reason: String,
-    /// The cause, for a person.
-    pub message: String,
-    /// When `status` last changed.
-    #[schemars(with = "String", extend("format" = "date-time"))]
-    pub last_transition_time: Timestamp,
-}
+use super::{Condition, configuration::PolicyStatus};
 
 /// The controller's verdict. Rendered objects have none.
 #[derive(Default, Serialize, Deserialize, JsonSchema)]
@@ -95,4 +79,12 @@ pub struct Canary {
     /// Since when it has been Done, verified and Ready.
     #[schemars(with = "Option<String>", extend("format" = "date-time"))]
     pub good_since: Option<Timestamp>,
+}
+
+impl PoolStatus {
+    /// The names of the renderings that must be kept for this pool.
+    pub fn renderings(&self) -> impl Iterator<Item = &str> {
+        let configurations = self.configuration.iter().chain(&self.desired_configuration);
+        configurations.map(|configuration| configuration.name.as_str())
+    }
 }

@@ -1,4 +1,4 @@
-//! The little that the controller keeps of each Node.
+//! What the controller and the commands keep of each Node. It is small, since there may be thousands.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -14,7 +14,7 @@ pub const CONTROL_PLANE: &str = "node-role.kubernetes.io/control-plane";
 const OLD_CONTROL_PLANE: &str = "node-role.kubernetes.io/master";
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
-pub struct Machine {
+pub struct NodeInfo {
     pub name: String,
     pub created: Timestamp,
     /// Only those that some pool's selector asks about.
@@ -29,7 +29,9 @@ pub struct Machine {
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Cordon {
+    /// For a drain.
     Mcfgd,
+    /// A person's, or another program's.
     Other,
 }
 
@@ -41,13 +43,14 @@ pub enum Progress {
     Busy,
     /// It has the rendering, though it may be Degraded for another cause, such as drift.
     Done,
+    /// It refused the rendering, or rolled it back.
     Failed,
 }
 
-impl Machine {
+impl NodeInfo {
     pub fn new(node: Node, label_keys: &BTreeSet<String>) -> Self {
         let metadata = node.metadata;
-        let maker = if metadata.annotation(CORDONED).is_some() {
+        let cordon = if metadata.annotation(CORDONED).is_some() {
             Cordon::Mcfgd
         } else {
             Cordon::Other
@@ -58,7 +61,7 @@ impl Machine {
                 .iter()
                 .any(|key| metadata.labels.contains_key(*key)),
             ready: node.status.is_ready(),
-            cordon: node.spec.unschedulable.then_some(maker),
+            cordon: node.spec.unschedulable.then_some(cordon),
             desired: annotations::name(&metadata, DESIRED),
             assigned_at: metadata
                 .annotation(ASSIGNED_AT)
@@ -85,20 +88,25 @@ impl Machine {
         self.desired.as_deref() == Some(rendering)
     }
 
-    /// A report about another rendering than the assigned one is old news.
+    /// A report about another rendering than the assigned one means that the node has not answered yet.
     pub fn progress(&self) -> Progress {
-        match &self.report {
-            _ if self.desired.is_none() => Progress::Unassigned,
-            Some(report) if report.state == NodeState::Done && report.current == self.desired => {
-                Progress::Done
-            }
-            Some(report) if self.is_degraded() && report.failed => Progress::Failed,
-            Some(report) if self.is_degraded() && report.current == self.desired => Progress::Done,
-            _ => Progress::Busy,
+        if self.desired.is_none() {
+            return Progress::Unassigned;
+        }
+        let Some(report) = &self.report else {
+            return Progress::Busy;
+        };
+        let has_it = report.current == self.desired;
+        if self.is_degraded() && report.failed {
+            Progress::Failed
+        } else if has_it && (report.state == NodeState::Done || self.is_degraded()) {
+            Progress::Done
+        } else {
+            Progress::Busy
         }
     }
 
-    /// For any cause.
+    /// Whether it reports Degraded on its assigned rendering, for any cause.
     pub fn is_degraded(&self) -> bool {
         self.report.as_ref().is_some_and(|report| {
             report.state == NodeState::Degraded && report.attempted == self.desired
@@ -109,6 +117,7 @@ impl Machine {
         self.wants(rendering) && self.progress() == Progress::Done
     }
 
+    /// A node that is not available counts towards `maxUnavailable`.
     pub fn is_available(&self) -> bool {
         self.ready
             && self.cordon.is_none()

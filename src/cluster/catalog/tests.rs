@@ -1,0 +1,100 @@
+use serde_json::json;
+
+use super::*;
+use crate::{cluster::object::document, model::GROUP};
+
+fn catalog(documents: &[Value]) -> Catalog {
+    let pools = ["master", "worker", "gpu"].map(|name| {
+        document(
+            ObjectKind::MachineConfigPool,
+            json!({"name": name}),
+            json!({}),
+        )
+    });
+    let input = |document: &Value| {
+        let is_its_kind = |kind: &ObjectKind| document["kind"] == kind.as_str();
+        let kind = ObjectKind::ALL.into_iter().find(is_its_kind).unwrap();
+        let key = Key::new(kind, document["metadata"]["name"].as_str().unwrap());
+        let input = Input::read(&key, document);
+        (key, input)
+    };
+    let inputs = documents.iter().chain(&pools).map(input).collect();
+    Catalog::new(&inputs, &Rules::default())
+}
+
+fn config(name: &str, role: Option<&str>, path: &str) -> Value {
+    let labels = BTreeMap::from_iter(role.map(|role| (format!("{GROUP}/role"), role)));
+    let files = json!([{"path": path, "contents": {"source": "data:,x"}}]);
+    let spec = json!({"config": {"ignition": {"version": "3.4.0"}, "storage": {"files": files}}});
+    document(
+        ObjectKind::MachineConfig,
+        json!({"name": name, "labels": labels}),
+        spec,
+    )
+}
+
+fn policy(name: &str, action: &str) -> Value {
+    let files = json!([{"path": "/etc", "actions": [{"type": action}]}]);
+    let spec = json!({"nodeDisruptionPolicy": {"files": files}});
+    document(
+        ObjectKind::MachineConfiguration,
+        json!({"name": name}),
+        spec,
+    )
+}
+
+/// For gpu, master and worker: the objects in the rendering.
+fn outcomes(catalog: &Catalog) -> Vec<String> {
+    let outcome = |rendering: &Result<Rendering, _>| {
+        rendering
+            .as_ref()
+            .map_or("refused".into(), |r| r.objects.join(" "))
+    };
+    catalog.renderings.values().map(outcome).collect()
+}
+
+fn at_fault(catalog: &Catalog) -> Vec<String> {
+    let faulty = catalog
+        .findings
+        .iter()
+        .filter(|(_, findings)| findings.found.has_errors());
+    faulty.map(|(key, _)| key.to_string()).collect()
+}
+
+#[test]
+fn a_custom_pool_inherits_worker_and_an_unlabelled_object_reaches_nobody() {
+    let catalog = catalog(&[
+        config("a", Some("gpu"), "/a"),
+        config("b", Some("worker"), "/b"),
+        config("c", None, "/c"),
+    ]);
+    assert_eq!(outcomes(&catalog), ["b a", "", "b"]);
+}
+
+#[test]
+fn an_error_stops_only_the_pools_that_select_it_and_blames_only_its_object() {
+    for path in ["relative", "/etc/systemd/system/whole.service"] {
+        let catalog = catalog(&[
+            config("a", Some("gpu"), path),
+            config("b", Some("worker"), "/b"),
+            policy("a", "None"),
+        ]);
+        assert_eq!(outcomes(&catalog), ["refused", "", "b"]);
+        assert_eq!(at_fault(&catalog), ["MachineConfig/a"]);
+    }
+}
+
+#[test]
+fn policies_that_disagree_stop_every_pool_and_are_both_blamed() {
+    let catalog = catalog(&[
+        policy("a", "None"),
+        policy("b", "Reboot"),
+        config("b", Some("worker"), "/b"),
+    ]);
+    assert_eq!(outcomes(&catalog), ["refused"; 3]);
+    assert_eq!(
+        at_fault(&catalog),
+        ["MachineConfiguration/a", "MachineConfiguration/b"]
+    );
+    assert_eq!(catalog.policies, None);
+}

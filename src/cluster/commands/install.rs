@@ -1,0 +1,101 @@
+//! What a cluster needs before the controller starts: the CRDs, and the least access that does the job.
+
+use serde::Serialize;
+use serde_json::{Value, json};
+
+use crate::{
+    base::Diagnostic,
+    cluster::{controller::lease, crd, object::plural},
+    manifest::ObjectKind,
+    model::GROUP,
+    yaml,
+};
+
+/// The name of the controller's user and of its roles.
+const CONTROLLER: &str = "mcfgd-controller";
+const RBAC: &str = "rbac.authorization.k8s.io";
+
+pub fn documents() -> Vec<Value> {
+    let mut documents = Vec::from(ObjectKind::ALL.map(crd::definition));
+    documents.extend(controller_access());
+    documents.extend(node_access());
+    documents
+}
+
+/// YAML for `kubectl apply`.
+pub fn manifests() -> Result<String, Diagnostic> {
+    let texts = documents()
+        .iter()
+        .map(yaml::to_string)
+        .collect::<Result<Vec<_>, _>>()?;
+    Ok(format!(
+        "# Made by `mcfgd cluster manifests`.\n{}",
+        texts.join("---\n")
+    ))
+}
+
+fn rule(group: &str, resources: &[impl Serialize], verbs: &[&str]) -> Value {
+    json!({"apiGroups": [group], "resources": resources, "verbs": verbs})
+}
+
+fn controller_access() -> Vec<Value> {
+    let user = json!({"apiGroup": RBAC, "kind": "User", "name": CONTROLLER});
+    let kinds = ObjectKind::ALL.map(plural);
+    let statuses = kinds.clone().map(|plural| format!("{plural}/status"));
+    let cluster_wide = [
+        rule(GROUP, &kinds, &["list", "watch", "create"]),
+        rule(GROUP, &statuses, &["update"]),
+        rule(GROUP, &[plural(ObjectKind::MachineConfig)], &["delete"]),
+        rule("", &["nodes"], &["list", "watch", "patch"]),
+    ];
+    let leases = |verbs| rule("coordination.k8s.io", &["leases"], verbs);
+    let mut own_lease = leases(&["get", "patch"]);
+    own_lease["resourceNames"] = json!([lease::NAME]);
+    let leases = [leases(&["create"]), own_lease];
+    let events = [rule("", &["events"], &["create"])];
+    [
+        grant(CONTROLLER, None, &user, &cluster_wide),
+        grant(CONTROLLER, Some(lease::NAMESPACE), &user, &leases),
+        grant(CONTROLLER, Some("default"), &user, &events),
+    ]
+    .concat()
+}
+
+/// The Node authorizer already allows a kubelet everything else that the node does.
+fn node_access() -> [Value; 2] {
+    let nodes = json!({"apiGroup": RBAC, "kind": "Group", "name": "system:nodes"});
+    let fetch = rule(GROUP, &[plural(ObjectKind::MachineConfig)], &["get"]);
+    grant("mcfgd-node", None, &nodes, &[fetch])
+}
+
+/// A role and its binding. With no namespace, they are for the whole cluster.
+fn grant(name: &str, namespace: Option<&str>, subject: &Value, rules: &[Value]) -> [Value; 2] {
+    let (kind, metadata) = match namespace {
+        Some(namespace) => ("Role", json!({"name": name, "namespace": namespace})),
+        None => ("ClusterRole", json!({"name": name})),
+    };
+    let version = format!("{RBAC}/v1");
+    [
+        json!({"apiVersion": version, "kind": kind, "metadata": metadata, "rules": rules}),
+        json!({
+            "apiVersion": version,
+            "kind": format!("{kind}Binding"),
+            "metadata": metadata,
+            "roleRef": {"apiGroup": RBAC, "kind": kind, "name": name},
+            "subjects": [subject],
+        }),
+    ]
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn the_packaged_copy_is_current() {
+        let current =
+            super::manifests().unwrap() == include_str!("../../../packaging/cluster.yaml");
+        assert!(
+            current,
+            "run: cargo run -- cluster manifests > packaging/cluster.yaml"
+        );
+    }
+}

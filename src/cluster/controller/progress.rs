@@ -1,0 +1,90 @@
+//! How far a rollout has got, in the words of a condition.
+
+use super::{
+    conditions::Cause,
+    rollout::{Phase, Step},
+};
+use crate::{
+    base::text::{count, list},
+    cluster::{
+        crd::{PoolStatus, Reason},
+        node::{NodeInfo, Progress},
+    },
+};
+
+/// `status` has the counts and the canary of the step that gave `phase`.
+pub fn describe(phase: Option<&Phase>, status: &PoolStatus, nodes: &[&NodeInfo]) -> Cause {
+    let (Some(phase), Some(desired)) = (phase, &status.desired_configuration) else {
+        return Cause::new(
+            Reason::NoRendering,
+            "every rendering of the pool so far was refused",
+        );
+    };
+    let target = &desired.name;
+    let canary = status.canary.as_ref().map_or("", |canary| &canary.node);
+    let names = |test: &dyn Fn(&NodeInfo) -> bool| {
+        list(
+            nodes
+                .iter()
+                .filter(|node| test(node))
+                .map(|node| &node.name),
+        )
+    };
+    let updated = status.updated_machine_count;
+    let so_far = format!("{target} is on {updated} of {}", count(nodes.len(), "node"));
+    match phase {
+        Phase::Complete => Cause::new(Reason::Complete, so_far),
+        Phase::Rolling => Cause::new(Reason::Rolling, so_far),
+        Phase::Paused => Cause::new(Reason::Paused, so_far),
+        Phase::Canary => Cause::new(Reason::Canary, format!("{canary} tries {target} first")),
+        Phase::Soaking { until } => {
+            let message = format!("{canary} must stay well on {target} until {until:.0}");
+            Cause::new(Reason::Soaking, message)
+        }
+        Phase::Halted => {
+            let failed = names(&|node| node.wants(target) && node.progress() == Progress::Failed);
+            let message =
+                format!("{target} failed on {failed}; mend or delete the object at fault");
+            Cause::new(Reason::Halted, message)
+        }
+        Phase::Unverified => {
+            let node = nodes.iter().find(|node| node.name == canary);
+            let why = node.map_or("", |node| node.reason());
+            let remedy = "mend that, or cordon it to have another node try";
+            let message =
+                format!("{canary} has {target} but could not verify it ({why}); {remedy}");
+            Cause::new(Reason::Unverified, message)
+        }
+        Phase::Blocked => {
+            let unavailable = names(&|node| !node.is_available());
+            let message = format!("{so_far}; maxUnavailable is used up by {unavailable}");
+            Cause::new(Reason::Blocked, message)
+        }
+    }
+}
+
+/// Why the rollout will not go on by itself, or not in the time allowed. `progress` describes the step's phase.
+pub fn stall(step: &Step, progress: &Cause) -> Option<Cause> {
+    let overdue = step.overdue.iter().map(|node| {
+        format!(
+            "{} is past the progressDeadline: {}",
+            node.name,
+            why_overdue(node)
+        )
+    });
+    let needs_a_person = matches!(step.phase, Phase::Unverified | Phase::Blocked);
+    Cause::listing(Reason::NoProgress, overdue).or_else(|| needs_a_person.then(|| progress.clone()))
+}
+
+fn why_overdue(node: &NodeInfo) -> &str {
+    if !node.ready {
+        return "it is not Ready";
+    }
+    match &node.report {
+        None => "it has never reported; check that mcfgd runs there with `source: cluster`",
+        Some(report) if report.attempted != node.desired => {
+            "it has not answered; check that mcfgd runs there"
+        }
+        Some(report) => &report.reason,
+    }
+}

@@ -1,0 +1,109 @@
+//! The trial of a new rendering on one node.
+
+use jiff::Timestamp;
+
+use super::{Memory, Rollout, Trial, Verified};
+use crate::cluster::node::{Cordon, NodeInfo, Progress};
+
+/// The kinds of node that can be a canary, from the best to the worst.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum Candidate {
+    /// It has, or is working on, a rendering that never passed. The fix should go there.
+    PreviousCanary,
+    Failed,
+    Healthy,
+    /// It runs mcfgd, but has had no rendering yet.
+    Unassigned,
+    /// It has drift or a fault of its own, which may spoil the trial.
+    Degraded,
+    /// The new rendering may be just what ends its drain, as with a new `forceAfter`.
+    Draining,
+    /// It has never reported, so mcfgd may not run there.
+    Silent,
+}
+
+impl<'a> Rollout<'a> {
+    /// Starts the trial, carries it on, or ends it with the target verified.
+    pub(super) fn advance_trial(&self, mut memory: Memory) -> Memory {
+        if !self.is_verified(&memory) {
+            memory.trial = self.trial(&memory);
+            let has_soaked = self.soak_end(&memory).is_some_and(|end| end <= self.now);
+            if has_soaked && !self.is_halted() {
+                memory.verified = Some(Verified {
+                    rendering: self.target.clone(),
+                    at: self.now,
+                });
+            }
+        }
+        if self.is_verified(&memory) {
+            memory.trial = None;
+        }
+        memory
+    }
+
+    pub(super) fn canary(&self, memory: &Memory) -> Option<&'a NodeInfo> {
+        let trial = memory.trial.as_ref()?;
+        self.nodes().find(|node| node.name == trial.node)
+    }
+
+    pub(super) fn soak_end(&self, memory: &Memory) -> Option<Timestamp> {
+        let good_since = memory.trial.as_ref()?.good_since?;
+        good_since.checked_add(self.soak_time).ok()
+    }
+
+    /// Whether the node is Ready, has the target, and has verified it.
+    fn is_good(&self, node: &NodeInfo) -> bool {
+        let is_verified = node.report.as_ref().is_some_and(|report| report.verified);
+        node.has(&self.target) && node.ready && is_verified
+    }
+
+    fn trial(&self, memory: &Memory) -> Option<Trial> {
+        let previous = self.canary(memory);
+        // A canary that fails or goes silent keeps the trial, since the rendering may be the cause. A person who
+        // knows better cordons it.
+        let kept = previous.filter(|node| {
+            node.wants(&self.target) && (self.is_good(node) || node.cordon != Some(Cordon::Other))
+        });
+        let node = match kept.or_else(|| self.nodes().find(|node| self.is_good(node))) {
+            Some(node) => node,
+            None if self.is_halted() || self.paused => return None,
+            None => self.choose_canary(previous)?,
+        };
+        let is_same = |trial: &&Trial| trial.rendering == self.target && trial.node == node.name;
+        let same_trial = memory.trial.as_ref().filter(is_same);
+        let good_since = same_trial.and_then(|trial| trial.good_since);
+        Some(Trial {
+            rendering: self.target.clone(),
+            node: node.name.clone(),
+            good_since: self.is_good(node).then_some(good_since.unwrap_or(self.now)),
+        })
+    }
+
+    fn choose_canary(&self, previous: Option<&NodeInfo>) -> Option<&'a NodeInfo> {
+        let has_spare = self.spare() > 0;
+        // A node that is unavailable already does not count against `maxUnavailable` a second time.
+        let fits_the_limit = |node: &NodeInfo| has_spare || !node.is_available();
+        self.nodes()
+            .filter(|node| node.ready && node.cordon != Some(Cordon::Other))
+            .filter(|node| !node.wants(&self.target) && fits_the_limit(node))
+            .filter_map(|node| Some((candidate(node, previous)?, node)))
+            .min_by_key(|(candidate, _)| *candidate)
+            .map(|(_, node)| node)
+    }
+}
+
+/// `None` for a node that should first finish what it is doing.
+fn candidate(node: &NodeInfo, previous: Option<&NodeInfo>) -> Option<Candidate> {
+    if previous.is_some_and(|previous| previous.name == node.name) {
+        return Some(Candidate::PreviousCanary);
+    }
+    match node.progress() {
+        Progress::Failed => Some(Candidate::Failed),
+        Progress::Busy if node.cordon == Some(Cordon::Mcfgd) => Some(Candidate::Draining),
+        _ if !node.is_available() => None,
+        _ if node.report.is_none() => Some(Candidate::Silent),
+        _ if node.is_degraded() => Some(Candidate::Degraded),
+        Progress::Done => Some(Candidate::Healthy),
+        _ => Some(Candidate::Unassigned),
+    }
+}

@@ -1,0 +1,212 @@
+//! Which of a pool's nodes go next. Everything here is pure; what must be remembered is in [`Memory`].
+
+mod canary;
+mod queue;
+#[cfg(test)]
+mod tests;
+
+use std::time::Duration;
+
+use jiff::{SignedDuration, Timestamp};
+
+use crate::cluster::node::{NodeInfo, Progress};
+
+/// For how long a new Node may skip the queue. After that it is likely to run pods, whether or not a pool has it.
+const JOINS_FOR: SignedDuration = SignedDuration::from_mins(10);
+
+#[derive(Clone)]
+pub struct Rollout<'a> {
+    /// The rendering that the nodes should get.
+    pub target: String,
+    pub nodes: &'a [&'a NodeInfo],
+    pub max_unavailable: usize,
+    pub paused: bool,
+    pub soak_time: Duration,
+    pub progress_deadline: Duration,
+    pub now: Timestamp,
+}
+
+/// Kept in the pool's status, so that another controller carries on from it.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Memory {
+    pub verified: Option<Verified>,
+    pub trial: Option<Trial>,
+}
+
+/// The last rendering that passed its trial.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Verified {
+    pub rendering: String,
+    pub at: Timestamp,
+}
+
+/// A new rendering on its first node, the canary.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Trial {
+    pub rendering: String,
+    pub node: String,
+    /// Since when the canary has been Done, verified and Ready without a break.
+    pub good_since: Option<Timestamp>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Phase {
+    Complete,
+    Paused,
+    /// A node refused the target or rolled it back.
+    Halted,
+    /// The canary is applying the target.
+    Canary,
+    /// The canary is Done, but could not verify the change.
+    Unverified,
+    Soaking {
+        until: Timestamp,
+    },
+    Rolling,
+    /// Nodes that are unavailable for other causes use up `maxUnavailable`.
+    Blocked,
+}
+
+impl Phase {
+    pub fn is_moving(&self) -> bool {
+        matches!(self, Self::Canary | Self::Soaking { .. } | Self::Rolling)
+    }
+}
+
+#[derive(Debug)]
+pub struct Step<'a> {
+    /// To be stored before the assignments are made.
+    pub memory: Memory,
+    pub assignments: Vec<Assignment<'a>>,
+    pub phase: Phase,
+    /// The nodes that have been busy for longer than `progressDeadline`.
+    pub overdue: Vec<&'a NodeInfo>,
+    /// When the step changes even if nothing else does.
+    pub wake: Option<Timestamp>,
+}
+
+#[derive(Debug)]
+pub struct Assignment<'a> {
+    pub node: &'a NodeInfo,
+    pub rendering: String,
+}
+
+impl<'a> Rollout<'a> {
+    pub fn step(&self, memory: Memory) -> Step<'a> {
+        let memory = self.advance_trial(memory);
+        let assignments = self.assignments(&memory);
+        let deadlines = self.nodes().filter_map(|node| self.deadline(node));
+        let wake = deadlines
+            .chain(self.soak_end(&memory))
+            .filter(|at| *at > self.now)
+            .min();
+        Step {
+            phase: self.phase(&memory, &assignments),
+            overdue: self.nodes().filter(|node| self.is_overdue(node)).collect(),
+            memory,
+            assignments,
+            wake,
+        }
+    }
+
+    fn assignments(&self, memory: &Memory) -> Vec<Assignment<'a>> {
+        let mut joiners = Vec::new();
+        let mut next = Vec::new();
+        let mut queue = Vec::new();
+        for node in self.nodes().filter(|node| !node.wants(&self.target)) {
+            if self.is_joining(node, memory) {
+                joiners.push(node);
+            } else if node.desired.is_some() && node.current() == Some(&self.target) {
+                // Its change was withdrawn before it was applied. To stay as it is, it needs no trial and no turn.
+                next.push(node);
+            } else {
+                queue.push(node);
+            }
+        }
+        if !self.is_halted() {
+            next.extend(self.next_in_queue(queue, memory));
+        }
+        if self.paused {
+            next.clear();
+        }
+        let assign = |node, rendering: &str| Assignment {
+            node,
+            rendering: rendering.to_owned(),
+        };
+        let mut assignments =
+            Vec::from_iter(next.into_iter().map(|node| assign(node, &self.target)));
+        if let Some(verified) = &memory.verified {
+            assignments.extend(
+                joiners
+                    .into_iter()
+                    .map(|node| assign(node, &verified.rendering)),
+            );
+        }
+        assignments
+    }
+
+    /// A Node that is older than the verified rendering was passed over then, and must wait its turn now.
+    fn is_joining(&self, node: &NodeInfo, memory: &Memory) -> bool {
+        let Some(verified) = &memory.verified else {
+            return false;
+        };
+        let is_new =
+            node.created > verified.at && self.now.duration_since(node.created) < JOINS_FOR;
+        node.desired.is_none() && is_new
+    }
+
+    fn phase(&self, memory: &Memory, assignments: &[Assignment]) -> Phase {
+        let is_busy = |node: &NodeInfo| node.progress() == Progress::Busy;
+        if self.is_halted() {
+            Phase::Halted
+        } else if self.nodes().all(|node| node.has(&self.target)) {
+            Phase::Complete
+        } else if self.paused {
+            Phase::Paused
+        } else if let Some(until) = self.soak_end(memory) {
+            Phase::Soaking { until }
+        } else if let Some(canary) = self.canary(memory) {
+            if canary.has(&self.target) && canary.ready {
+                Phase::Unverified
+            } else {
+                Phase::Canary
+            }
+        } else if !assignments.is_empty() || self.nodes().any(is_busy) {
+            Phase::Rolling
+        } else {
+            Phase::Blocked
+        }
+    }
+
+    fn nodes(&self) -> impl Iterator<Item = &'a NodeInfo> + use<'a> {
+        self.nodes.iter().copied()
+    }
+
+    fn is_halted(&self) -> bool {
+        self.nodes()
+            .any(|node| node.wants(&self.target) && node.progress() == Progress::Failed)
+    }
+
+    fn is_verified(&self, memory: &Memory) -> bool {
+        let verified = memory.verified.as_ref();
+        verified.is_some_and(|verified| verified.rendering == self.target)
+    }
+
+    /// When a busy node reaches `progressDeadline`.
+    fn deadline(&self, node: &NodeInfo) -> Option<Timestamp> {
+        if node.progress() != Progress::Busy {
+            return None;
+        }
+        node.assigned_at?.checked_add(self.progress_deadline).ok()
+    }
+
+    fn is_overdue(&self, node: &NodeInfo) -> bool {
+        self.deadline(node).is_some_and(|end| end <= self.now)
+    }
+
+    /// How many more nodes may become unavailable.
+    fn spare(&self) -> usize {
+        let unavailable = self.nodes().filter(|node| !node.is_available());
+        self.max_unavailable.saturating_sub(unavailable.count())
+    }
+}

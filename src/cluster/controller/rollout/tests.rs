@@ -1,0 +1,223 @@
+use super::*;
+use crate::{
+    cluster::{NodeReport, node::Cordon},
+    model::NodeState,
+};
+
+const NOW: i64 = 10_000;
+
+fn at(second: i64) -> Timestamp {
+    Timestamp::from_second(second).unwrap()
+}
+
+/// Nodes a, b, c…, each as `CURRENT` or `CURRENT>DESIRED` (`-` is none), then flags after commas.
+fn nodes(text: &str) -> Vec<NodeInfo> {
+    let named = |name: &str| (name != "-").then(|| name.to_owned());
+    let node = |(name, text): (char, &str)| {
+        let mut parts = text.split(',');
+        let versions = parts.next().unwrap();
+        let (current, desired) = versions.split_once('>').unwrap_or((versions, versions));
+        let flags = Vec::from_iter(parts);
+        let flag = |name| flags.contains(&name);
+        let state = match (flag("failed") || flag("drifted"), current == desired) {
+            (true, _) => NodeState::Degraded,
+            (_, true) => NodeState::Done,
+            _ => NodeState::Working,
+        };
+        NodeInfo {
+            name: name.into(),
+            created: at(if flag("new") {
+                NOW
+            } else {
+                2 * i64::from(flag("late"))
+            }),
+            ready: !flag("down"),
+            cordon: flag("cordoned")
+                .then_some(Cordon::Other)
+                .or(flag("draining").then_some(Cordon::Mcfgd)),
+            desired: named(desired),
+            assigned_at: Some(at(if flag("overdue") { 0 } else { NOW })),
+            report: (!flag("silent")).then(|| NodeReport {
+                current: named(current),
+                attempted: named(desired),
+                state,
+                verified: !flag("unverified"),
+                failed: flag("failed"),
+                reason: String::new(),
+            }),
+            ..NodeInfo::default()
+        }
+    };
+    ('a'..).zip(text.split_whitespace()).map(node).collect()
+}
+
+/// `1` is "1 is verified"; `1 a:2` adds "a tries 2".
+fn memory(text: &str) -> Memory {
+    let (verified, trial) = text.split_once(' ').unwrap_or((text, ""));
+    Memory {
+        verified: (verified != "-").then(|| Verified {
+            rendering: verified.to_owned(),
+            at: at(1),
+        }),
+        trial: trial.split_once(':').map(|(node, to)| Trial {
+            rendering: to.into(),
+            node: node.into(),
+            good_since: None,
+        }),
+    }
+}
+
+fn rollout<'a>(nodes: &'a [&'a NodeInfo], max_unavailable: usize) -> Rollout<'a> {
+    Rollout {
+        target: "2".into(),
+        nodes,
+        max_unavailable,
+        paused: false,
+        soak_time: Duration::ZERO,
+        progress_deadline: Duration::from_secs(600),
+        now: at(NOW),
+    }
+}
+
+fn assigned(step: &Step) -> String {
+    Vec::from_iter(
+        step.assignments
+            .iter()
+            .map(|given| format!("{}:{}", given.node.name, given.rendering)),
+    )
+    .join(" ")
+}
+
+/// The cells of a table whose columns are separated by `|`.
+fn rows<const N: usize>(table: &str) -> impl Iterator<Item = [&str; N]> {
+    let lines = table.lines().filter(|line| !line.starts_with('#'));
+    lines.map(|line| {
+        Vec::from_iter(line.split('|').map(str::trim))
+            .try_into()
+            .unwrap()
+    })
+}
+
+#[test]
+fn who_gets_rendering_2() {
+    let mut wrong = Vec::new();
+    for [case, before, remembered, max, expected, phase] in rows(include_str!("cases.txt")) {
+        let nodes = nodes(before);
+        let nodes = Vec::from_iter(&nodes);
+        let step = rollout(&nodes, max.parse().unwrap()).step(memory(remembered));
+        if assigned(&step) != expected || format!("{:?}", step.phase) != phase {
+            wrong.push(format!("{case}: `{}`, {:?}", assigned(&step), step.phase));
+        }
+    }
+    assert!(wrong.is_empty(), "{wrong:#?}");
+}
+
+#[test]
+fn a_paused_pool_serves_only_joiners() {
+    let nodes = nodes("1 1,down -,new");
+    let nodes = Vec::from_iter(&nodes);
+    let step = Rollout {
+        paused: true,
+        ..rollout(&nodes, 3)
+    }
+    .step(memory("1"));
+    assert_eq!(
+        (assigned(&step).as_str(), step.phase),
+        ("c:1", Phase::Paused)
+    );
+}
+
+#[test]
+fn the_soak_starts_again_when_the_canary_falters() {
+    let mut remembered = memory("1 a:2");
+    for (second, before, wake, expected) in [
+        (0, "2 1", Some(60), ""),
+        (30, "2,down 1", None, ""),
+        (40, "2 1", Some(100), ""),
+        (99, "2 1", Some(100), ""),
+        (100, "2 1", None, "b:2"),
+    ] {
+        let nodes = nodes(before);
+        let nodes = Vec::from_iter(&nodes);
+        let soaked = Rollout {
+            soak_time: Duration::from_secs(60),
+            now: at(NOW + second),
+            ..rollout(&nodes, 2)
+        };
+        let step = soaked.step(remembered);
+        assert_eq!(
+            (step.wake, assigned(&step).as_str()),
+            (wake.map(|wake| at(NOW + wake)), expected),
+            "at {second}"
+        );
+        remembered = step.memory;
+    }
+}
+
+#[test]
+fn a_node_past_its_deadline_is_named() {
+    let nodes = nodes("1>2,overdue 1>2 2,overdue");
+    let nodes = Vec::from_iter(&nodes);
+    let step = rollout(&nodes, 3).step(memory("2"));
+    assert_eq!(
+        (step.overdue, step.wake),
+        (vec![nodes[0]], Some(at(NOW + 600)))
+    );
+}
+
+/// Nodes finish in a random order, and the target changes under them.
+#[test]
+fn random_rollouts_keep_their_limits_and_end() {
+    for seed in 0..300 {
+        let mut random = fastrand::Rng::with_seed(seed);
+        let mut fleet = nodes(&"1 ".repeat(random.usize(1..12)));
+        let max = random.usize(1..4);
+        let mut remembered = memory("1");
+        let mut target = "2";
+        for round in 0..200 {
+            if round < 40 && random.u8(..8) == 0 {
+                target = random.choice(["1", "2", "3", "bad"]).unwrap();
+            } else if round == 40 {
+                target = "4";
+            }
+            let view = fleet.clone();
+            let view = Vec::from_iter(&view);
+            let step = Rollout {
+                target: target.into(),
+                ..rollout(&view, max)
+            }
+            .step(remembered);
+            for Assignment { node, rendering } in step.assignments {
+                fleet
+                    .iter_mut()
+                    .find(|other| other.name == node.name)
+                    .unwrap()
+                    .desired = Some(rendering);
+            }
+            remembered = step.memory;
+            assert!(
+                fleet.iter().filter(|node| !node.is_available()).count() <= max,
+                "seed {seed}"
+            );
+            assert!(
+                fleet.iter().filter(|node| node.wants("bad")).count() <= 1,
+                "seed {seed}"
+            );
+            for node in fleet.iter_mut().filter(|_| random.bool()) {
+                let bad = node.wants("bad");
+                let report = node.report.as_mut().unwrap();
+                report.attempted.clone_from(&node.desired);
+                report.state = if bad {
+                    NodeState::Degraded
+                } else {
+                    NodeState::Done
+                };
+                report.failed = bad;
+                if !bad {
+                    report.current.clone_from(&node.desired);
+                }
+            }
+        }
+        assert!(fleet.iter().all(|node| node.has("4")), "seed {seed}");
+    }
+}

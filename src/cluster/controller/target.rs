@@ -1,0 +1,90 @@
+//! A pool's target: what its objects render to now, and getting that stored in the API server.
+
+use std::time::Duration;
+
+use serde_json::Value;
+use tokio::time::Instant;
+
+use super::{conditions::Cause, writer::Writer};
+use crate::{
+    base::Diagnostics,
+    cluster::{
+        crd::{PoolConfiguration, Reason},
+        object::Key,
+        rendered,
+        view::{Update, View},
+    },
+    manifest::ObjectKind,
+    model::Rendering,
+};
+
+/// How long before a rendered object that the server rejected is sent again.
+const RESEND_AFTER: Duration = Duration::from_secs(10);
+const PAYLOAD_TOO_LARGE: u16 = 413;
+
+pub struct Target {
+    pub configuration: PoolConfiguration,
+    /// The rendered MachineConfig, ready to be sent.
+    document: Value,
+    pub rejection: Option<Rejection>,
+}
+
+/// The API server did not store the rendered object.
+pub struct Rejection {
+    pub cause: Cause,
+    pub resend_at: Instant,
+}
+
+impl Target {
+    /// The error is why the pool must stay on its last rendering.
+    pub fn new(rendering: Result<Rendering, Diagnostics>) -> Result<Self, Cause> {
+        let rendering = rendering.map_err(|found| Cause::new(Reason::Refused, found.summary()))?;
+        let document = rendered::pack(&rendering)
+            .map_err(|error| Cause::new(Reason::TooLarge, error.to_string()))?;
+        let configuration = PoolConfiguration {
+            name: rendering.name,
+            source: rendering.objects,
+            verified_at: None,
+        };
+        Ok(Self {
+            configuration,
+            document,
+            rejection: None,
+        })
+    }
+
+    /// The rendering, unless the server has rejected it.
+    pub fn stored(&self) -> Result<&PoolConfiguration, &Cause> {
+        match &self.rejection {
+            Some(rejection) => Err(&rejection.cause),
+            None => Ok(&self.configuration),
+        }
+    }
+
+    /// Creates the rendered object if it is missing, and returns the server's answer.
+    pub async fn store(&mut self, view: &View, writer: &Writer) -> Option<Update> {
+        let name = &self.configuration.name;
+        if view.has_rendering(name) {
+            self.rejection = None;
+            return None;
+        }
+        let is_too_soon = |rejection: &Rejection| Instant::now() < rejection.resend_at;
+        if self.rejection.as_ref().is_some_and(is_too_soon) {
+            return None;
+        }
+        let key = Key::new(ObjectKind::MachineConfig, name);
+        let answer = writer.create(&key, &self.document).await;
+        self.rejection = answer.as_ref().err().map(|error| {
+            // `pack` knows etcd's default limit. A lower one comes back as a plain 500, whose message is passed on.
+            let reason = match error.status() {
+                Some(status) if status.code == PAYLOAD_TOO_LARGE => Reason::TooLarge,
+                _ => Reason::NotStored,
+            };
+            Rejection {
+                cause: Cause::new(reason, error.to_string()),
+                resend_at: Instant::now() + RESEND_AFTER,
+            }
+        });
+        answer.ok()
+    }
+}
