@@ -9,6 +9,7 @@ mod cluster_api;
 mod daemon;
 mod disruption;
 mod harness;
+mod in_vm;
 mod kubelet;
 mod kubelet_sets;
 mod manual;

@@ -2,8 +2,10 @@
 
 mod node;
 mod process;
+mod vm;
 
 use std::{
+    cell::Cell,
     path::{Path, PathBuf},
     process::Command,
     sync::{
@@ -14,8 +16,10 @@ use std::{
     time::{Duration, Instant},
 };
 
+use node::Address;
 pub use node::Node;
 pub use process::{Output, Process};
+pub use vm::{Layout, Vm};
 
 /// The binary under test.
 pub const BINARY: &str = env!("CARGO_BIN_EXE_mcfgd");
@@ -23,6 +27,11 @@ pub const BINARY: &str = env!("CARGO_BIN_EXE_mcfgd");
 static PATIENCE: LazyLock<Duration> = LazyLock::new(|| {
     Duration::from_secs(std::env::var("LAB_PATIENCE").map_or(180, |text| text.parse().unwrap()))
 });
+
+thread_local! {
+    /// How many times slower than a container the test's node is.
+    static SLOWNESS: Cell<u32> = const { Cell::new(1) };
+}
 
 /// A path in the checkout.
 pub fn source(path: &str) -> PathBuf {
@@ -33,11 +42,11 @@ pub fn source(path: &str) -> PathBuf {
 #[track_caller]
 pub fn wait_for(what: &str, mut condition: impl FnMut() -> bool) {
     let start = Instant::now();
+    let patience = *PATIENCE * SLOWNESS.get();
+    let longest_pause = Duration::from_millis(250) * SLOWNESS.get();
     while !condition() {
-        assert!(start.elapsed() < *PATIENCE, "timed out waiting for {what}");
-        thread::sleep(
-            (start.elapsed() / 10).clamp(Duration::from_millis(2), Duration::from_millis(250)),
-        );
+        assert!(start.elapsed() < patience, "timed out waiting for {what}");
+        thread::sleep((start.elapsed() / 10).clamp(Duration::from_millis(2), longest_pause));
     }
     if start.elapsed().as_secs() >= 10 {
         println!("waited {} s for {what}", start.elapsed().as_secs());
@@ -63,7 +72,7 @@ pub struct Lab(Arc<Instance>);
 
 struct Instance {
     name: String,
-    nodes: Mutex<Vec<u8>>,
+    nodes: Mutex<Vec<Address>>,
 }
 
 impl Lab {
@@ -99,21 +108,14 @@ impl Lab {
     /// A node that has yet to [`start`](Node::start), with /usr/bin/mcfgd, /examples and a `settleTime` of 2 s.
     pub fn create(&self, n: u8) -> Node {
         let node = self.create_bare(n);
-        node.copy_in(BINARY, "/usr/bin/mcfgd");
-        node.copy_in(source("examples"), "/examples");
-        std::fs::create_dir_all(node.path("/etc/mcfgd/manifests")).unwrap();
-        std::fs::write(node.path("/etc/mcfgd/config.yaml"), "settleTime: 2s\n").unwrap();
+        node.add_mcfgd("settleTime: 2s\n");
         node
     }
 
     /// A node that has yet to start, with nothing of mcfgd on it.
     pub fn create_bare(&self, n: u8) -> Node {
-        self.0.nodes.lock().unwrap().push(n);
-        Node::new(
-            self.clone(),
-            n,
-            self.run(&["create", &n.to_string()]).trim_end().into(),
-        )
+        let root = self.run(&["create", &n.to_string()]);
+        Node::new(self.clone(), Address::Container(n), root.trim_end().into())
     }
 
     /// Runs kubectl as cluster admin, which must succeed. `args` are words of a shell.
@@ -176,39 +178,50 @@ impl Lab {
 
 impl Instance {
     fn command(&self, args: &[&str]) -> Command {
-        let mut command = Command::new(source("tests/lab/lab"));
+        self.script("lab", args)
+    }
+
+    fn script(&self, name: &str, args: &[&str]) -> Command {
+        let mut command = Command::new(source("tests/lab").join(name));
         command.env("LAB", &self.name).args(args);
         command
+    }
+
+    fn exec(&self, node: Address, args: &[&str]) -> Command {
+        let mut command = match node {
+            Address::Container(n) => self.command(&["exec", &n.to_string()]),
+            Address::Vm => self.script("vm", &["exec"]),
+        };
+        command.args(args);
+        command
+    }
+
+    fn print_journals(&self) {
+        // The kubelet's own chatter would crowd out the rest.
+        let script = "journalctl -q -n 15 -u kubelet; echo; journalctl -q -n 3000 | grep -vE ' (kubelet|containerd)\\[' | tail -n 60";
+        let Ok(nodes) = self.nodes.lock() else {
+            return;
+        };
+        for node in nodes.iter() {
+            if let Ok(done) = self.exec(*node, &["sh", "-c", script]).output() {
+                eprintln!(
+                    "---- the journal of node{} ends:\n{}",
+                    node.number(),
+                    String::from_utf8_lossy(&[done.stdout, done.stderr].concat())
+                );
+            }
+        }
     }
 }
 
 impl Drop for Instance {
     fn drop(&mut self) {
-        let run = |args: &[&str]| {
-            self.command(args)
-                .output()
-                .map(|done| (done.status, [done.stdout, done.stderr].concat()))
-        };
         if thread::panicking() {
-            // The kubelet's own chatter would crowd out the rest.
-            let script = "journalctl -q -n 15 -u kubelet; echo; journalctl -q | grep -vE ' (kubelet|containerd)\\[' | tail -n 60";
-            for n in self.nodes.lock().iter().flat_map(|nodes| nodes.iter()) {
-                if let Ok((_, text)) = run(&["exec", &n.to_string(), "sh", "-c", script]) {
-                    eprintln!(
-                        "---- the journal of node{n} ends:\n{}",
-                        String::from_utf8_lossy(&text)
-                    );
-                }
-            }
+            self.print_journals();
         }
-        let down = run(&["down"]).map(|(status, text)| {
-            (
-                status.success(),
-                String::from_utf8_lossy(&text).into_owned(),
-            )
-        });
+        let down = self.command(&["down"]).output();
         assert!(
-            matches!(down, Ok((true, _))) || thread::panicking(),
+            down.as_ref().is_ok_and(|done| done.status.success()) || thread::panicking(),
             "the lab did not go down: {down:?}"
         );
     }

@@ -6,28 +6,59 @@ use std::{
     process::Command,
 };
 
-use super::{Lab, Output, Process, source, wait_for};
+use super::{BINARY, Lab, Output, Process, source, wait_for};
 
 const SHELL: [&str; 4] = ["bash", "-eo", "pipefail", "-c"];
 const HEALTHZ: &str = "curl -sf http://127.0.0.1:10248/healthz";
 
+/// Where in its lab a node runs.
+#[derive(Clone, Copy)]
+pub(super) enum Address {
+    Container(u8),
+    Vm,
+}
+
+impl Address {
+    pub(super) fn number(self) -> u8 {
+        match self {
+            Self::Container(n) => n,
+            Self::Vm => 9,
+        }
+    }
+}
+
 pub struct Node {
     lab: Lab,
+    address: Address,
     number: String,
     root: PathBuf,
 }
 
 impl Node {
-    pub(super) fn new(lab: Lab, number: u8, root: PathBuf) -> Self {
+    pub(super) fn new(lab: Lab, address: Address, root: PathBuf) -> Self {
+        lab.0.nodes.lock().unwrap().push(address);
         Self {
             lab,
-            number: number.to_string(),
+            address,
+            number: address.number().to_string(),
             root,
         }
     }
 
+    pub fn lab(&self) -> &Lab {
+        &self.lab
+    }
+
+    pub(super) fn add_mcfgd(&self, settings: &str) {
+        self.copy_in(BINARY, "/usr/bin/mcfgd");
+        self.copy_in(source("examples"), "/examples");
+        fs::create_dir_all(self.path("/etc/mcfgd/manifests")).unwrap();
+        fs::write(self.path("/etc/mcfgd/config.yaml"), settings).unwrap();
+    }
+
     /// Where this machine sees one of the node's paths. That leaves out /run, /tmp and what the node mounts.
     pub fn path(&self, path: &str) -> PathBuf {
+        assert!(self.root.exists(), "the node's files are on its own disks");
         self.root.join(path.trim_start_matches('/'))
     }
 
@@ -55,7 +86,11 @@ impl Node {
     /// Boots the node and waits until its kubelet is healthy, and Ready if there is a control plane.
     #[track_caller]
     pub fn start(&self) {
-        self.lab.run(&["boot", &self.number]);
+        let boot = match self.address {
+            Address::Container(_) => self.lab.0.command(&["boot", &self.number]),
+            Address::Vm => self.lab.0.script("vm", &["boot"]),
+        };
+        Process::start(boot, "").wait().success();
     }
 
     /// Runs a script, which must succeed, and gives its stdout.
@@ -75,12 +110,8 @@ impl Node {
 
     /// Starts a script with `stdin` as its input.
     pub fn feed(&self, script: &str, stdin: &str) -> Process {
-        Process::start(
-            self.lab
-                .0
-                .command(&[&["exec", &self.number], &SHELL[..], &[script]].concat()),
-            stdin,
-        )
+        let command = [&SHELL[..], &[script]].concat();
+        Process::start(self.lab.0.exec(self.address, &command), stdin)
     }
 
     /// Runs mcfgd, whatever its exit status. `args` are words of a shell.

@@ -1,0 +1,4 @@
+//! These tests share one boot. To add one, put it in a module here and begin it with `let vm = Vm::shared();`.
+
+mod power;
+mod smoke;
