@@ -135,7 +135,7 @@ impl Checker<'_> {
 
     fn single_values(&self, settings: &Value, release: Release) -> Vec<Problem> {
         let mut problems = values::check(settings, release);
-        problems.extend(gates::check(&settings["featureGates"], release));
+        problems.extend(gates::check_each(&settings["featureGates"], release));
         problems.retain(|problem| !self.rules.allows(problem));
         problems
     }

@@ -16,6 +16,9 @@ use crate::base::HostPath;
 pub struct Config {
     pub values: Value,
     pub release: Release,
+    /// The values that `featureGates` has while the kubelet loads its flags and files, before the final one.
+    /// It checks the gates' dependencies for each.
+    pub interim_gates: Vec<Value>,
 }
 
 /// Keys are dotted. What is absent, or of another type, reads as zero.

@@ -53,7 +53,7 @@ const FIELDS: &[Field] = &[
     field("tlsCertFile", STRING).flag("tls-cert-file"),
     field("tlsPrivateKeyFile", STRING).flag("tls-private-key-file"),
     field("tlsCipherSuites", List(&Text(CIPHER))).flag("tls-cipher-suites"),
-    field("tlsCurvePreferences", List(&int(1, 65535))).flag("tls-curve-preferences").since(36),
+    field("tlsCurvePreferences", List(&int(1, 65535))).since(36),
     field("tlsMinVersion", Text(OneOf(&["VersionTLS10", "VersionTLS11", "VersionTLS12", "VersionTLS13"])))
         .flag("tls-min-version"),
     field("rotateCertificates", Bool).flag("rotate-certificates"),

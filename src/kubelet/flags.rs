@@ -8,7 +8,7 @@ use super::{
     key::Key,
     problem::{Consequence, Problem, is_typo},
     schema::{Field, Type},
-    version::{KNOWN, Release},
+    version::{EXPECTED, Release},
 };
 use crate::base::{
     HostPath,
@@ -20,7 +20,7 @@ const PLAIN: &str = "application-metrics-count-limit boot-id-file bootstrap-kube
     cloud-provider config config-dir container-hints containerd containerd-namespace event-storage-age-limit \
     event-storage-event-limit experimental-mounter-path global-housekeeping-interval hostname-override \
     housekeeping-interval image-credential-provider-bin-dir image-credential-provider-config kubeconfig lock-file \
-    node-id-file maximum-dead-containers maximum-dead-containers-per-container minimum-container-ttl-duration \
+    machine-id-file maximum-dead-containers maximum-dead-containers-per-container minimum-container-ttl-duration \
     node-ip node-labels pod-infra-container-image root-dir runtime-cgroups storage-driver-buffer-duration \
     storage-driver-db storage-driver-host storage-driver-password storage-driver-table storage-driver-user";
 /// Flags that need no value and have no field.
@@ -183,7 +183,7 @@ pub fn check(flag: &Flag, release: Release) -> Option<Problem> {
     } else if !known().any(|known| known == name) {
         // Distributions add flags of their own, so only a near miss is sure to be wrong.
         match closest(name, known()).filter(|near| is_typo(name, near)) {
-            Some(near) if KNOWN.contains(&release) => problem(
+            Some(near) if EXPECTED.contains(&release) => problem(
                 Consequence::Stops,
                 format!("it has no flag `--{shown}`"),
                 &format!("did you mean `--{near}`?"),
@@ -223,7 +223,7 @@ fn value(field: &Field, text: &str) -> Option<Value> {
             .collect(),
         ("vmodule", _) => items().map(module_level).collect(),
         (_, Type::Map(..)) => pairs(text, '=', |value| Some(value.into())),
-        (_, Type::List(Type::Int { .. })) => items().map(go::integer).collect(),
+
         (_, Type::List(_)) => Some(items().map(|item| item.trim_matches('"')).collect()),
         (_, Type::Bool) => go::boolean(text).map(Value::from),
         (_, Type::Int { .. }) => go::integer(text).map(Value::from),

@@ -102,6 +102,7 @@ impl Layers {
         let mut config = Config {
             values: self.base_values(release),
             release,
+            interim_gates: Vec::from_iter(flag_gates.cloned()),
         };
         add_defaults(&mut config, flag_gates);
         let takes_thresholds =
@@ -224,6 +225,7 @@ fn add_defaults(config: &mut Config, flag_gates: Option<&Value>) {
             config.set(&Key::parse(key), default);
         }
     }
+    config.interim_gates.push(gates);
     if config.int("podPidsLimit") < 0 {
         config.set(&Key::parse("podPidsLimit"), Value::Null);
     }

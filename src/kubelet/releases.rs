@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use super::{
     problem::as_warning,
-    version::{ASSUMED, KNOWN, Release},
+    version::{ASSUMED, EXPECTED, NEXT, Release},
 };
 use crate::base::Diagnostic;
 
@@ -16,15 +16,15 @@ struct Finding {
 
 impl Finding {
     fn is_on_all(&self) -> bool {
-        self.releases.len() == KNOWN.count()
+        self.releases.len() == EXPECTED.count()
     }
 }
 
-/// Runs `check` for each known release. An error on only some of them becomes a warning that names them, unless
+/// Runs `check` for each expected release. An error on only some of them becomes a warning that names them, unless
 /// every release has one such error or another.
 pub fn on_all(check: impl Fn(Release) -> Vec<Diagnostic>) -> Vec<Diagnostic> {
     let mut findings: Vec<Finding> = Vec::new();
-    for release in KNOWN {
+    for release in EXPECTED {
         for diagnostic in check(release) {
             match findings
                 .iter_mut()
@@ -46,13 +46,17 @@ pub fn on_all(check: impl Fn(Release) -> Vec<Diagnostic>) -> Vec<Diagnostic> {
     let failing = errors()
         .filter(|error| !error.is_on_all())
         .flat_map(|error| &error.releases);
-    let fails_on_all = BTreeSet::from_iter(failing).len() == KNOWN.count();
+    let fails_on_all = BTreeSet::from_iter(failing).len() == EXPECTED.count();
 
     let mut found = Vec::new();
     for finding in &findings {
         let diagnostic = &finding.diagnostic;
         if finding.is_on_all() {
             found.push(diagnostic.clone());
+            continue;
+        }
+        // Every gate gets a warning on the next release. With no sign that a node runs it, that would be noise.
+        if !diagnostic.is_error() && finding.releases == [NEXT] {
             continue;
         }
         // An error on some releases says more than a warning about the same place on others.
@@ -73,15 +77,17 @@ pub fn on_all(check: impl Fn(Release) -> Vec<Diagnostic>) -> Vec<Diagnostic> {
     found
 }
 
-/// Runs `check` for the assumed release. An error becomes a warning if the newest release finds nothing at its place.
+/// Runs `check` for the assumed release. An error becomes a warning if some later release finds nothing at its place.
 pub fn on_assumed(check: impl Fn(Release) -> Vec<Diagnostic>) -> Vec<Diagnostic> {
     let found = check(ASSUMED);
     if found.is_empty() {
         return found;
     }
-    let newest = check(*KNOWN.end());
+    let later = Vec::from_iter((ASSUMED + 1..=NEXT).map(&check));
     let soften = |diagnostic: Diagnostic| {
-        if diagnostic.is_error() && !newest.iter().any(|other| other.places == diagnostic.places) {
+        let passes =
+            |found: &Vec<Diagnostic>| found.iter().all(|other| other.places != diagnostic.places);
+        if diagnostic.is_error() && later.iter().any(passes) {
             as_warning(diagnostic, &format!("on 1.{ASSUMED}"))
         } else {
             diagnostic

@@ -2,6 +2,7 @@
 
 mod merging;
 mod nodes;
+mod releases;
 mod snippets;
 mod wrappers;
 

@@ -11,7 +11,7 @@ use super::{
     problem::{Consequence, Problem},
     quantity::Quantity,
     schema::{Format, Type},
-    version::{KNOWN, Release},
+    version::{EXPECTED, Release},
 };
 use crate::base::{
     Diagnostics,
@@ -223,7 +223,7 @@ impl Walk {
             }
             None => format!(
                 "remove it; if it is newer than 1.{}, list it under `extraKubeletKeys` in mcfgd's config.yaml",
-                KNOWN.end()
+                EXPECTED.end()
             ),
         };
         let cause = match near {

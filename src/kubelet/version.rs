@@ -7,8 +7,13 @@ pub type Release = u32;
 
 /// The release whose rules apply where a node's version is unknown: the one that mcfgd is tested against.
 pub const ASSUMED: Release = 34;
-/// From the first release that reads `--config-dir` without an opt-in to the last whose fields are known.
-pub const KNOWN: RangeInclusive<Release> = 30..=37;
+/// The releases whose fields, flags, gates and rules are all known. The first is the first that reads
+/// `--config-dir` without an opt-in. docs/kubelet.md says how to add one.
+pub const KNOWN: RangeInclusive<Release> = 30..=36;
+/// The release after those. Its new fields are known from its beta, but its gates are not.
+pub const NEXT: Release = *KNOWN.end() + 1;
+/// The releases that a node may be expected to run.
+pub const EXPECTED: RangeInclusive<Release> = *KNOWN.start()..=NEXT;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Version {

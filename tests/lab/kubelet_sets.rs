@@ -132,11 +132,16 @@ impl Set {
             node.mcfgd("kubelet show -o json").exits(0).json(),
             kubelet.json(),
         );
-        // The kubelet names the certificate that it makes for itself.
+        // The kubelet names the certificate that it makes for itself, and from 1.36 the type.
         real["kubeletconfig"]
             .as_object_mut()
             .unwrap()
-            .retain(|key, _| !matches!(&**key, "tlsCertFile" | "tlsPrivateKeyFile"));
+            .retain(|key, _| {
+                !matches!(
+                    &**key,
+                    "tlsCertFile" | "tlsPrivateKeyFile" | "apiVersion" | "kind"
+                )
+            });
         let differences = differences("", &shown["config"], &real["kubeletconfig"]);
         match plan.code {
             _ if !differences.is_empty() => Err(differences.join("; ")),
@@ -180,17 +185,25 @@ fn differences(key: &str, shown: &Value, real: &Value) -> Vec<String> {
     }
 }
 
+/// Boots a node with the lab's kubelet, or with the one that `KUBELET_BINARY` names.
+pub fn boot_with_chosen_kubelet(lab: &Lab) -> Node {
+    let node = lab.create(1);
+    if let Some(binary) = env::var_os("KUBELET_BINARY") {
+        node.copy_in(binary, "/usr/bin/kubelet");
+        // The machine that runs the lab may have cgroup v1.
+        node.offline("echo 'failCgroupV1: false' >>/var/lib/kubelet/config.yaml");
+    }
+    node.start();
+    node
+}
+
 #[test]
 #[ignore = "needs the lab"]
 fn no_accepted_set_stops_the_kubelet_and_show_equals_configz() {
     let number =
         |name, default| env::var(name).map_or(default, |text| text.parse::<u64>().unwrap());
     let (first, count) = (number("KUBELET_SEED", 0), number("KUBELET_SETS", 20));
-    let node = Lab::with_api().create(1);
-    if let Some(binary) = env::var_os("KUBELET_BINARY") {
-        node.copy_in(binary, "/usr/bin/kubelet");
-    }
-    node.start();
+    let node = boot_with_chosen_kubelet(&Lab::with_api());
     node.write("/etc/systemd/system/kubelet.service.d/20-log.conf", TO_FILE);
     node.sh("mcfgd kubelet enable | mcfgd apply -f -");
 

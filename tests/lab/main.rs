@@ -11,6 +11,7 @@ mod disruption;
 mod harness;
 mod in_vm;
 mod kubelet;
+mod kubelet_gates;
 mod kubelet_sets;
 mod manual;
 mod objects;

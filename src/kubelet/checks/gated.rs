@@ -1,7 +1,10 @@
-//! Settings that are allowed only while a feature gate is on.
+//! Settings, and other gates, that are allowed only while a feature gate is on.
 
 use super::findings::Findings;
-use crate::kubelet::go::{self, MILLISECOND};
+use crate::kubelet::{
+    gates,
+    go::{self, MILLISECOND},
+};
 
 /// Keys that may be set only with a feature gate on.
 const GATED: [(&str, &str); 11] = [
@@ -34,6 +37,7 @@ const GATED: [(&str, &str); 11] = [
 ];
 
 pub fn check(found: &mut Findings) {
+    dependencies(found);
     let config = found.config;
     for (key, gate) in GATED.into_iter().filter(|(key, _)| config.is_set(key)) {
         found.needs_gate(key, gate);
@@ -46,4 +50,18 @@ pub fn check(found: &mut Findings) {
     if config.text("memoryReservationPolicy") == "TieredReservation" {
         found.needs_gate("memoryReservationPolicy", "MemoryQoS");
     }
+}
+
+fn dependencies(found: &mut Findings) {
+    let config = found.config;
+    let mut problems = gates::check_dependencies(config.get("featureGates"), config.release);
+    if problems.is_empty() {
+        let check = |set| gates::check_dependencies(set, config.release);
+        problems = config.interim_gates.iter().flat_map(check).collect();
+        for problem in &mut problems {
+            problem.remedy += " in the same place: the kubelet checks its flags alone, then with the base file, \
+                               and only then with the snippets";
+        }
+    }
+    found.problems.extend(problems);
 }

@@ -5,6 +5,7 @@ use crate::kubelet::{
     fields::CONFIGURATION,
     formats::is_off,
     go,
+    problem::Consequence,
     schema::{Format, Type},
 };
 
@@ -161,7 +162,13 @@ fn unlikely_values(found: &mut Findings) {
         .filter(|field| matches!(field.kind, Type::Duration(Format::Any)))
     {
         if is_negative(field.name) {
-            found.warn(
+            let is_refused = field.name == "imageMinimumGCAge" && config.release >= 36;
+            found.add(
+                if is_refused {
+                    Consequence::Stops
+                } else {
+                    Consequence::Uncertain
+                },
                 &[field.name],
                 format!("`{}` is negative", field.name),
                 "give it a length above zero",

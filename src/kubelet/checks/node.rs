@@ -31,6 +31,12 @@ impl Node<'_> {
         Some(String::from_utf8_lossy(&content).trim().to_owned())
     }
 
+    /// Under cgroup v1 each controller has a hierarchy of its own, and only those have a `tasks` file.
+    fn has_cgroup_v1(&self) -> bool {
+        let tasks = HostPath::clean("/sys/fs/cgroup/memory/tasks");
+        self.facts.live && matches!(self.tree.target_kind(&tasks), Ok(Some(_)))
+    }
+
     pub(super) fn lacks_numa_node(&self, node: i64) -> bool {
         let online = self
             .kernel_text("/sys/devices/system/node/online")
@@ -51,7 +57,7 @@ impl Node<'_> {
 }
 
 pub fn check(found: &mut Findings, node: &Node) {
-    for rule in [capacity, cpus, files, webhooks, addresses] {
+    for rule in [capacity, cpus, cgroup_v1, files, webhooks, addresses] {
         rule(found, node);
     }
 }
@@ -117,6 +123,27 @@ fn cpus(found: &mut Findings, node: &Node) {
             &["reservedSystemCPUs"],
             cause,
             format!("its CPUs are {online}"),
+        );
+    }
+}
+
+fn cgroup_v1(found: &mut Findings, node: &Node) {
+    let config = found.config;
+    if !node.has_cgroup_v1() {
+        return;
+    }
+    if config.is("failCgroupV1") {
+        found.stops(
+            &["failCgroupV1"],
+            "this node has cgroup v1, and `failCgroupV1` is true, as it is by default from 1.35",
+            "set `failCgroupV1: false`, or boot the node with cgroup v2",
+        );
+    }
+    if config.get("singleProcessOOMKill") == false {
+        found.stops(
+            &["singleProcessOOMKill"],
+            "this node has cgroup v1, where `singleProcessOOMKill` cannot be false",
+            "remove it",
         );
     }
 }

@@ -9,7 +9,7 @@ use crate::{
         problem::{Consequence, Problem},
         quantity::UNIT,
         reservations::reserved,
-        version::{KNOWN, Release},
+        version::{EXPECTED, Release},
     },
 };
 
@@ -28,8 +28,8 @@ const CPU_OPTIONS: [PolicyOption; 6] = [
     PolicyOption { name: "distribute-cpus-across-numa", alpha: 23, beta: 33, stable: NOT_YET },
     PolicyOption { name: "align-by-socket", alpha: 25, beta: NOT_YET, stable: NOT_YET },
     PolicyOption { name: "distribute-cpus-across-cores", alpha: 31, beta: NOT_YET, stable: NOT_YET },
-    PolicyOption { name: "strict-cpu-reservation", alpha: 32, beta: 33, stable: NOT_YET },
-    PolicyOption { name: "prefer-align-cpus-by-uncorecache", alpha: 32, beta: 34, stable: NOT_YET },
+    PolicyOption { name: "strict-cpu-reservation", alpha: 32, beta: 33, stable: 35 },
+    PolicyOption { name: "prefer-align-cpus-by-uncorecache", alpha: 32, beta: 34, stable: 36 },
 ];
 const CPU_CONFLICTS: [[&str; 2]; 4] = [
     ["full-pcpus-only", "distribute-cpus-across-cores"],
@@ -50,7 +50,7 @@ const MOST_NUMA_NODES: &str = "max-allowable-numa-nodes";
 #[rustfmt::skip]
 const TOPOLOGY_OPTIONS: [PolicyOption; 2] = [
     PolicyOption { name: "prefer-closest-numa-nodes", alpha: 26, beta: 28, stable: 32 },
-    PolicyOption { name: MOST_NUMA_NODES, alpha: 31, beta: 31, stable: NOT_YET },
+    PolicyOption { name: MOST_NUMA_NODES, alpha: 31, beta: 31, stable: 35 },
 ];
 
 pub fn check(found: &mut Findings) {
@@ -131,7 +131,7 @@ fn options(found: &mut Findings, map: &str, gate_prefix: &str, known: &[PolicyOp
             let names = || known.iter().map(|option| option.name);
             let near = closest(name, names()).map(|near| format!("did you mean `{near}`?"));
             let remedy = near.unwrap_or_else(|| format!("the options are {}", list(names())));
-            let (consequence, cause) = match KNOWN.contains(&config.release) {
+            let (consequence, cause) = match EXPECTED.contains(&config.release) {
                 true => (Consequence::Stops, "is not an option"),
                 false => (
                     Consequence::Uncertain,

@@ -1,11 +1,19 @@
 //! Rules on the kubelet's ports, its TLS settings and its logs.
 
+use std::collections::BTreeSet;
+
+use serde_json::Value;
+
 use super::findings::Findings;
-use crate::kubelet::quantity::Quantity;
+use crate::{
+    base::text::list,
+    kubelet::{problem::Consequence, quantity::Quantity, version::KNOWN},
+};
 
 pub fn check(found: &mut Findings) {
     ports(found);
     tls(found);
+    curves(found);
     logs(found);
 }
 
@@ -72,8 +80,45 @@ fn tls(found: &mut Findings) {
     }
 }
 
+fn curves(found: &mut Findings) {
+    const KEY: &str = "tlsCurvePreferences";
+    /// The IDs that Go 1.26 has: P-256, P-384, P-521, X25519, and the three hybrids with ML-KEM.
+    const CURVES: [i64; 7] = [23, 24, 25, 29, 4587, 4588, 4589];
+    let config = found.config;
+    let mut seen = BTreeSet::new();
+    for id in config.items(KEY).iter().filter_map(Value::as_i64) {
+        if !seen.insert(id) {
+            found.stops(&[KEY], format!("`{KEY}` has {id} twice"), "remove one");
+        } else if !CURVES.contains(&id) {
+            let consequence = if KNOWN.contains(&config.release) {
+                Consequence::Stops
+            } else {
+                Consequence::Uncertain
+            };
+            let cause = format!(
+                "`{KEY}` has {id}, which is not a curve that mcfgd knows the kubelet to support"
+            );
+            found.add(
+                consequence,
+                &[KEY],
+                cause,
+                format!("choose from {}", list(CURVES)),
+            );
+        }
+    }
+}
+
 fn logs(found: &mut Findings) {
     let config = found.config;
+    // A zero in a file means the default, so only the flag can give this value.
+    let flush = "logging.flushFrequency";
+    if config.release >= 35 && config.text(flush) == "0s" {
+        found.stops(
+            &[flush],
+            format!("`{flush}` must be above zero"),
+            "correct the value",
+        );
+    }
     if config.text("logging.format") == "json" {
         found.needs_gate("logging.format", "LoggingBetaOptions");
         if config.is_set("logging.vmodule") {

@@ -3,7 +3,7 @@
 use proptest::prelude::*;
 
 use super::*;
-use crate::kubelet::{fields::CONFIGURATION, values, version::KNOWN};
+use crate::kubelet::{fields::CONFIGURATION, values, version::EXPECTED};
 
 #[test]
 fn what_the_kubelet_takes_is_accepted() {
@@ -234,8 +234,8 @@ fn a_key_that_is_too_new_is_refused_where_the_version_is_known() {
         .snippet("tlsCurvePreferences: [29]")
         .warns("came with 1.36");
     Node::new()
-        .version("1.36")
-        .snippet("cpuCFSQuotaPeriod: 50ms")
+        .version("1.37")
+        .snippet("memoryReservationPolicy: TieredReservation")
         .warns("unless the feature gate");
 }
 
@@ -258,7 +258,7 @@ fn before_merge_patches_a_null_or_a_zero_resets_nothing() {
     );
 }
 
-fn validated(files: Files, base: Option<&str>, version: &str) -> Verdict {
+pub fn validated(files: Files, base: Option<&str>, version: &str) -> Verdict {
     let empty = Overlay::default();
     let mut found = Diagnostics::default();
     let base = base.map(config);
@@ -322,7 +322,7 @@ fn with_no_node_drop_ins_still_tell_the_folder_and_the_flags() {
 
 #[test]
 fn the_defaults_pass_in_every_release() {
-    for release in KNOWN {
+    for release in EXPECTED {
         let config = Node::new().kubelet().layers.merge(release);
         assert_eq!(values::check(&config.values, release), []);
         assert_eq!(checks::check(&config, None), []);
