@@ -14,7 +14,8 @@ Release: %{mcfgd_release}
 Summary: %{mcfgd_summary}
 License: Apache-2.0
 Group: System/Management
-Requires: dbus
+# SUSE's is dbus-1.
+Requires: (dbus or dbus-1 or dbus-broker)
 Requires: systemd
 Requires(post): systemd
 Requires(preun): systemd
@@ -25,14 +26,15 @@ Requires(preun): systemd
 %install
 cp -a '%{staged}/.' '%{buildroot}'
 
+# rpm-ostree passes over every systemctl command but preset.
 %post
 if [ "$1" -eq 1 ]; then
-  systemctl --quiet --no-reload enable mcfgd.service || :
+  systemctl --quiet --no-reload preset mcfgd.service mcfgd-boot.service || :
 fi
 if [ -d /run/systemd/system ]; then
   systemctl daemon-reload || :
   if [ "$1" -eq 1 ]; then
-    systemctl start mcfgd.service || :
+    if systemctl --quiet is-enabled mcfgd.service; then systemctl start mcfgd.service || :; fi
   else
     systemctl try-restart mcfgd.service mcfgd-controller.service || :
   fi
@@ -57,6 +59,7 @@ fi
 %dir /etc/mcfgd/manifests
 /usr/bin/mcfgd
 /usr/lib/systemd/system/mcfgd*.service
+/usr/lib/systemd/system-preset/50-mcfgd.preset
 /usr/share/bash-completion/completions/mcfgd
 /usr/share/fish/vendor_completions.d/mcfgd.fish
 /usr/share/zsh/site-functions/_mcfgd

@@ -1,5 +1,7 @@
 //! The deb and the rpm, made from the binary under test.
 
+mod images;
+
 use std::{path::PathBuf, process::Command, sync::LazyLock};
 
 use crate::harness::{BINARY, Lab, Node, Output, Process, prepare, source, wait_for};
@@ -13,17 +15,19 @@ static PACKAGES: LazyLock<PathBuf> = LazyLock::new(|| {
     if folder.exists() {
         std::fs::remove_dir_all(&folder).unwrap();
     }
-    for release in ["1", "2"] {
+    for (release, formats) in [("1", "deb,rpm,sysext"), ("2", "deb,rpm")] {
         let mut build = Command::new(source("packaging/build"));
+        // The binary under test is linked against this machine's glibc, whichever that is.
         build
-            .args(["--binary", BINARY, "--release", release, "--out"])
+            .args(["--binary", BINARY, "--glibc", "2.99", "--only", formats])
+            .args(["--release", release, "--out"])
             .arg(folder.join(release));
         Process::start(build, "").wait().success();
     }
     folder
 });
 
-fn lint(command: &str) -> Output {
+fn run_among_packages(command: &str) -> Output {
     let mut shell = Command::new("sh");
     shell
         .args(["-c", command])
@@ -56,17 +60,47 @@ fn wait_until_done(node: &Node) {
 #[test]
 #[ignore = "needs the lab"]
 fn lintian_reports_no_errors() {
-    lint("lintian --allow-root --fail-on error ./*.deb").success();
+    run_among_packages("lintian --allow-root --fail-on error ./*.deb").success();
 }
 
 #[test]
 #[ignore = "needs the lab"]
 fn rpmlint_reports_no_errors() {
-    let report = lint("rpmlint --rpmlintrc \"$PACKAGING/rpm/rpmlintrc\" ./*.rpm").success();
+    let report =
+        run_among_packages("rpmlint --rpmlintrc \"$PACKAGING/rpm/rpmlintrc\" ./*.rpm").success();
     assert!(
         report.contains("1 packages and 0 specfiles checked; 0 errors"),
         "{report}"
     );
+}
+
+#[test]
+#[ignore = "needs the lab"]
+fn a_binary_that_needs_a_later_glibc_is_not_packaged() {
+    let build = format!("$PACKAGING/build --binary '{BINARY}' --out refused");
+    run_among_packages(&build)
+        .exits(1)
+        .says("would not start on 2.28");
+    assert!(!PACKAGES.join("1/refused").exists());
+}
+
+#[test]
+#[ignore = "needs the lab"]
+fn the_rpm_asks_only_for_packages_that_suse_has() {
+    // A package with SUSE's names stands in for the host's own.
+    let script = r#"
+        set -e
+        work=$(mktemp -d)
+        trap 'rm -r "$work"' EXIT
+        {
+            printf '%s\n' 'Name: host' 'Version: 1' 'Release: 1' 'Summary: Host' 'License: MIT'
+            echo 'Provides: systemd dbus-1 /bin/sh'
+            rpm -qp --requires ./*.rpm | grep -E '^(lib|ld-|rtld)' | sed 's/^/Provides: /'
+            printf '%s\n' %description %files
+        } >"$work/host.spec"
+        rpmbuild -bb --quiet --define "_topdir $work" --define "_dbpath $work/db" "$work/host.spec"
+        rpm --dbpath "$work/db" --install --test "$work"/RPMS/*/*.rpm ./*.rpm"#;
+    run_among_packages(script).success();
 }
 
 /// `install` takes a release's folder.
@@ -254,6 +288,26 @@ fn the_rpm_enables_its_units_in_an_image() {
     assert_eq!(
         node_with_packages().offline(&script),
         "enabled\nenabled\ndisabled\n"
+    );
+}
+
+#[test]
+#[ignore = "needs the lab"]
+fn the_rpm_is_enabled_where_only_presets_count() {
+    // As under rpm-ostree, on a host whose units are off unless a preset names them.
+    let script = format!(
+        r#"echo 'disable *' >/usr/lib/systemd/system-preset/99-default.preset
+           mv /usr/bin/systemctl /usr/bin/systemctl.real
+           printf '%s\n' '#!/bin/sh' 'case "$*" in *preset*) exec systemctl.real "$@" ;; esac' >/usr/bin/systemctl
+           chmod +x /usr/bin/systemctl
+           rpm -i --nodeps /packages/1/*.rpm
+           systemctl.real is-enabled {UNITS}
+           systemctl.real --quiet preset-all
+           systemctl.real is-enabled {UNITS}"#
+    );
+    assert_eq!(
+        node_with_packages().offline(&script),
+        "enabled\nenabled\ndisabled\n".repeat(2)
     );
 }
 

@@ -1,5 +1,6 @@
 //! Drives the `lab` script. A test makes its own [`Lab`], which goes down when it and its nodes are dropped.
 
+mod image;
 mod node;
 mod process;
 mod vm;
@@ -16,6 +17,7 @@ use std::{
     time::{Duration, Instant},
 };
 
+pub use image::IMAGE;
 use node::Address;
 pub use node::Node;
 pub use process::{Output, Process};
