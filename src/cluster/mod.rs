@@ -15,6 +15,7 @@ mod forecast;
 mod membership;
 mod node;
 mod object;
+mod outline;
 mod rendered;
 mod view;
 

@@ -113,6 +113,17 @@ impl NodeInfo {
         })
     }
 
+    /// Whether its report is about the rendering that it was assigned.
+    pub fn has_answered(&self) -> bool {
+        self.report
+            .as_ref()
+            .is_some_and(|report| report.attempted == self.desired)
+    }
+
+    pub fn is_verified(&self) -> bool {
+        self.report.as_ref().is_some_and(|report| report.verified)
+    }
+
     pub fn has(&self, rendering: &str) -> bool {
         self.wants(rendering) && self.progress() == Progress::Done
     }

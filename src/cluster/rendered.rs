@@ -129,7 +129,7 @@ fn check_name(name: &str) -> Result<(), Diagnostic> {
     Err(Diagnostic::error(format!("`{name}` is not the name of a rendering")).help(help))
 }
 
-fn unpack(object: &Object) -> Result<Rendering, Diagnostic> {
+pub fn unpack(object: &Object) -> Result<Rendering, Diagnostic> {
     unpack_with(object, FEATURES)
 }
 

@@ -14,6 +14,8 @@ use super::{
     membership::Pools,
     node::NodeInfo,
     object::{Key, Object, collection, document, plural},
+    outline::Outline,
+    rendered,
 };
 use crate::{
     api::{ApiError, Change, Client, NODES, Node, Query, is_older},
@@ -44,6 +46,8 @@ pub struct Stored {
     pub generation: i64,
     pub status: Value,
     pub is_rendered: bool,
+    /// For a rendered object that this release can read.
+    pub outline: Option<Outline>,
     labels: BTreeMap<String, String>,
 }
 
@@ -127,6 +131,13 @@ impl View {
             .is_some_and(|stored| stored.is_rendered)
     }
 
+    pub fn outlines(&self) -> BTreeMap<&str, &Outline> {
+        let stored = self.stored.iter();
+        stored
+            .filter_map(|(key, stored)| Some((key.name.as_str(), stored.outline.as_ref()?)))
+            .collect()
+    }
+
     pub fn apply(&mut self, update: Update) -> Effect {
         match update {
             Update::Node(Change::Put(node)) => self.put_node(node),
@@ -159,18 +170,21 @@ impl View {
     }
 
     fn put_object(&mut self, kind: ObjectKind, object: Object) -> Effect {
-        let metadata = object.metadata;
-        let key = Key::new(kind, &metadata.name);
+        let key = Key::new(kind, &object.metadata.name);
         let before = self.stored.get(&key);
-        if before.is_some_and(|before| !is_older(&before.version, &metadata.resource_version)) {
+        let version = &object.metadata.resource_version;
+        if before.is_some_and(|before| !is_older(&before.version, version)) {
             return Effect::Nothing;
         }
+        let outline = rendered::unpack(&object).ok().map(Outline::new);
+        let metadata = object.metadata;
         let stored = Stored {
             uid: metadata.uid,
             version: metadata.resource_version,
             generation: metadata.generation,
             status: object.status,
             is_rendered: object.spec.get("rendered").is_some(),
+            outline,
             labels: metadata.labels,
         };
         let is_unedited = before.is_some_and(|before| before.is_same_input(&stored));

@@ -1,5 +1,8 @@
 //! Cluster mode on three real nodes, each on its kubelet's credentials, with the controller on its own.
 
+mod played;
+mod pools;
+
 use std::collections::{BTreeMap, BTreeSet};
 
 use serde_json::{Value, json};
@@ -68,7 +71,7 @@ impl Cluster {
     }
 
     /// Null while there is no such object.
-    fn get(&self, object: &str) -> Value {
+    pub fn get(&self, object: &str) -> Value {
         serde_json::from_str(
             &self
                 .lab

@@ -3,8 +3,8 @@
 use serde_json::{Value, json};
 
 use crate::{
-    cluster::{Cluster, GROUP, WORKER, config, file, object, snippet},
-    harness::{BINARY, Lab, Output, wait_for},
+    cluster::{Cluster, WORKER, config, file, object, snippet},
+    harness::{Lab, Output, wait_for},
 };
 
 fn with_config(config: Value) -> Value {
@@ -208,34 +208,8 @@ fn each_rule_refuses_its_case(cluster: &Cluster) {
 }
 
 impl Cluster {
-    fn add_node(&self, name: &str, labels: &[&str]) {
-        let labels =
-            serde_json::Map::from_iter(labels.iter().map(|label| (label.to_string(), "".into())));
-        let status = json!({"conditions": [{"type": "Ready", "status": "True"}]});
-        self.apply(&[
-            json!({"apiVersion": "v1", "kind": "Node", "metadata": {"name": name, "labels": labels}, "status": status}),
-        ]);
-    }
-
-    fn desired(&self, node: &str) -> Value {
-        self.annotation(node, "desiredConfig")
-    }
-
-    /// Waits until `node` is assigned `rendering`, and reports it Done.
-    fn finish(&self, node: &str, rendering: &str) {
-        wait_for(&format!("{node} to be assigned {rendering}"), || {
-            self.desired(node) == rendering
-        });
-        let report =
-            format!("{GROUP}/state=Done {GROUP}/verified=true {GROUP}/currentConfig={rendering}");
-        self.lab
-            .kubectl(&format!("annotate --overwrite node {node} {report}"));
-    }
-
     fn pools(&self, args: &str) -> Output {
-        self.lab
-            .hub(&format!("'{BINARY}' cluster pools {args}"))
-            .wait()
+        self.mcfgd(&format!("cluster pools {args}"))
     }
 }
 
@@ -429,15 +403,9 @@ fn a_rendering_that_is_too_large_is_a_condition(cluster: &Cluster, last_good: &s
 fn the_api_refuses_what_it_can_see_and_the_controller_the_rest() {
     let cluster = Cluster::new(Lab::with_api());
     each_rule_refuses_its_case(&cluster);
-    let kubeconfig = tempfile::NamedTempFile::new().unwrap();
-    std::fs::write(&kubeconfig, cluster.lab.kubeconfig("mcfgd-controller")).unwrap();
-    let controller = format!(
-        "exec '{BINARY}' controller --kubeconfig {}",
-        kubeconfig.path().display()
-    );
-    let leader = cluster.lab.hub(&controller);
+    let leader = cluster.start_controller();
     wait_for("a leader", || leader.printed().contains("leading"));
-    let standby = cluster.lab.hub(&controller);
+    let standby = cluster.start_controller();
     doubtful_targets_are_named_and_left_alone(&cluster);
     assert!(!standby.printed().contains("leading"));
     leader.signal("TERM");

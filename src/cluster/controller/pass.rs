@@ -13,7 +13,7 @@ use super::{
     conditions::Cause,
     object_status::{ClusterFacts, ObjectFacts},
     pool_status::{PoolFacts, differ_only_in_counts},
-    rollout::Step,
+    rollout::{Step, step_all},
     target::Target,
     writer::Writer,
 };
@@ -188,9 +188,11 @@ impl Controller {
 
     async fn write_statuses(&self, writes: &mut Writes) {
         let census = Census::new(&self.view.nodes, &self.view.pools());
-        for pool in self.pool_facts(&census) {
-            let step = pool.rollout().map(|rollout| rollout.step(pool.memory()));
-            self.write_pool(&pool, step.as_ref(), writes).await;
+        let pools = self.pool_facts(&census);
+        let rollouts = pools.iter().filter_map(PoolFacts::rollout).collect();
+        let steps = step_all(rollouts, &self.view.outlines());
+        for pool in &pools {
+            self.write_pool(pool, steps.get(pool.name), writes).await;
         }
         self.write_objects(&census, writes).await;
     }

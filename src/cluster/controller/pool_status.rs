@@ -7,7 +7,7 @@ use jiff::Timestamp;
 use super::{
     conditions::{Announce, Cause, Conditions, NextStatus},
     progress,
-    rollout::{Memory, Phase, Rollout, Step, Trial, Verified},
+    rollout::{Memory, Phase, PoolRollout, Rollout, Step, Trial, Verified},
 };
 use crate::{
     cluster::{
@@ -48,19 +48,27 @@ impl<'a> PoolFacts<'a> {
     }
 
     /// `None` if the pool has never had a rendering.
-    pub fn rollout(&self) -> Option<Rollout<'a>> {
-        Some(Rollout {
+    pub fn rollout(&'a self) -> Option<PoolRollout<'a>> {
+        let rollout = Rollout {
             target: self.desired()?.name.clone(),
             nodes: self.nodes(),
             max_unavailable: self.spec.max_unavailable.of(self.nodes().len()),
             paused: self.spec.paused || self.has_errors,
+            waits_for: None,
             soak_time: self.spec.soak_time,
             progress_deadline: self.spec.progress_deadline.unwrap_or(PROGRESS_DEADLINE),
             now: self.now,
+        };
+        let verified = self.before.configuration.iter();
+        Some(PoolRollout {
+            name: self.name,
+            rollout,
+            memory: self.memory(),
+            history: verified.map(|known| known.name.as_str()).collect(),
         })
     }
 
-    pub fn memory(&self) -> Memory {
+    fn memory(&self) -> Memory {
         let verified = self
             .before
             .configuration

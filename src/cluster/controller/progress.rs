@@ -2,7 +2,7 @@
 
 use super::{
     conditions::Cause,
-    rollout::{Phase, Step},
+    rollout::{Phase, Step, WaitsFor},
 };
 use crate::{
     base::text::{count, list},
@@ -36,6 +36,7 @@ pub fn describe(phase: Option<&Phase>, status: &PoolStatus, nodes: &[&NodeInfo])
         Phase::Complete => Cause::new(Reason::Complete, so_far),
         Phase::Rolling => Cause::new(Reason::Rolling, so_far),
         Phase::Paused => Cause::new(Reason::Paused, so_far),
+        Phase::Waiting(waits_for) => describe_wait(waits_for, &so_far),
         Phase::Canary => Cause::new(Reason::Canary, format!("{canary} tries {target} first")),
         Phase::Soaking { until } => {
             let message = format!("{canary} must stay well on {target} until {until:.0}");
@@ -48,17 +49,48 @@ pub fn describe(phase: Option<&Phase>, status: &PoolStatus, nodes: &[&NodeInfo])
             Cause::new(Reason::Halted, message)
         }
         Phase::Unverified => {
-            let node = nodes.iter().find(|node| node.name == canary);
+            let mut unverified = nodes
+                .iter()
+                .filter(|node| node.has(target) && !node.is_verified());
+            let node = unverified.find(|node| status.canary.is_none() || node.name == canary);
+            let name = node.map_or("", |node| &node.name);
             let why = node.map_or("", |node| node.reason());
-            let remedy = "mend that, or cordon it to have another node try";
-            let message =
-                format!("{canary} has {target} but could not verify it ({why}); {remedy}");
+            let remedy = match status.canary {
+                Some(_) => "mend that, or cordon it to have another node try",
+                None => "mend that",
+            };
+            let message = format!("{name} has {target} but could not verify it ({why}); {remedy}");
             Cause::new(Reason::Unverified, message)
         }
         Phase::Blocked => {
             let unavailable = names(&|node| !node.is_available());
             let message = format!("{so_far}; maxUnavailable is used up by {unavailable}");
             Cause::new(Reason::Blocked, message)
+        }
+    }
+}
+
+fn describe_wait(waits_for: &WaitsFor, so_far: &str) -> Cause {
+    match waits_for {
+        WaitsFor::Trial { pool, node } => {
+            let message = format!(
+                "{so_far}; {} in the pool {pool} tries the edit first",
+                node.name
+            );
+            Cause::new(Reason::Waiting, message)
+        }
+        WaitsFor::Rollout { pool } => {
+            let message =
+                format!("{so_far}; master goes last, and the pool {pool} has not finished");
+            Cause::new(Reason::Waiting, message)
+        }
+        WaitsFor::Halt { pool, node } => {
+            let remedy = "mend or delete the object at fault";
+            let message = format!(
+                "{so_far}; the edit failed on {} in the pool {pool}; {remedy}",
+                node.name
+            );
+            Cause::new(Reason::Halted, message)
         }
     }
 }

@@ -68,6 +68,7 @@ pub enum Reason {
     Rolling,
     Complete,
     Paused,
+    Waiting,
     Halted,
     Unverified,
     Blocked,

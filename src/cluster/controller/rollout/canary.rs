@@ -51,10 +51,16 @@ impl<'a> Rollout<'a> {
         good_since.checked_add(self.soak_time).ok()
     }
 
+    /// Whether the node is working on a rendering that never passed, and is no longer the target.
+    pub(super) fn tries_earlier(&self, node: &NodeInfo, memory: &Memory) -> bool {
+        let verified = memory.verified.as_ref();
+        let is_untried = verified.is_none_or(|verified| !node.wants(&verified.rendering));
+        self.is_active(node) && is_untried && !node.wants(&self.target)
+    }
+
     /// Whether the node is Ready, has the target, and has verified it.
     fn is_good(&self, node: &NodeInfo) -> bool {
-        let is_verified = node.report.as_ref().is_some_and(|report| report.verified);
-        node.has(&self.target) && node.ready && is_verified
+        node.has(&self.target) && node.ready && node.is_verified()
     }
 
     fn trial(&self, memory: &Memory) -> Option<Trial> {
@@ -64,10 +70,17 @@ impl<'a> Rollout<'a> {
         let kept = previous.filter(|node| {
             node.wants(&self.target) && (self.is_good(node) || node.cordon != Some(Cordon::Other))
         });
-        let node = match kept.or_else(|| self.nodes().find(|node| self.is_good(node))) {
+        // A node may have the target from before, if an edit was made and taken back meanwhile.
+        let is_trying = |node: &NodeInfo| {
+            let is_fit = node.ready && node.cordon != Some(Cordon::Other);
+            node.wants(&self.target) && is_fit && self.is_active(node)
+        };
+        let good = self.nodes().find(|node| self.is_good(node));
+        let trying = self.nodes().find(|node| is_trying(node));
+        let node = match kept.or(good).or(trying) {
             Some(node) => node,
-            None if self.is_halted() || self.paused => return None,
-            None => self.choose_canary(previous)?,
+            None if self.is_halted() || self.paused || self.waits_for.is_some() => return None,
+            None => self.choose_canary(memory)?,
         };
         let is_same = |trial: &&Trial| trial.rendering == self.target && trial.node == node.name;
         let same_trial = memory.trial.as_ref().filter(is_same);
@@ -79,31 +92,35 @@ impl<'a> Rollout<'a> {
         })
     }
 
-    fn choose_canary(&self, previous: Option<&NodeInfo>) -> Option<&'a NodeInfo> {
+    fn choose_canary(&self, memory: &Memory) -> Option<&'a NodeInfo> {
         let has_spare = self.spare() > 0;
         // A node that is unavailable already does not count against `maxUnavailable` a second time.
         let fits_the_limit = |node: &NodeInfo| has_spare || !node.is_available();
         self.nodes()
             .filter(|node| node.ready && node.cordon != Some(Cordon::Other))
             .filter(|node| !node.wants(&self.target) && fits_the_limit(node))
-            .filter_map(|node| Some((candidate(node, previous)?, node)))
+            .filter_map(|node| Some((self.candidate(node, memory)?, node)))
             .min_by_key(|(candidate, _)| *candidate)
             .map(|(_, node)| node)
     }
-}
 
-/// `None` for a node that should first finish what it is doing.
-fn candidate(node: &NodeInfo, previous: Option<&NodeInfo>) -> Option<Candidate> {
-    if previous.is_some_and(|previous| previous.name == node.name) {
-        return Some(Candidate::PreviousCanary);
-    }
-    match node.progress() {
-        Progress::Failed => Some(Candidate::Failed),
-        Progress::Busy if node.cordon == Some(Cordon::Mcfgd) => Some(Candidate::Draining),
-        _ if !node.is_available() => None,
-        _ if node.report.is_none() => Some(Candidate::Silent),
-        _ if node.is_degraded() => Some(Candidate::Degraded),
-        Progress::Done => Some(Candidate::Healthy),
-        _ => Some(Candidate::Unassigned),
+    /// `None` for a node that should first finish what it is doing.
+    fn candidate(&self, node: &NodeInfo, memory: &Memory) -> Option<Candidate> {
+        let was_canary = memory
+            .trial
+            .as_ref()
+            .is_some_and(|trial| trial.node == node.name);
+        if was_canary || self.tries_earlier(node, memory) {
+            return Some(Candidate::PreviousCanary);
+        }
+        match node.progress() {
+            Progress::Failed => Some(Candidate::Failed),
+            Progress::Busy if node.cordon == Some(Cordon::Mcfgd) => Some(Candidate::Draining),
+            _ if !node.is_available() => None,
+            _ if node.report.is_none() => Some(Candidate::Silent),
+            _ if node.is_degraded() => Some(Candidate::Degraded),
+            Progress::Done => Some(Candidate::Healthy),
+            _ => Some(Candidate::Unassigned),
+        }
     }
 }

@@ -1,6 +1,7 @@
 //! Which of a pool's nodes go next. Everything here is pure; what must be remembered is in [`Memory`].
 
 mod canary;
+mod pools;
 mod queue;
 #[cfg(test)]
 mod tests;
@@ -9,6 +10,7 @@ use std::time::Duration;
 
 use jiff::{SignedDuration, Timestamp};
 
+pub use self::pools::{PoolRollout, step_all};
 use crate::cluster::node::{NodeInfo, Progress};
 
 /// For how long a new Node may skip the queue. After that it is likely to run pods, whether or not a pool has it.
@@ -21,6 +23,8 @@ pub struct Rollout<'a> {
     pub nodes: &'a [&'a NodeInfo],
     pub max_unavailable: usize,
     pub paused: bool,
+    /// Set by [`step_all`].
+    pub waits_for: Option<WaitsFor<'a>>,
     pub soak_time: Duration,
     pub progress_deadline: Duration,
     pub now: Timestamp,
@@ -49,15 +53,27 @@ pub struct Trial {
     pub good_since: Option<Timestamp>,
 }
 
+/// What in another pool keeps this one from going on with an edit that they share.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum WaitsFor<'a> {
+    /// That pool's canary is trying it.
+    Trial { pool: &'a str, node: &'a NodeInfo },
+    /// It failed on that node.
+    Halt { pool: &'a str, node: &'a NodeInfo },
+    /// This pool is `master`, and that pool has not finished.
+    Rollout { pool: &'a str },
+}
+
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub enum Phase {
+pub enum Phase<'a> {
     Complete,
     Paused,
+    Waiting(WaitsFor<'a>),
     /// A node refused the target or rolled it back.
     Halted,
     /// The canary is applying the target.
     Canary,
-    /// The canary is Done, but could not verify the change.
+    /// The canary, or in the end any node, has the target but could not verify it.
     Unverified,
     Soaking {
         until: Timestamp,
@@ -67,7 +83,7 @@ pub enum Phase {
     Blocked,
 }
 
-impl Phase {
+impl Phase<'_> {
     pub fn is_moving(&self) -> bool {
         matches!(self, Self::Canary | Self::Soaking { .. } | Self::Rolling)
     }
@@ -78,7 +94,7 @@ pub struct Step<'a> {
     /// To be stored before the assignments are made.
     pub memory: Memory,
     pub assignments: Vec<Assignment<'a>>,
-    pub phase: Phase,
+    pub phase: Phase<'a>,
     /// The nodes that have been busy for longer than `progressDeadline`.
     pub overdue: Vec<&'a NodeInfo>,
     /// When the step changes even if nothing else does.
@@ -123,7 +139,7 @@ impl<'a> Rollout<'a> {
                 queue.push(node);
             }
         }
-        if !self.is_halted() {
+        if !self.is_halted() && self.waits_for.is_none() {
             next.extend(self.next_in_queue(queue, memory));
         }
         if self.paused {
@@ -155,23 +171,36 @@ impl<'a> Rollout<'a> {
         node.desired.is_none() && is_new
     }
 
-    fn phase(&self, memory: &Memory, assignments: &[Assignment]) -> Phase {
-        let is_busy = |node: &NodeInfo| node.progress() == Progress::Busy;
+    fn phase(&self, memory: &Memory, assignments: &[Assignment]) -> Phase<'a> {
         if self.is_halted() {
-            Phase::Halted
-        } else if self.nodes().all(|node| node.has(&self.target)) {
-            Phase::Complete
-        } else if self.paused {
-            Phase::Paused
-        } else if let Some(until) = self.soak_end(memory) {
-            Phase::Soaking { until }
-        } else if let Some(canary) = self.canary(memory) {
-            if canary.has(&self.target) && canary.ready {
-                Phase::Unverified
-            } else {
-                Phase::Canary
+            return Phase::Halted;
+        }
+        if memory.trial.is_none() && self.nodes().all(|node| node.has(&self.target)) {
+            if !self.nodes().all(NodeInfo::is_verified) {
+                return Phase::Unverified;
             }
-        } else if !assignments.is_empty() || self.nodes().any(is_busy) {
+            if self.nodes.is_empty() || self.is_verified(memory) {
+                return Phase::Complete;
+            }
+        }
+        if self.paused {
+            return Phase::Paused;
+        }
+        if let Some(halt @ WaitsFor::Halt { .. }) = self.waits_for {
+            return Phase::Waiting(halt);
+        }
+        if let Some(canary) = self.canary(memory) {
+            return match self.soak_end(memory) {
+                Some(until) => Phase::Soaking { until },
+                None if canary.has(&self.target) && canary.ready => Phase::Unverified,
+                None => Phase::Canary,
+            };
+        }
+        if let Some(waits_for) = self.waits_for {
+            return Phase::Waiting(waits_for);
+        }
+        let is_busy = |node: &NodeInfo| node.progress() == Progress::Busy;
+        if !assignments.is_empty() || self.nodes().any(is_busy) {
             Phase::Rolling
         } else {
             Phase::Blocked
@@ -202,6 +231,12 @@ impl<'a> Rollout<'a> {
 
     fn is_overdue(&self, node: &NodeInfo) -> bool {
         self.deadline(node).is_some_and(|end| end <= self.now)
+    }
+
+    /// Whether a node is at work and can be expected to finish. One that was down before it was assigned is not.
+    fn is_active(&self, node: &NodeInfo) -> bool {
+        let is_alive = node.ready || node.has_answered();
+        node.progress() == Progress::Busy && is_alive && !self.is_overdue(node)
     }
 
     /// How many more nodes may become unavailable.

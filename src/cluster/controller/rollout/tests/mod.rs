@@ -1,3 +1,5 @@
+mod pools;
+
 use super::*;
 use crate::{
     cluster::{NodeReport, node::Cordon},
@@ -73,6 +75,7 @@ fn rollout<'a>(nodes: &'a [&'a NodeInfo], max_unavailable: usize) -> Rollout<'a>
         nodes,
         max_unavailable,
         paused: false,
+        waits_for: None,
         soak_time: Duration::ZERO,
         progress_deadline: Duration::from_secs(600),
         now: at(NOW),
@@ -88,6 +91,19 @@ fn assigned(step: &Step) -> String {
     .join(" ")
 }
 
+/// Lets a node finish what it was assigned.
+fn answer(node: &mut NodeInfo, result: Progress) {
+    let report = node.report.as_mut().unwrap();
+    report.attempted.clone_from(&node.desired);
+    report.failed = result == Progress::Failed;
+    if report.failed {
+        report.state = NodeState::Degraded;
+    } else {
+        report.state = NodeState::Done;
+        report.current.clone_from(&node.desired);
+    }
+}
+
 /// The cells of a table whose columns are separated by `|`.
 fn rows<const N: usize>(table: &str) -> impl Iterator<Item = [&str; N]> {
     let lines = table.lines().filter(|line| !line.starts_with('#'));
@@ -101,7 +117,7 @@ fn rows<const N: usize>(table: &str) -> impl Iterator<Item = [&str; N]> {
 #[test]
 fn who_gets_rendering_2() {
     let mut wrong = Vec::new();
-    for [case, before, remembered, max, expected, phase] in rows(include_str!("cases.txt")) {
+    for [case, before, remembered, max, expected, phase] in rows(include_str!("nodes.txt")) {
         let nodes = nodes(before);
         let nodes = Vec::from_iter(&nodes);
         let step = rollout(&nodes, max.parse().unwrap()).step(memory(remembered));
@@ -204,18 +220,15 @@ fn random_rollouts_keep_their_limits_and_end() {
                 "seed {seed}"
             );
             for node in fleet.iter_mut().filter(|_| random.bool()) {
-                let bad = node.wants("bad");
-                let report = node.report.as_mut().unwrap();
-                report.attempted.clone_from(&node.desired);
-                report.state = if bad {
-                    NodeState::Degraded
-                } else {
-                    NodeState::Done
-                };
-                report.failed = bad;
-                if !bad {
-                    report.current.clone_from(&node.desired);
-                }
+                let fails = node.wants("bad");
+                answer(
+                    node,
+                    if fails {
+                        Progress::Failed
+                    } else {
+                        Progress::Done
+                    },
+                );
             }
         }
         assert!(fleet.iter().all(|node| node.has("4")), "seed {seed}");

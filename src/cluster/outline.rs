@@ -1,0 +1,226 @@
+//! A rendering without its files' contents, and the edits between two renderings.
+
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    hash::{DefaultHasher, Hash, Hasher},
+};
+
+use serde_json::{Value, json};
+
+use crate::{
+    base::{Content, Digest},
+    model::{Body, Rendering},
+};
+
+/// Enough of a rendering to compare it with another, and small enough to keep for every one.
+#[derive(Default)]
+pub struct Outline {
+    /// By their place in the rendering, such as `entries /etc/motd` or `policies units a.service`.
+    parts: BTreeMap<String, Part>,
+}
+
+/// One thing that a rendering asks for: a path, a policy, a patch and so on.
+struct Part {
+    hash: u64,
+    /// The objects that asked for it.
+    objects: BTreeSet<String>,
+}
+
+impl Outline {
+    pub fn new(mut rendering: Rendering) -> Self {
+        let digest = |content: &Content| Content::from(Digest::of(content).short(32));
+        for entry in rendering.entries.values_mut() {
+            if let Body::File { contents, append } = &mut entry.body {
+                *contents = contents.as_ref().map(digest);
+                *append = digest(append);
+            }
+        }
+        // The parts are found in the JSON, so that whatever a rendering comes to hold is among them.
+        let mut parts = BTreeMap::new();
+        if let Value::Object(fields) = json!(rendering) {
+            for (name, value) in fields {
+                if !matches!(name.as_str(), "name" | "role" | "objects") {
+                    add_parts(name, value, &mut parts);
+                }
+            }
+        }
+        Self { parts }
+    }
+}
+
+/// A part is a value that has an `origin`, or one that holds no further values.
+fn add_parts(place: String, value: Value, parts: &mut BTreeMap<String, Part>) {
+    match value {
+        Value::Null => {}
+        Value::Object(fields) if !fields.contains_key("origin") => {
+            for (name, value) in fields {
+                add_parts(format!("{place} {name}"), value, parts);
+            }
+        }
+        // An item's position differs from pool to pool, so its hash stands for its place.
+        Value::Array(items) => {
+            for part in items.into_iter().map(Part::new) {
+                parts.insert(format!("{place} {:x}", part.hash), part);
+            }
+        }
+        value => _ = parts.insert(place, Part::new(value)),
+    }
+}
+
+impl Part {
+    fn new(mut value: Value) -> Self {
+        let mut objects = BTreeSet::new();
+        if let Value::Object(fields) = &mut value {
+            let origin = fields.remove("origin");
+            let overrides = fields.remove("overrides").unwrap_or_default();
+            let names = origin
+                .iter()
+                .chain(overrides.as_array().into_iter().flatten());
+            objects.extend(names.filter_map(Value::as_str).map(str::to_owned));
+        }
+        let mut hasher = DefaultHasher::new();
+        value.hash(&mut hasher);
+        Self {
+            hash: hasher.finish(),
+            objects,
+        }
+    }
+}
+
+/// The parts that differ between renderings, each with what it becomes. `None` is a removal.
+#[derive(Clone, Default)]
+pub struct Edits<'a>(BTreeMap<&'a str, Option<&'a Part>>);
+
+impl<'a> Edits<'a> {
+    pub fn between(from: &'a Outline, to: &'a Outline) -> Self {
+        let mut edits = BTreeMap::new();
+        for place in from.parts.keys().chain(to.parts.keys()) {
+            let new = to.parts.get(place);
+            if !is_same(from.parts.get(place), new) {
+                edits.insert(place.as_str(), new);
+            }
+        }
+        Self(edits)
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.0.is_empty()
+    }
+
+    /// Both must lead to the same rendering.
+    pub fn add(&mut self, more: Self) {
+        self.0.extend(more.0);
+    }
+
+    /// Drops the edits that `other` makes in just the same way.
+    pub fn remove(&mut self, other: &Self) {
+        self.0.retain(|place, part| !other.makes(place, *part));
+    }
+
+    /// Whether some edit is just the same in both.
+    pub fn have_one_in_common(&self, other: &Self) -> bool {
+        self.0.iter().any(|(place, part)| other.makes(place, *part))
+    }
+
+    /// As [`Self::have_one_in_common`], but it is enough that one object has a share in both results. That is so
+    /// when a pool appends its own lines to a file that it inherits.
+    pub fn overlap(&self, other: &Self) -> bool {
+        let shares_an_object = |place: &str, ours: Option<&Part>| match (ours, other.0.get(place)) {
+            (Some(ours), Some(Some(theirs))) => !ours.objects.is_disjoint(&theirs.objects),
+            _ => false,
+        };
+        self.have_one_in_common(other)
+            || self
+                .0
+                .iter()
+                .any(|(place, part)| shares_an_object(place, *part))
+    }
+
+    fn makes(&self, place: &str, part: Option<&Part>) -> bool {
+        self.0.get(place).is_some_and(|ours| is_same(*ours, part))
+    }
+}
+
+fn is_same(one: Option<&Part>, other: Option<&Part>) -> bool {
+    one.map(|part| part.hash) == other.map(|part| part.hash)
+}
+
+#[cfg(test)]
+pub mod tests {
+    use super::*;
+    use crate::{
+        base::HostPath,
+        model::{Action, Entry, Policy},
+    };
+
+    /// Each file is `NAME`, or `NAME=CONTENTS@OBJECT`.
+    pub fn outline<'a>(files: impl IntoIterator<Item = &'a str>) -> Outline {
+        let mut rendering = Rendering::default();
+        for file in files {
+            let (file, object) = file.split_once('@').unwrap_or((file, file));
+            let (name, contents) = file.split_once('=').unwrap_or((file, ""));
+            let body = json!({"file": {"contents": Content::from(contents), "append": ""}});
+            let entry = json!({"body": body, "overwrite": true, "origin": object, "overrides": []});
+            let entry: Entry = serde_json::from_value(entry).unwrap();
+            rendering
+                .entries
+                .insert(HostPath::clean(&format!("/{name}")), entry);
+        }
+        Outline::new(rendering)
+    }
+
+    #[test]
+    fn two_pools_share_an_edit_by_its_result_or_by_its_object() {
+        for (case, one, other, expected) in [
+            ("one object", "> a", "b > a b", true),
+            ("a copy for each role", "> a=1@x", "> a=1@y", true),
+            (
+                "one object, with a different result",
+                "> a=1@x",
+                "> a=2@x",
+                true,
+            ),
+            ("the same removal", "a >", "a b > b", true),
+            (
+                "the same path, for each its own",
+                "> a=1@x",
+                "> a=2@y",
+                false,
+            ),
+            ("other paths", "> a", "> b", false),
+            ("one has it already", "> a", "a > a b", false),
+            ("a renamed object is no edit", "a@x > a@y", "> a@y", false),
+        ] {
+            let outlines = |text: &str| {
+                Vec::from_iter(
+                    text.split('>')
+                        .map(|files| outline(files.split_whitespace())),
+                )
+            };
+            let one = outlines(one);
+            let other = outlines(other);
+            let one = Edits::between(&one[0], &one[1]);
+            let other = Edits::between(&other[0], &other[1]);
+            assert_eq!(one.overlap(&other), expected, "{case}");
+            assert_eq!(other.overlap(&one), expected, "{case}");
+        }
+    }
+
+    #[test]
+    fn each_policy_is_a_part_of_its_own() {
+        let with_policies = |units: &[&str]| {
+            let mut rendering = Rendering::default();
+            for unit in units {
+                let policy = Policy {
+                    actions: vec![Action::Reboot],
+                    origin: "cluster".to_owned().into(),
+                };
+                rendering.policies.units.insert(unit.to_string(), policy);
+            }
+            Outline::new(rendering)
+        };
+        let [none, a, b, both] = [&[][..], &["a"], &["b"], &["a", "b"]].map(with_policies);
+        assert!(Edits::between(&none, &a).overlap(&Edits::between(&b, &both)));
+        assert!(!Edits::between(&none, &a).overlap(&Edits::between(&a, &both)));
+    }
+}
