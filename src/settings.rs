@@ -13,6 +13,8 @@ pub const FOLDER: &str = "/etc/mcfgd";
 pub const FILE: &str = "/etc/mcfgd/config.yaml";
 pub const MANIFESTS: &str = "/etc/mcfgd/manifests";
 pub const STATE: &str = "/var/lib/mcfgd";
+/// For what need not outlive a boot.
+pub const RUNTIME: &str = "/run/mcfgd";
 pub const OWN_UNIT: &str = "mcfgd.service";
 
 const LONGEST_WAIT: Duration = Duration::from_secs(24 * 3600);
@@ -23,12 +25,20 @@ pub enum Source {
     Cluster,
 }
 
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum LogLevel {
+    Info,
+    Debug,
+}
+
 #[derive(Clone, Debug)]
 pub struct Settings {
     pub role: Option<String>,
     pub source: Source,
     /// In place of the kubelet's own.
     pub kubeconfig: Option<HostPath>,
+    /// In place of the name in the kubelet's credentials.
+    pub node_name: Option<String>,
     pub settle_time: Duration,
     pub start_timeout: Duration,
     /// `drift: repair`, as against `report`.
@@ -36,6 +46,7 @@ pub struct Settings {
     pub unattended_disruption: bool,
     pub history_limit: usize,
     pub metrics_address: Option<SocketAddr>,
+    pub log_level: LogLevel,
     pub kubelet: Rules,
 }
 
@@ -45,12 +56,14 @@ impl Default for Settings {
             role: None,
             source: Source::Directory,
             kubeconfig: None,
+            node_name: None,
             settle_time: Duration::from_secs(10),
             start_timeout: Duration::from_secs(90),
             repairs_drift: true,
             unattended_disruption: false,
             history_limit: 20,
             metrics_address: None,
+            log_level: LogLevel::Info,
             kubelet: Rules::default(),
         }
     }
@@ -118,6 +131,17 @@ impl Settings {
         set!("kubeconfig", self.kubeconfig, |field| checked(
             &field, path, found
         ));
+        let name = |text: &str| {
+            manifest::valid_name(text)
+                .map(|()| text.to_owned())
+                .map_err(str::to_owned)
+        };
+        set!("nodeName", self.node_name, |field| checked(
+            &field, name, found
+        ));
+        let levels = [("info", LogLevel::Info), ("debug", LogLevel::Debug)];
+        set!("logLevel", self.log_level, |field| field
+            .one_of(&levels, found));
         set!("settleTime", self.settle_time, |field| wait(
             &field,
             Duration::ZERO,

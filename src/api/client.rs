@@ -1,74 +1,48 @@
-//! Requests that always end, and errors that say what was tried.
+//! Requests that always end.
 
-use std::{error::Error, path::Path, time::Duration};
+use std::{
+    path::{Path, PathBuf},
+    sync::{
+        Arc,
+        atomic::{AtomicBool, Ordering},
+    },
+    time::Duration,
+};
 
+use jiff::{SignedDuration, Timestamp};
 use kube::{
     api::{GetParams, ListParams, Patch, PatchParams, PostParams},
-    config::{KubeConfigOptions, Kubeconfig, KubeconfigError},
-    core::{Request, Status},
+    config::Kubeconfig,
+    core::Request,
 };
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
-use super::object::List;
-use crate::base::text::printable;
+use super::{
+    error::{ApiError, root_cause},
+    kubeconfig,
+    object::List,
+    plugin,
+};
+use crate::host::facts::FileVersion;
 
 /// Short, so that a server that is away delays a node's own work only a little.
 const TIMEOUT: Duration = Duration::from_secs(5);
 const FIELD_MANAGER: &str = "mcfgd";
 
-#[derive(Clone, Debug, thiserror::Error)]
-#[error("cannot {tried}: {}", printable(.cause))]
-pub struct ApiError {
-    tried: String,
-    cause: String,
-    /// The server's refusal, if it answered.
-    status: Option<Box<Status>>,
+/// A credential is renewed this long before it expires, so that no request is sent with one that just has.
+const RENEWAL_MARGIN: SignedDuration = SignedDuration::from_secs(10);
+
+/// What tells that a client's credentials are no longer good.
+#[derive(Default)]
+struct Validity {
+    files: Vec<(PathBuf, Option<FileVersion>)>,
+    expires: Option<Timestamp>,
+    was_refused: AtomicBool,
 }
 
-impl ApiError {
-    pub fn new(tried: &str, cause: impl Into<String>) -> Self {
-        Self {
-            tried: tried.to_owned(),
-            cause: cause.into(),
-            status: None,
-        }
-    }
-
-    pub fn cause(&self) -> &str {
-        &self.cause
-    }
-
-    pub fn status(&self) -> Option<&Status> {
-        self.status.as_deref()
-    }
-
-    /// The API server's own word that the object is missing. A proxy's 404, or one for a path that is not served,
-    /// names no object.
-    pub fn is_not_found(&self) -> bool {
-        let names_one = |status: &Status| {
-            status
-                .details
-                .as_ref()
-                .is_some_and(|details| !details.name.is_empty())
-        };
-        self.status().is_some_and(|status| {
-            status.code == 404 && status.reason == "NotFound" && names_one(status)
-        })
-    }
-
-    /// The object changed since it was read, or exists already.
-    pub fn is_conflict(&self) -> bool {
-        self.status().is_some_and(|status| status.code == 409)
-    }
-}
-
-/// The innermost error, which is the one that says "connection refused".
-fn root_cause(mut error: &dyn Error) -> String {
-    while let Some(source) = error.source() {
-        error = source;
-    }
-    error.to_string()
+fn version_of(path: &Path) -> Option<FileVersion> {
+    FileVersion::of(path).ok()
 }
 
 fn post() -> PostParams {
@@ -84,38 +58,44 @@ pub struct Client {
     pub(super) inner: kube::Client,
     server: String,
     timeout: Duration,
+    validity: Arc<Validity>,
 }
 
 impl Client {
-    /// Reads the kubeconfig and the certificates that it names. Nothing is sent yet.
-    pub async fn connect(kubeconfig: &Path) -> Result<Self, ApiError> {
+    /// Reads the kubeconfig and the certificates that it names, and runs its plugin. Nothing is sent yet.
+    pub async fn connect(path: &Path) -> Result<Self, ApiError> {
+        let unusable =
+            |cause| ApiError::new(&format!("use the kubeconfig {}", path.display()), cause);
+        // Each version is taken before its file is read, so that a rotation in between is noticed.
+        let mut files = vec![(path.to_owned(), version_of(path))];
+        let mut loaded = kubeconfig::load(Kubeconfig::read_from(path)).map_err(unusable)?;
+        files.extend(
+            loaded
+                .files
+                .iter()
+                .map(|file| (file.clone(), version_of(file))),
+        );
+        let expires = plugin::resolve(&mut loaded).await.map_err(unusable)?;
         Self::new(
-            &format!("use the kubeconfig {}", kubeconfig.display()),
-            Kubeconfig::read_from(kubeconfig),
+            loaded.config,
+            Validity {
+                files,
+                expires,
+                ..Validity::default()
+            },
         )
-        .await
+        .map_err(unusable)
     }
 
-    /// With the kubeconfig that kubectl would use.
+    /// With the kubeconfig that kubectl would use. Its plugin may ask the user to log in, so it has no deadline.
     pub async fn connect_as_user() -> Result<Self, ApiError> {
-        Self::new(
-            "use the kubeconfig of $KUBECONFIG or ~/.kube/config",
-            Kubeconfig::read(),
-        )
-        .await
+        let unusable =
+            |cause| ApiError::new("use the kubeconfig of $KUBECONFIG or ~/.kube/config", cause);
+        let loaded = kubeconfig::load(Kubeconfig::read()).map_err(unusable)?;
+        Self::new(loaded.config, Validity::default()).map_err(unusable)
     }
 
-    async fn new(tried: &str, file: Result<Kubeconfig, KubeconfigError>) -> Result<Self, ApiError> {
-        let unusable = |error| match error {
-            // The parser quotes the lines around a fault, and they may hold a key.
-            KubeconfigError::Parse(_) => ApiError::new(tried, "it is not a valid kubeconfig"),
-            KubeconfigError::ReadConfig(cause, _) => ApiError::new(tried, cause.to_string()),
-            error => ApiError::new(tried, format!("{error} ({})", root_cause(&error))),
-        };
-        let file = file.map_err(unusable)?;
-        let mut config = kube::Config::from_custom_kubeconfig(file, &KubeConfigOptions::default())
-            .await
-            .map_err(unusable)?;
+    fn new(mut config: kube::Config, validity: Validity) -> Result<Self, String> {
         // Callers retry. The library would sit on the 429 with which a budget refuses an eviction.
         config.default_retry = false;
         config.connect_timeout = Some(TIMEOUT);
@@ -124,13 +104,27 @@ impl Client {
             .to_string()
             .trim_end_matches('/')
             .to_owned();
-        let inner = kube::Client::try_from(config)
-            .map_err(|error| ApiError::new(tried, error.to_string()))?;
+        let inner = kube::Client::try_from(config).map_err(|error| error.to_string())?;
         Ok(Self {
             inner,
             server,
             timeout: TIMEOUT,
+            validity: Arc::new(validity),
         })
+    }
+
+    /// False once it is time to connect anew.
+    pub fn has_valid_credentials(&self) -> bool {
+        let Validity {
+            files,
+            expires,
+            was_refused,
+        } = &*self.validity;
+        !was_refused.load(Ordering::Relaxed)
+            && expires.is_none_or(|expires| Timestamp::now() + RENEWAL_MARGIN < expires)
+            && files
+                .iter()
+                .all(|(path, version)| version_of(path) == *version)
     }
 
     /// For answers that are large, or that the server is slow to give.
@@ -285,6 +279,9 @@ impl Client {
     pub(super) fn failure(&self, tried: &str, error: kube::Error) -> ApiError {
         match error {
             kube::Error::Api(status) => {
+                if status.code == 401 {
+                    self.validity.was_refused.store(true, Ordering::Relaxed);
+                }
                 // Only the API server's own refusals have details, and a proxy's text may say nothing by itself.
                 let cause = match status.code {
                     404 | 502.. if status.details.is_none() => {
@@ -295,11 +292,7 @@ impl Client {
                     }
                     _ => status.message.clone(),
                 };
-                ApiError {
-                    tried: tried.to_owned(),
-                    cause,
-                    status: Some(status),
-                }
+                ApiError::refused(tried, cause, status)
             }
             error => ApiError::new(tried, format!("{}: {}", self.server, root_cause(&error))),
         }
@@ -327,6 +320,7 @@ mod tests {
             inner: config.try_into().unwrap(),
             server: "server".to_owned(),
             timeout: TIMEOUT,
+            validity: Arc::default(),
         };
         let serve = async {
             let mut lines = BufReader::new(listener.accept().await.unwrap().0).lines();

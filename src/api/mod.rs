@@ -3,14 +3,21 @@
 //! Objects are read into small types that hold only the fields in use, which keeps the memory and the binary small.
 
 mod client;
+mod connection;
 mod drain;
+mod error;
 mod event;
+mod kubeconfig;
 mod node;
 mod object;
+mod plugin;
+mod proxy;
 mod watch;
 
-pub use client::{ApiError, Client};
+pub use client::Client;
+pub use connection::{Connection, Identity};
 pub use drain::{Blocker, DrainMemory, DrainStep};
-pub use node::{CORDONED, NODES, NodeApi};
+pub use error::ApiError;
+pub use node::{CORDONED, DESIRED, NODES, NodeApi};
 pub use object::{Metadata, Node, Versioned, is_older};
 pub use watch::{Change, Query};

@@ -1,19 +1,21 @@
 //! A node's view of itself: its Node, its Lease and its pods.
 
-use std::path::Path;
-
+use jiff::Timestamp;
 use kube::api::ListParams;
 use serde::de::IgnoredAny;
 use serde_json::{Value, json};
 
 use super::{
-    ApiError, Client,
+    client::Client,
+    error::ApiError,
     object::{Node, Pod},
 };
 
 pub const NODES: &str = "/api/v1/nodes";
 /// On a Node whose cordon mcfgd made. It is set and removed together with the cordon.
 pub const CORDONED: &str = "machineconfiguration.alauda.io/cordoned";
+/// The rendering that the controller has assigned to a Node.
+pub const DESIRED: &str = "machineconfiguration.alauda.io/desiredConfig";
 /// A kubelet updates its Node seldom, so a conflict does not come this often in a row.
 const CORDON_ATTEMPTS: usize = 5;
 
@@ -31,33 +33,47 @@ pub struct MirrorPod {
     pub config_hash: String,
 }
 
+/// The name of this machine's Node.
+#[derive(Clone)]
+pub enum Name {
+    Known(String),
+    /// The hostname, with nothing to say that the kubelet uses it.
+    Guess(String),
+}
+
+impl Name {
+    pub fn as_str(&self) -> &str {
+        match self {
+            Self::Known(name) | Self::Guess(name) => name,
+        }
+    }
+}
+
 #[derive(Clone)]
 pub struct NodeApi {
     pub client: Client,
-    name: String,
+    pub(super) name: Name,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Scheduling {
+    Cordoned,
+    Open,
 }
 
 impl NodeApi {
-    /// Sends nothing. Connect anew for each piece of work, and a rotated client certificate is picked up.
-    pub async fn connect(
-        kubeconfig: &Path,
-        name_override: Option<&str>,
-        hostname: &str,
-    ) -> Result<Self, ApiError> {
-        // The kubelet trims and lowers its --hostname-override too.
-        let name = name_override
-            .filter(|name| !name.is_empty())
-            .unwrap_or(hostname)
-            .trim()
-            .to_lowercase();
-        Ok(Self {
-            client: Client::connect(kubeconfig).await?,
-            name,
-        })
+    pub(super) fn new(client: Client, name: Name) -> Self {
+        Self { client, name }
     }
 
     pub fn name(&self) -> &str {
-        &self.name
+        self.name.as_str()
+    }
+
+    /// The rendering that the Node is assigned at this moment.
+    pub async fn desired_config(&self) -> Result<Option<String>, ApiError> {
+        let node = self.read().await?;
+        Ok(node.and_then(|node| node.metadata.annotation(DESIRED).map(str::to_owned)))
     }
 
     /// `None` if there is no such Node.
@@ -68,33 +84,28 @@ impl NodeApi {
         }))
     }
 
-    /// When the kubelet last renewed its Lease, by its own clock: only a change means something.
-    pub async fn lease_renewed(&self) -> Result<Option<String>, ApiError> {
+    /// When the kubelet last renewed its Lease, by its own clock.
+    pub async fn lease_renewed(&self) -> Result<Option<Timestamp>, ApiError> {
         let leases = "/apis/coordination.k8s.io/v1/namespaces/kube-node-lease/leases";
         let lease = self
             .client
             .get::<Value>(
-                &format!("read the Lease of {}", self.name),
+                &format!("read the Lease of {}", self.name()),
                 leases,
-                &self.name,
+                self.name(),
             )
             .await?;
-        Ok(lease.and_then(|lease| {
-            lease
-                .pointer("/spec/renewTime")?
-                .as_str()
-                .map(str::to_owned)
-        }))
+        Ok(lease.and_then(|lease| lease.pointer("/spec/renewTime")?.as_str()?.parse().ok()))
     }
 
     /// A cordon that is there already stays its maker's. Returns whether the node was open to pods until now.
     pub(super) async fn cordon(&self) -> Result<bool, ApiError> {
-        self.set_cordon(true).await
+        self.set_scheduling(Scheduling::Cordoned).await
     }
 
     /// Undoes only mcfgd's own cordon.
     pub async fn uncordon(&self) -> Result<(), ApiError> {
-        self.set_cordon(false).await.map(|_| ())
+        self.set_scheduling(Scheduling::Open).await.map(|_| ())
     }
 
     pub async fn mirror_pod(
@@ -103,7 +114,7 @@ impl NodeApi {
         static_pod_name: &str,
     ) -> Result<Option<MirrorPod>, ApiError> {
         // Asking for a pod that does not exist is forbidden to a node; a list of its own pods is not.
-        let name = format!("{static_pod_name}-{}", self.name);
+        let name = format!("{static_pod_name}-{}", self.name());
         let pods = self.pods().await?;
         let pod = pods
             .iter()
@@ -121,16 +132,16 @@ impl NodeApi {
     pub async fn event(&self, warning: bool, reason: &str, message: &str) -> Result<(), ApiError> {
         // As in the kubelet's events, the name stands for the UID; `kubectl describe node` looks for that.
         let subject =
-            json!({"apiVersion": "v1", "kind": "Node", "name": self.name, "uid": self.name});
+            json!({"apiVersion": "v1", "kind": "Node", "name": self.name(), "uid": self.name()});
         self.client.event(subject, warning, reason, message).await
     }
 
     pub(super) async fn pods(&self) -> Result<Vec<Pod>, ApiError> {
-        let params = ListParams::default().fields(&format!("spec.nodeName={}", self.name));
+        let params = ListParams::default().fields(&format!("spec.nodeName={}", self.name()));
         Ok(self
             .client
             .list(
-                &format!("list the pods of {}", self.name),
+                &format!("list the pods of {}", self.name()),
                 "/api/v1/pods",
                 &params,
             )
@@ -140,29 +151,31 @@ impl NodeApi {
 
     async fn read(&self) -> Result<Option<Node>, ApiError> {
         self.client
-            .get(&format!("read the Node {}", self.name), NODES, &self.name)
+            .get(
+                &format!("read the Node {}", self.name()),
+                NODES,
+                self.name(),
+            )
             .await
     }
 
     /// Returns whether that changed the Node.
-    async fn set_cordon(&self, wanted: bool) -> Result<bool, ApiError> {
-        let tried = format!(
-            "{} the Node {}",
-            if wanted { "cordon" } else { "uncordon" },
-            self.name
-        );
+    async fn set_scheduling(&self, wanted: Scheduling) -> Result<bool, ApiError> {
+        let tried = match wanted {
+            Scheduling::Cordoned => format!("cordon the Node {}", self.name()),
+            Scheduling::Open => format!("uncordon the Node {}", self.name()),
+        };
         for _ in 0..CORDON_ATTEMPTS {
             let Some(node) = self.read().await? else {
-                return if wanted {
-                    Err(ApiError::new(&tried, "there is no such Node"))
-                } else {
-                    Ok(false)
+                return match wanted {
+                    Scheduling::Cordoned => Err(ApiError::new(&tried, "there is no such Node")),
+                    Scheduling::Open => Ok(false),
                 };
             };
             let Some(patch) = cordon_patch(&node, wanted) else {
                 return Ok(false);
             };
-            match self.client.patch(&tried, NODES, &self.name, &patch).await {
+            match self.client.patch(&tried, NODES, self.name(), &patch).await {
                 Err(error) if error.is_conflict() || error.is_not_found() => {}
                 result => return result.map(|IgnoredAny| true),
             }
@@ -172,8 +185,9 @@ impl NodeApi {
 }
 
 /// The version makes the patch fail if a person cordons the node between the read and the write.
-fn cordon_patch(node: &Node, wanted: bool) -> Option<Value> {
-    let needed = if wanted {
+fn cordon_patch(node: &Node, wanted: Scheduling) -> Option<Value> {
+    let cordons = wanted == Scheduling::Cordoned;
+    let needed = if cordons {
         !node.spec.unschedulable
     } else {
         node.metadata.annotation(CORDONED).is_some()
@@ -182,18 +196,18 @@ fn cordon_patch(node: &Node, wanted: bool) -> Option<Value> {
         json!({
             "metadata": {
                 "resourceVersion": node.metadata.resource_version,
-                "annotations": {CORDONED: wanted.then_some("true")},
+                "annotations": {CORDONED: cordons.then_some("true")},
             },
-            "spec": {"unschedulable": wanted.then_some(true)},
+            "spec": {"unschedulable": cordons.then_some(true)},
         })
     })
 }
 
 #[cfg(test)]
 mod tests {
-    use super::*;
+    use super::{Scheduling::*, *};
 
-    fn after(mut node: Value, steps: &[bool]) -> Value {
+    fn after(mut node: Value, steps: &[Scheduling]) -> Value {
         for wanted in steps {
             if let Some(patch) =
                 cordon_patch(&serde_json::from_value(node.clone()).unwrap(), *wanted)
@@ -209,12 +223,12 @@ mod tests {
         let node =
             |spec| json!({"metadata": {"resourceVersion": "7", "annotations": {}}, "spec": spec});
         assert_eq!(
-            after(node(json!({})), &[true])["spec"]["unschedulable"],
+            after(node(json!({})), &[Cordoned])["spec"]["unschedulable"],
             true
         );
         for spec in [json!({}), json!({"unschedulable": true})] {
             assert_eq!(
-                after(node(spec.clone()), &[true, true, false, false]),
+                after(node(spec.clone()), &[Cordoned, Cordoned, Open, Open]),
                 node(spec)
             );
         }

@@ -12,7 +12,7 @@ use super::{
 };
 use crate::{
     reconcile::{self, Edit, Event, Goal, Outcome, Report, Request},
-    store::{Ending, RecordKind},
+    store::RecordKind,
 };
 
 const DRAIN_PASS: Duration = Duration::from_secs(1);
@@ -64,7 +64,8 @@ pub async fn reset(shown: Shown, global: &Global) -> Result<Exit, Error> {
 }
 
 async fn change(mut request: Request<'_>, shown: Shown, global: &Global) -> Result<Exit, Error> {
-    let (json, planned) = (global.json(), RefCell::new(String::new()));
+    let json = global.json();
+    let planned = RefCell::new(String::new());
     let node = global.node_with(move |event| match event {
         // A drain plans again at every pass.
         Event::Planned { plan, .. }
@@ -139,20 +140,17 @@ fn conclude(report: &Report, shown: Shown, global: &Global) -> Exit {
             shown,
             outcome,
         );
-        let passed = record
-            .as_ref()
-            .is_some_and(|record| record.result == Ending::Applied);
-        let verified = report.verified && (passed || *outcome == Outcome::Unchanged);
-        let revision = record.as_ref().and_then(|record| record.number());
-        (result["revision"], result["verified"], result["reason"]) =
-            (json!(revision), json!(verified), json!(reason));
-        (result["log"], result["notes"]) = (json!(log), json!(report.notes));
+        result["revision"] = json!(record.as_ref().and_then(|record| record.number()));
+        result["verified"] = json!(report.is_verified());
+        result["reason"] = json!(reason);
+        result["log"] = json!(log);
+        result["notes"] = json!(report.notes);
         print::json(&result);
     } else {
         describe(report, &reason);
     }
     match outcome {
-        Outcome::Unchanged | Outcome::Applied | Outcome::Rebooting | Outcome::Held => Exit::Done,
+        Outcome::Unchanged | Outcome::Applied | Outcome::Rebooting | Outcome::Waiting => Exit::Done,
         Outcome::Refused | Outcome::Draining | Outcome::Superseded => Exit::Refused,
         Outcome::RolledBack => Exit::RolledBack,
         Outcome::Failed => Exit::NeedsAPerson,
@@ -174,7 +172,7 @@ fn describe(report: &Report, reason: &str) {
             return print::refusal(&report.diagnostics, " Nothing was changed.");
         }
         Outcome::Unchanged => page.line("Nothing to do."),
-        Outcome::Held => {
+        Outcome::Waiting => {
             page.line("Nothing to do: the cluster has assigned no rendering to this node yet.")
         }
         Outcome::Applied if reason.is_empty() => {
@@ -202,7 +200,7 @@ fn describe(report: &Report, reason: &str) {
         ),
     };
     match record
-        .filter(|record| record.held())
+        .filter(|record| record.was_applied())
         .map(|record| record.kind)
     {
         Some(RecordKind::Reset) => {

@@ -22,12 +22,16 @@ pub struct Arguments {
 
 pub async fn run(arguments: &Arguments) -> Result<Exit, Error> {
     let mut found = Diagnostics::default();
-    let rules = own_settings(&mut found).kubelet;
+    let Settings {
+        kubelet: rules,
+        log_level,
+        ..
+    } = own_settings(&mut found);
     print::diagnostics(&found);
     if found.has_errors() {
         return Ok(Exit::Refused);
     }
-    daemon::service::start_logging();
+    daemon::log::start(log_level);
     let listen = |kind| {
         signal(kind).map_err(|cause: io::Error| Diagnostic::error(format!("cannot start: {cause}")))
     };

@@ -20,7 +20,7 @@ pub enum Error {
 impl Error {
     pub fn exit(&self) -> Exit {
         match self {
-            Self::Host(fault) if fault.needs_a_person => Exit::NeedsAPerson,
+            Self::Host(fault) if fault.needs_a_person() => Exit::NeedsAPerson,
             _ => Exit::Refused,
         }
     }
@@ -28,7 +28,7 @@ impl Error {
     pub fn into_diagnostic(self) -> Diagnostic {
         match self {
             Self::Input(diagnostic) => diagnostic,
-            Self::Host(fault) => fault.diagnostic,
+            Self::Host(fault) => fault.describe(),
         }
     }
 }

@@ -106,7 +106,7 @@ fn describe(page: &mut Page, record: &Record, current: Option<u64>) {
         "{number:>3}  {:.0}  {}, {}{mark}",
         record.time, record.kind, record.result
     );
-    page.lead(if record.held() { BOLD } else { BAD }, &title, "");
+    page.lead(if record.was_applied() { BOLD } else { BAD }, &title, "");
     let more = record.path_count.saturating_sub(record.paths.len());
     let facts = [
         ("config", record.config.clone()),

@@ -33,16 +33,16 @@ pub enum Command {
     },
 }
 
-pub fn run(command: &Command, global: &Global) -> Result<Exit, Error> {
+pub async fn run(command: &Command, global: &Global) -> Result<Exit, Error> {
     let node = global.node()?;
     let disk = Snapshot::new(&node.root);
     let view = View {
         tree: &disk,
         kubelet: &kubelet::inspect(&disk),
     };
-    let facts = || {
+    let facts = async || {
         if node.root.is_live() {
-            facts::for_kubelet(view.kubelet)
+            facts::for_kubelet(view.kubelet).await
         } else {
             Facts::default()
         }
@@ -50,11 +50,12 @@ pub fn run(command: &Command, global: &Global) -> Result<Exit, Error> {
     let mut found = Diagnostics::default();
     let yaml = match command {
         Command::Show { keys } => {
-            let glance = reconcile::glance(&node)?;
-            found.extend(glance.unread.map(|fault| {
+            let overview = reconcile::overview(&node);
+            found.extend(overview.unread.map(|fault| {
                 Diagnostic::warning(format!("objects are not named: {}", fault.message))
             }));
-            let shown = Shown::new(view, &glance.managed, &facts(), &mut found)?.only(keys)?;
+            let shown =
+                Shown::new(view, &overview.managed, &facts().await, &mut found)?.only(keys)?;
             print::unquoted(&found);
             if global.json() {
                 print::json(&shown)
@@ -69,11 +70,11 @@ pub fn run(command: &Command, global: &Global) -> Result<Exit, Error> {
             &role(&node, &mut found)?,
             view,
             &node.settings.kubelet,
-            &facts(),
+            &facts().await,
             &mut found,
         ),
     };
-    found.extend(node.settings_faults.clone());
+    found.extend(node.settings_errors.clone());
     print::manifests(&yaml, &found, global)
 }
 

@@ -127,7 +127,7 @@ async fn dispatch(command: Command, global: &Global) -> Result<Exit, Error> {
         Command::Pause => pause::pause(global).await,
         Command::Resume => pause::resume(global).await,
         Command::Reset(shown) => apply::reset(shown, global).await,
-        Command::Kubelet(command) => kubelet::run(&command, global),
+        Command::Kubelet(command) => kubelet::run(&command, global).await,
         Command::New(arguments) => new::run(&arguments, global),
         Command::Run => serve::run(global).await,
         Command::Boot => serve::boot(global).await,

@@ -88,7 +88,7 @@ impl Arguments {
 
 pub fn run(arguments: &Arguments, global: &Global) -> Result<Exit, Error> {
     let node = global.node()?;
-    let (mut files, mut found) = (Vec::new(), node.settings_faults.clone());
+    let (mut files, mut found) = (Vec::new(), node.settings_errors.clone());
     for (at, (path, file)) in arguments.files.iter().enumerate() {
         let is_stdin = |file: &PathBuf| file.as_os_str() == "-";
         let metadata = file.metadata().ok().filter(|_| !is_stdin(file));
@@ -139,16 +139,16 @@ pub fn run(arguments: &Arguments, global: &Global) -> Result<Exit, Error> {
 
 /// The role that generated objects are labelled with.
 pub fn role(node: &Node, found: &mut Diagnostics) -> Result<String, Error> {
-    let glance = reconcile::glance(node)?;
-    if let Some(fault) = glance
+    let overview = reconcile::overview(node);
+    if let Some(fault) = overview
         .unread
         .filter(|_| node.role.is_none() && node.settings.role.is_none())
     {
         let warning = Diagnostic::warning(format!(
             "the role `{}` is a guess: {}",
-            glance.role, fault.message
+            overview.role, fault.message
         ));
         found.push(warning.help("give --role, or run as root"));
     }
-    Ok(glance.role)
+    Ok(overview.role)
 }

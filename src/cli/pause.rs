@@ -1,6 +1,6 @@
 //! `pause` and `resume`.
 
-use serde_json::json;
+use serde_json::{Value, json};
 
 use super::{Error, Exit, Global, print};
 use crate::reconcile;
@@ -12,7 +12,11 @@ pub async fn pause(global: &Global) -> Result<Exit, Error> {
     } else {
         "Paused already."
     };
-    Ok(tell(global, true, changed, said))
+    Ok(tell(
+        global,
+        json!({ "paused": true, "changed": changed }),
+        said,
+    ))
 }
 
 pub async fn resume(global: &Global) -> Result<Exit, Error> {
@@ -22,12 +26,16 @@ pub async fn resume(global: &Global) -> Result<Exit, Error> {
     } else {
         "Neither paused nor held."
     };
-    Ok(tell(global, false, changed, said))
+    Ok(tell(
+        global,
+        json!({ "paused": false, "changed": changed }),
+        said,
+    ))
 }
 
-fn tell(global: &Global, paused: bool, changed: bool, said: &str) -> Exit {
+fn tell(global: &Global, result: Value, said: &str) -> Exit {
     if global.json() {
-        print::json(&json!({ "paused": paused, "changed": changed }));
+        print::json(&result);
     } else {
         print::out(&format!("{said}\n"));
     }

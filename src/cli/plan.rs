@@ -51,12 +51,7 @@ pub async fn run(arguments: &Arguments, global: &Global) -> Result<Exit, Error> 
         diagnostics,
     } = match arguments.request() {
         Ok(request) => reconcile::preview(&global.node()?, &request).await?,
-        Err(diagnostics) => Preview {
-            changes: false,
-            plan: None,
-            skipped: Vec::new(),
-            diagnostics,
-        },
+        Err(diagnostics) => Preview::refused(diagnostics),
     };
     print::diagnostics(&diagnostics);
     plan.iter()

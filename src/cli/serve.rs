@@ -4,7 +4,6 @@ use super::{Error, Exit, Global, print};
 use crate::{daemon, reconcile};
 
 pub async fn run(global: &Global) -> Result<Exit, Error> {
-    daemon::service::start_logging();
     daemon::run(global.root.as_deref(), global.role.clone()).await?;
     Ok(Exit::Done)
 }

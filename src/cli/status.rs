@@ -12,7 +12,7 @@ use crate::{
 
 pub async fn run(global: &Global) -> Result<Exit, Error> {
     let status = match reconcile::status(&global.node()?).await {
-        Err(fault) if fault.needs_a_person => Status::unknown(fault.diagnostic),
+        Err(fault) if fault.needs_a_person() => Status::unknown(fault.describe()),
         other => other?,
     };
     print::unquoted(&status.diagnostics);

@@ -1,6 +1,6 @@
 //! A node's side of cluster mode: learn which rendering it should have, and say how it stands.
 
-use std::{convert::Infallible, path::PathBuf, time::Duration};
+use std::{convert::Infallible, sync::Arc, time::Duration};
 
 use futures_util::StreamExt;
 use tokio::{
@@ -10,14 +10,14 @@ use tokio::{
 };
 
 use super::{
-    annotations::{self, DESIRED, NodeReport},
+    annotations::{self, DESIRED},
     backoff::Backoff,
     rendered,
 };
 use crate::{
-    api::{ApiError, Change, Metadata, NODES, Node, NodeApi, Query, is_older},
+    api::{ApiError, Change, Connection, Metadata, NODES, Node, NodeApi, Query, is_older},
     base::Diagnostics,
-    model::{NodeState, Rendering},
+    model::{NodeReport, NodeState, Rendering},
 };
 
 const FLUSH_TIMEOUT: Duration = Duration::from_secs(3);
@@ -49,14 +49,12 @@ pub struct Agent {
 
 impl Agent {
     /// Call it inside the runtime.
-    pub fn new(kubeconfig: PathBuf, name_override: Option<String>, hostname: String) -> Self {
+    pub fn new(connection: Arc<Connection>) -> Self {
         let (assign, assignment) = watch::channel(None);
         let (report, reports) = watch::channel(None);
         let (publish, published) = watch::channel(None);
         let task = Task {
-            kubeconfig,
-            name_override,
-            hostname,
+            connection,
             assignment: assign,
             reports,
             published: publish,
@@ -122,9 +120,7 @@ fn replace<T: PartialEq>(channel: &watch::Sender<T>, value: T) {
 }
 
 struct Task {
-    kubeconfig: PathBuf,
-    name_override: Option<String>,
-    hostname: String,
+    connection: Arc<Connection>,
     assignment: watch::Sender<Option<Assignment>>,
     reports: watch::Receiver<Option<NodeReport>>,
     /// The report that the Node is known to hold.
@@ -149,15 +145,9 @@ impl Task {
         }
     }
 
-    /// One connection's life. The kubeconfig and the certificate that it names are read anew for each.
+    /// One watch's life.
     async fn session(&mut self) -> Result<Infallible, ApiError> {
-        let api = NodeApi::connect(
-            &self.kubeconfig,
-            self.name_override.as_deref(),
-            &self.hostname,
-        )
-        .await;
-        let api = api.inspect_err(|error| self.unreachable(error))?;
+        let api = self.api().await?;
         let query = Query {
             what: format!("the Node {}", api.name()),
             collection: NODES.to_owned(),
@@ -171,6 +161,8 @@ impl Task {
             .await;
         let mut changes = changes.inspect_err(|error| self.unreachable(error))?;
         loop {
+            // Anew, as the credentials may have been rotated since the watch began.
+            let api = self.api().await?;
             // The report goes first, so that it gets out even while the rendering cannot be had.
             let published = self.publish(&api, &mut node).await;
             let assignment = self
@@ -192,6 +184,13 @@ impl Task {
                 Ok(()) = self.reports.changed() => {}
             }
         }
+    }
+
+    async fn api(&self) -> Result<NodeApi, ApiError> {
+        self.connection
+            .api()
+            .await
+            .inspect_err(|error| self.unreachable(error))
     }
 
     fn unreachable(&self, error: &ApiError) {

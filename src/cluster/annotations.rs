@@ -2,39 +2,26 @@
 
 use serde_json::{Value, json};
 
+pub use crate::{api::DESIRED, model::NodeReport};
 use crate::{
     api::Metadata,
     base::text::{printable, shorten},
-    model::NodeState,
 };
 
-// The controller writes these two.
-pub const DESIRED: &str = "machineconfiguration.alauda.io/desiredConfig";
+/// The controller writes this together with `DESIRED`.
 pub const ASSIGNED_AT: &str = "machineconfiguration.alauda.io/assignedAt";
 
 const CURRENT: &str = "machineconfiguration.alauda.io/currentConfig";
 const ATTEMPTED: &str = "machineconfiguration.alauda.io/attemptedConfig";
 const STATE: &str = "machineconfiguration.alauda.io/state";
 const VERIFIED: &str = "machineconfiguration.alauda.io/verified";
+const PASSED: &str = "machineconfiguration.alauda.io/passed";
 const FAILED: &str = "machineconfiguration.alauda.io/failed";
 const REASON: &str = "machineconfiguration.alauda.io/reason";
 
 /// Every watcher of Nodes gets the reason, and the controller keeps one for each node.
 const LONGEST_REASON: usize = 1024;
 const LONGEST_NAME: usize = 253;
-
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct NodeReport {
-    pub current: Option<String>,
-    /// The rendering that `state` and `reason` speak of.
-    pub attempted: Option<String>,
-    pub state: NodeState,
-    /// False if something that was to be verified could not be.
-    pub verified: bool,
-    /// Whether a Degraded node is so because of `attempted`, as against drift or its own settings.
-    pub failed: bool,
-    pub reason: String,
-}
 
 impl NodeReport {
     /// `None` for a node on which mcfgd has not reported.
@@ -44,6 +31,9 @@ impl NodeReport {
             attempted: name(node, ATTEMPTED),
             state: serde_json::from_value(node.annotation(STATE)?.into()).ok()?,
             verified: node.annotation(VERIFIED) == Some("true"),
+            // A node of the first release says only `verified`, and means this by it.
+            passed: node.annotation(VERIFIED) == Some("true")
+                || node.annotation(PASSED) == Some("true"),
             // A node that does not say is taken to have failed.
             failed: node.annotation(FAILED) != Some("false"),
             reason: tidy(node.annotation(REASON).unwrap_or_default(), LONGEST_REASON),
@@ -67,6 +57,7 @@ impl NodeReport {
             ATTEMPTED: self.attempted,
             STATE: self.state,
             VERIFIED: self.verified.to_string(),
+            PASSED: self.passed.to_string(),
             FAILED: self.failed.to_string(),
             REASON: self.reason,
         }}})
@@ -88,6 +79,7 @@ fn tidy(text: &str, most: usize) -> String {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::model::NodeState;
 
     /// If it did not, the node would publish it over and over.
     #[test]
@@ -98,7 +90,8 @@ mod tests {
                 current,
                 attempted,
                 state: NodeState::Degraded,
-                verified: true,
+                verified: false,
+                passed: true,
                 failed: reason.is_empty(),
                 reason,
             }

@@ -20,5 +20,5 @@ mod rendered;
 mod view;
 
 pub use agent::{Agent, Assignment, Reporter};
-pub use annotations::NodeReport;
+pub use backoff::Backoff;
 pub use controller::run as run_controller;

@@ -121,7 +121,7 @@ impl NodeInfo {
     }
 
     pub fn is_verified(&self) -> bool {
-        self.report.as_ref().is_some_and(|report| report.verified)
+        self.report.as_ref().is_some_and(|report| report.passed)
     }
 
     pub fn has(&self, rendering: &str) -> bool {

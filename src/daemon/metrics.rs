@@ -14,7 +14,10 @@ use tokio::{
     time::{sleep, timeout},
 };
 
-use crate::{model::NodeState, reconcile::Status};
+use crate::{
+    model::{NodeReport, NodeState},
+    reconcile::Status,
+};
 
 const MOST_CLIENTS: usize = 8;
 const CLIENT_TIMEOUT: Duration = Duration::from_secs(5);
@@ -24,15 +27,10 @@ const BUCKETS: [f64; 10] = [0.005, 0.025, 0.1, 0.5, 2.0, 10.0, 15.0, 30.0, 90.0,
 type Labelled = Family<Vec<(&'static str, String)>, Gauge>;
 type Reading = fn(&Status) -> u64;
 
-const GAUGES: [(&str, &str, Reading); 8] = [
+const GAUGES: [(&str, &str, Reading); 7] = [
     ("revision", "The current revision's number", |status| {
         status.revision.unwrap_or(0)
     }),
-    (
-        "verified",
-        "1 if all that was to be verified has been",
-        |status| status.verified.into(),
-    ),
     ("paused", "1 while paused", |status| status.paused.into()),
     ("held", "1 while a rollback holds the node", |status| {
         status.held_at.is_some().into()
@@ -61,6 +59,7 @@ pub struct Metrics {
     state: Labelled,
     config: Labelled,
     gauges: [Gauge; GAUGES.len()],
+    verified: Gauge,
     rollbacks: Counter,
     pub repairs: Counter,
     pub durations: Histogram,
@@ -78,6 +77,12 @@ impl Metrics {
             Counter::default(),
             Counter::default(),
             Histogram::new(BUCKETS),
+        );
+        let verified = Gauge::default();
+        registry.register(
+            "verified",
+            "1 if all that was to be verified has been",
+            verified.clone(),
         );
         registry.register("state", "1 for the node's state", state.clone());
         registry.register(
@@ -109,17 +114,19 @@ impl Metrics {
             state,
             config,
             gauges,
+            verified,
             rollbacks,
             repairs,
             durations,
         }
     }
 
-    pub fn set_state(&self, state: NodeState) {
+    pub fn show(&self, report: &NodeReport) {
+        self.verified.set(report.verified.into());
         for each in [NodeState::Done, NodeState::Working, NodeState::Degraded] {
             self.state
                 .get_or_create(&vec![("state", each.to_string())])
-                .set((each == state).into());
+                .set((each == report.state).into());
         }
     }
 

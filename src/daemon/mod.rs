@@ -1,13 +1,15 @@
 //! What triggers a reconcile.
 
+pub mod log;
 mod metrics;
+mod publisher;
 pub mod service;
 mod triggers;
-mod voice;
 mod watched;
 
 use std::{
-    cell::RefCell, future::pending, io, net::SocketAddr, path::Path, rc::Rc, time::Duration,
+    cell::RefCell, future::pending, io, net::SocketAddr, path::Path, rc::Rc, sync::Arc,
+    time::Duration,
 };
 
 use sd_notify::NotifyState;
@@ -17,32 +19,34 @@ use tokio::{
     time::Instant,
 };
 
-use self::{voice::Voice, watched::Watched};
+use self::{publisher::Publisher, watched::Watched};
 use crate::{
+    api::Connection,
     base::Diagnostic,
-    cluster::{Agent, Assignment},
-    host::{Holder, facts},
+    cluster::{Agent, Assignment, Backoff},
+    host::Caller,
     kubelet,
     plan::{Plan, Verb},
-    reconcile::{self, Credentials, Fault, Goal, Node, Outcome, Request},
+    reconcile::{self, Fault, Goal, Node, Outcome, Request},
     settings::Source,
+    store::InvalidRendering,
 };
 
 /// For what inotify cannot see: a new mount, a network file system, a watch that could not be set.
 const RESYNC: Duration = Duration::from_secs(600);
-/// While something is in doubt that time may settle.
+/// While the manifests are being written, in case the event of their end is lost.
 const RECHECK: Duration = Duration::from_secs(15);
 const DRAIN_PASS: Duration = Duration::from_secs(2);
 
 struct Daemon {
     node: Node,
-    voice: Rc<Voice>,
+    publisher: Rc<Publisher>,
     watched: RefCell<Watched>,
-    agent: Option<(Credentials, Agent)>,
+    agent: Option<(Arc<Connection>, Agent)>,
     /// What the cluster said, until it is stored.
     news: Option<Assignment>,
     listener: Option<(SocketAddr, JoinHandle<()>)>,
-    /// The kubelet's invocation whose successor is to be judged.
+    /// The kubelet's invocation, if files wait for the next one.
     awaited_start: Option<String>,
 }
 
@@ -58,17 +62,18 @@ pub async fn run(root: Option<&Path>, role: Option<String>) -> Result<(), Diagno
         listen(SignalKind::interrupt())?,
         listen(SignalKind::hangup())?,
     );
-    let voice = Rc::new(Voice::new());
-    let speaker = voice.clone();
+    let publisher = Rc::new(Publisher::new());
+    let listener = publisher.clone();
     let mut daemon = Daemon {
-        node: Node::open(root, role, Box::new(move |event| speaker.event(event)))?,
-        voice,
+        node: Node::open(root, role, Box::new(move |event| listener.event(event)))?,
+        publisher,
         watched: Watched::new().map_err(cannot_start)?.into(),
         agent: None,
         news: None,
         listener: None,
         awaited_start: None,
     };
+    log::start(daemon.node.settings.log_level);
     // Before any work: that may wait for units which wait for this one.
     service::announce();
     tokio::select! {
@@ -86,6 +91,7 @@ pub async fn run(root: Option<&Path>, role: Option<String>) -> Result<(), Diagno
 impl Daemon {
     async fn serve(&mut self, mut hangup: Signal) -> io::Error {
         let mut is_watching = false;
+        let mut backoff = Backoff::default();
         loop {
             // Otherwise the daemon would undo what that command did under newer settings.
             if std::mem::take(&mut self.watched.get_mut().triggers.command_ended) {
@@ -93,10 +99,16 @@ impl Daemon {
                 is_watching = false;
             }
             self.follow_settings();
-            let pause = self.cycle(is_watching).await.unwrap_or_else(|fault| {
-                self.voice.fault(&fault);
-                RECHECK
-            });
+            let pause = match self.cycle(is_watching).await {
+                Ok(pause) => {
+                    backoff = Backoff::default();
+                    pause
+                }
+                Err(fault) => {
+                    self.report_fault(&fault);
+                    backoff.after(Duration::ZERO)
+                }
+            };
             is_watching = match self.wait(Instant::now() + pause, &mut hangup).await {
                 Ok(is_watching) => is_watching,
                 Err(error) => return error,
@@ -104,32 +116,33 @@ impl Daemon {
         }
     }
 
+    fn report_fault(&self, fault: &Fault) {
+        self.publisher.fault(fault);
+        if let Err(second) = reconcile::note_fault(&self.node, fault) {
+            tracing::warn!("{second}");
+        }
+    }
+
     /// Starts and stops what the settings turn on and off.
     fn follow_settings(&mut self) {
-        let address = self.node.settings.metrics_address;
-        self.listener
-            .take_if(|(old, _)| Some(*old) != address)
-            .inspect(|(_, task)| task.abort());
+        let settings = &self.node.settings;
+        log::set_level(settings.log_level);
+        let address = settings.metrics_address;
+        if let Some((_, task)) = self.listener.take_if(|(old, _)| Some(*old) != address) {
+            task.abort();
+        }
         if let (None, Some(address)) = (&self.listener, address) {
             self.listener = Some((
                 address,
-                tokio::spawn(self.voice.metrics.clone().serve(address)),
+                tokio::spawn(self.publisher.metrics.clone().serve(address)),
             ));
         }
-        let in_cluster = self.node.settings.source == Source::Cluster && self.node.root.is_live();
-        let credentials = in_cluster.then(|| self.node.credentials());
-        if self.agent.as_ref().map(|(old, _)| old) != credentials.as_ref() {
-            self.agent = credentials.map(|credentials| {
-                let Credentials {
-                    kubeconfig,
-                    name_override,
-                } = credentials.clone();
-                (
-                    credentials,
-                    Agent::new(kubeconfig, name_override, facts::hostname()),
-                )
-            });
-            self.voice
+        let is_in_cluster = settings.source == Source::Cluster && self.node.root.is_live();
+        let connection = is_in_cluster.then(|| self.node.connection());
+        let old = self.agent.as_ref().map(|(old, _)| old.identity());
+        if old != connection.as_ref().map(|new| new.identity()) {
+            self.agent = connection.map(|connection| (connection.clone(), Agent::new(connection)));
+            self.publisher
                 .cluster
                 .replace(self.agent.as_ref().map(|(_, agent)| agent.reporter()));
         }
@@ -143,8 +156,9 @@ impl Daemon {
             watched.renew(&self.node)?;
         }
         let started = Instant::now();
-        let (may_read, generation) = (watched.triggers.begin(started), watched.triggers.generation);
-        let proceed = |plan: &Plan| {
+        let may_read = watched.triggers.begin(started);
+        let generation = watched.triggers.generation;
+        let is_input_settled = |plan: &Plan| {
             let removes = plan
                 .changes
                 .iter()
@@ -156,21 +170,18 @@ impl Daemon {
             !may_read || (is_still && (!removes || watched.triggers.allow_removal(Instant::now())))
         };
         let goal = if may_read { Goal::Source } else { Goal::Repair };
-        let report = reconcile::reconcile(
-            &self.node,
-            &Request {
-                goal,
-                by: Holder::Daemon,
-                repair: false,
-                proceed: &proceed,
-            },
-        )
-        .await?;
-        self.voice
+        let request = Request {
+            is_input_settled: &is_input_settled,
+            ..Request::new(goal, Caller::Daemon)
+        };
+        let report = reconcile::reconcile(&self.node, &request).await?;
+        self.publisher
             .metrics
             .durations
             .observe(started.elapsed().as_secs_f64());
+        self.publisher.report(&report);
         let outcome = report.outcome;
+        // Its plan holds the files' contents.
         drop(report);
         if self.watched.get_mut().renew(&self.node)? {
             return Ok(Duration::ZERO);
@@ -183,12 +194,11 @@ impl Daemon {
             return Ok(RECHECK);
         }
         let status = reconcile::status(&self.node).await?;
-        self.voice.status(&status);
+        self.publisher.status(&status);
         self.awaited_start = status.awaited_start;
         Ok(match outcome {
             Outcome::Draining => DRAIN_PASS,
-            _ if status.is_waiting => RECHECK,
-            _ => RESYNC,
+            _ => status.recheck_in.unwrap_or(RESYNC).min(RESYNC),
         })
     }
 
@@ -200,11 +210,15 @@ impl Daemon {
             stored.unreachable = None;
             match news {
                 Assignment::Rendering(rendering) => {
-                    (stored.rendering, stored.invalid) = (Some(*rendering), None)
+                    stored.rendering = Some(*rendering);
+                    stored.invalid = None;
                 }
-                Assignment::Unassigned => (stored.rendering, stored.invalid) = (None, None),
+                Assignment::Unassigned => *stored = Default::default(),
                 Assignment::Invalid { name, faults } => {
-                    stored.invalid = Some((name, faults.summary()))
+                    stored.invalid = Some(InvalidRendering {
+                        name,
+                        cause: faults.summary(),
+                    });
                 }
                 Assignment::Unreachable(cause) => stored.unreachable = Some(cause),
             }

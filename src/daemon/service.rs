@@ -1,30 +1,10 @@
-//! Being a systemd service: logs, readiness, the status line and the watchdog.
-
-use std::io;
+//! Being a systemd service: readiness, the status line and the watchdog.
 
 use sd_notify::NotifyState;
-use tracing_subscriber::{Layer, filter::Targets, layer::SubscriberExt, util::SubscriberInitExt};
 
 use crate::base::text::printable;
 
 const LONGEST_STATUS: usize = 500;
-
-/// To the journal, with fields, under systemd; otherwise to standard error.
-pub fn start_logging() {
-    // Libraries' own records may quote requests, and so contents.
-    let ours = Targets::new().with_target(env!("CARGO_CRATE_NAME"), tracing::Level::INFO);
-    let journal = std::env::var_os("JOURNAL_STREAM").and_then(|_| tracing_journald::layer().ok());
-    let layer = match journal {
-        Some(journal) => journal.with_field_prefix(Some("MCFGD".to_owned())).boxed(),
-        None => tracing_subscriber::fmt::layer()
-            .with_writer(io::stderr)
-            .with_target(false)
-            .boxed(),
-    };
-    tracing_subscriber::registry()
-        .with(layer.with_filter(ours))
-        .init();
-}
 
 /// Tells systemd that the service is up, and from then on that its one thread is not hung.
 pub fn announce() {

@@ -27,6 +27,13 @@ impl DiskError {
         self.cause.kind() == io::ErrorKind::PermissionDenied
     }
 
+    pub fn is_full(&self) -> bool {
+        matches!(
+            Errno::from_io_error(&self.cause),
+            Some(Errno::NOSPC | Errno::DQUOT)
+        )
+    }
+
     fn remedy(&self) -> &'static str {
         match Errno::from_io_error(&self.cause) {
             Some(Errno::NOSPC | Errno::DQUOT) => "free space or inodes on that file system",

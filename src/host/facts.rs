@@ -4,36 +4,20 @@ use std::{
     fs,
     io::{self, Read},
     os::unix::fs::MetadataExt,
-    process::{Command, Stdio},
+    path::Path,
     sync::Mutex,
+    time::Duration,
 };
 
-use rustix::time::{ClockId, clock_gettime};
-
+use super::program::{self, Command};
 use crate::{
-    base::{Diagnostic, HostPath},
+    base::HostPath,
     kubelet::{Facts, Kubelet, Version},
-    plan::{Moment, Owner},
+    plan::Owner,
 };
 
-/// Microseconds on the clock that systemd stamps units with.
-pub fn uptime() -> u64 {
-    let now = clock_gettime(ClockId::Monotonic);
-    now.tv_sec.unsigned_abs() * 1_000_000 + now.tv_nsec.unsigned_abs() / 1000
-}
-
-pub fn now() -> Result<Moment, Diagnostic> {
-    const BOOT_ID: &str = "/proc/sys/kernel/random/boot_id";
-    let unreadable =
-        |cause| Diagnostic::error(format!("cannot read {BOOT_ID}: {cause}")).help("mount /proc");
-    Ok(Moment {
-        boot: fs::read_to_string(BOOT_ID)
-            .map_err(unreadable)?
-            .trim()
-            .to_owned(),
-        micros: uptime(),
-    })
-}
+/// A kubelet under emulation, or on a slow disk, takes seconds to load.
+const VERSION_DEADLINE: Duration = Duration::from_secs(30);
 
 pub fn hostname() -> String {
     rustix::system::uname()
@@ -56,7 +40,7 @@ pub fn owner() -> Owner {
 }
 
 /// The capacity and the kubelet's version. What cannot be found out stays unknown, which the checks allow for.
-pub fn for_kubelet(kubelet: &Kubelet) -> Facts {
+pub async fn for_kubelet(kubelet: &Kubelet) -> Facts {
     let text = |path| fs::read_to_string(path).ok();
     let number = |path| text(path)?.trim().parse::<u64>().ok();
     let memory = |info: String| {
@@ -76,8 +60,16 @@ pub fn for_kubelet(kubelet: &Kubelet) -> Facts {
     let magic = kubelet.binary().and_then(|binary| magic(binary).ok());
     // A script may ignore `--version`, and start a second kubelet.
     let binary = kubelet.binary().filter(|_| magic == Some(*b"\x7fELF"));
+    let mut version = None;
+    if let Some(binary) = binary {
+        let asked = kubelet_version(binary).await;
+        version = asked
+            .inspect_err(|cause| tracing::warn!("cannot run {binary} --version: {cause}"))
+            .ok()
+            .flatten();
+    }
     Facts {
-        version: binary.and_then(|binary| kubelet_version(binary).ok()?),
+        version,
         is_script: magic.is_some_and(|magic| magic.starts_with(b"#!")),
         cpus: text("/proc/cpuinfo").map(cpus).filter(|cpus| *cpus > 0),
         memory_bytes: text("/proc/meminfo").and_then(memory),
@@ -98,24 +90,43 @@ fn magic(binary: &HostPath) -> io::Result<[u8; 4]> {
 }
 
 /// Starting the kubelet takes longer than the rest of a plan, so the answer is kept while the file is the same.
-fn kubelet_version(binary: &HostPath) -> io::Result<Option<Version>> {
-    type Identity = (u64, u64, i64, i64);
-    static KNOWN: Mutex<Option<(Identity, Option<Version>)>> = Mutex::new(None);
+async fn kubelet_version(binary: &HostPath) -> io::Result<Option<Version>> {
+    static KNOWN: Mutex<Option<(FileVersion, Option<Version>)>> = Mutex::new(None);
+    let known = || KNOWN.lock().map_err(|_| io::Error::other("poisoned"));
 
-    let file = fs::metadata(binary.as_str())?;
-    let identity = (file.dev(), file.ino(), file.ctime(), file.ctime_nsec());
-    let mut known = KNOWN.lock().map_err(|_| io::Error::other("poisoned"))?;
-    if let Some((_, version)) = known.filter(|(seen, _)| *seen == identity) {
+    let file = FileVersion::of(binary.as_str())?;
+    if let Some((_, version)) = known()?.filter(|(seen, _)| *seen == file) {
         return Ok(version);
     }
-    let output = Command::new(binary.as_str())
-        .arg("--version")
-        .env_clear()
-        .stdin(Stdio::null())
-        .output()?;
+    let output = program::run(
+        Command::new(binary.as_str()).arg("--version").env_clear(),
+        VERSION_DEADLINE,
+    )
+    .await?;
     let version = String::from_utf8_lossy(&output.stdout).trim().parse().ok();
-    *known = Some((identity, version));
+    *known()? = Some((file, version));
     Ok(version)
+}
+
+/// Differs once a file is rewritten or replaced, or a link to it points elsewhere.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub struct FileVersion {
+    device: u64,
+    inode: u64,
+    seconds: i64,
+    nanoseconds: i64,
+}
+
+impl FileVersion {
+    pub fn of(path: impl AsRef<Path>) -> io::Result<Self> {
+        let file = fs::metadata(path)?;
+        Ok(Self {
+            device: file.dev(),
+            inode: file.ino(),
+            seconds: file.ctime(),
+            nanoseconds: file.ctime_nsec(),
+        })
+    }
 }
 
 #[cfg(test)]
@@ -123,8 +134,8 @@ mod tests {
     use super::*;
     use crate::{base::Overlay, kubelet::inspect};
 
-    #[test]
-    fn the_facts_are_those_of_the_kubelets_own_paths() {
+    #[tokio::test]
+    async fn the_facts_are_those_of_the_kubelets_own_paths() {
         let folder = tempfile::tempdir().unwrap();
         let root = folder.path().to_str().unwrap();
         fs::write(folder.path().join("kubelet"), "#!/bin/sh\n").unwrap();
@@ -132,7 +143,8 @@ mod tests {
         let facts = for_kubelet(&inspect(&Overlay::of(&[(
             "/etc/systemd/system/kubelet.service",
             &unit,
-        )])));
+        )])))
+        .await;
         let disk = rustix::fs::statvfs(root).unwrap();
         assert_eq!(facts.storage_bytes, Some(disk.f_blocks * disk.f_frsize));
         assert!(facts.is_script && facts.version.is_none());

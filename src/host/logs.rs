@@ -1,54 +1,135 @@
-//! A service's own last words, from the journal.
+//! A service's own last words, from the journal. The journal's files have no stable format, so journalctl reads them.
 
-use std::process::{Command, Stdio};
+use std::{io, ops::Range, time::Duration};
 
 use jiff::Timestamp;
+use serde::Deserialize;
 
+use super::program::{self, Command};
 use crate::base::text::printable;
 
 const LINES: usize = 12;
 const LONGEST_LINE: usize = 2000;
+/// A later run of the unit may have logged this much since the failure.
+const ENTRIES_READ: usize = 500;
+/// How long after a process has died its last line may still be on its way to the journal.
+const LATE: Duration = Duration::from_secs(2);
+const SYNC_DEADLINE: Duration = Duration::from_secs(2);
+const READ_DEADLINE: Duration = Duration::from_secs(10);
 
-/// What `unit` logged since `since`, or one line that says why that is not known.
-pub fn last_lines(unit: &str, since: Timestamp) -> Vec<String> {
-    // The journal's files have no stable format to read directly.
-    let journalctl = |arguments: &[&str]| {
-        Command::new("journalctl")
-            .args(arguments)
-            .stdin(Stdio::null())
-            .output()
+pub struct Query<'a> {
+    pub unit: &'a str,
+    /// From the start of the change to its failure.
+    pub period: Range<Timestamp>,
+    /// The invocation that the rollback started. Its lines explain nothing.
+    pub later_invocation: Option<&'a str>,
+}
+
+#[derive(Deserialize)]
+struct Entry {
+    #[serde(rename = "MESSAGE")]
+    message: Option<Message>,
+    #[serde(rename = "__REALTIME_TIMESTAMP")]
+    micros: String,
+    /// Set on the service's own lines, but not on what systemd says about it.
+    #[serde(rename = "_SYSTEMD_INVOCATION_ID")]
+    invocation: Option<String>,
+    #[serde(rename = "_PID")]
+    pid: Option<String>,
+}
+
+#[derive(Deserialize)]
+#[serde(untagged)]
+enum Message {
+    Text(String),
+    Bytes(Vec<u8>),
+}
+
+/// The last lines that the unit logged, or one line that says why they are not known.
+pub async fn last_lines(query: &Query<'_>) -> Vec<String> {
+    if let Err(cause) = program::run(Command::new("journalctl").arg("--sync"), SYNC_DEADLINE).await
+    {
+        tracing::warn!(
+            "the log of {} may lack its last lines: journalctl --sync: {cause}",
+            query.unit
+        );
+    }
+    match read(query).await {
+        Ok(entries) => select(entries, query),
+        Err(cause) => vec![format!(
+            "(journalctl failed: {})",
+            printable(&cause.to_string())
+        )],
+    }
+}
+
+async fn read(query: &Query<'_>) -> io::Result<Vec<Entry>> {
+    let at = |time: Timestamp| format!("@{}.{:06}", time.as_second(), time.subsec_microsecond());
+    let Range { start, end } = query.period;
+    let mut journalctl = Command::new("journalctl");
+    journalctl
+        .args(["--quiet", "--all", "--output=json"])
+        .arg("--output-fields=MESSAGE,_SYSTEMD_INVOCATION_ID,_PID")
+        .arg(format!("--lines={ENTRIES_READ}"))
+        .arg(format!("--unit={}", query.unit))
+        .arg(format!("--since={}", at(start.min(end))))
+        .arg(format!("--until={}", at(end + LATE)));
+    let output = program::run(&mut journalctl, READ_DEADLINE).await?;
+    if !output.status.success() {
+        return Err(io::Error::other(
+            String::from_utf8_lossy(&output.stderr).trim(),
+        ));
+    }
+    let entries = serde_json::Deserializer::from_slice(&output.stdout).into_iter();
+    Ok(entries.collect::<Result<_, _>>()?)
+}
+
+fn select(entries: Vec<Entry>, query: &Query) -> Vec<String> {
+    let explains = |entry: &Entry| {
+        let is_early = entry
+            .micros
+            .parse()
+            .is_ok_and(|micros: i64| micros <= query.period.end.as_microsecond());
+        let is_of_rollback = entry.pid.as_deref() == Some("1")
+            || (entry.invocation.is_some()
+                && entry.invocation.as_deref() == query.later_invocation);
+        is_early || !is_of_rollback
     };
-    let since = format!(
-        "--since=@{}.{:06}",
-        since.as_second(),
-        since.subsec_microsecond()
-    );
-    let query = [
-        "--quiet",
-        "--all",
-        "--output=cat",
-        &format!("--lines={LINES}"),
-        &format!("--unit={unit}"),
-        &since,
-    ];
-    // A dying process's last line may still be on its way to the journal.
-    match journalctl(&["--sync"]).and_then(|_| journalctl(&query)) {
-        Ok(output) if output.status.success() => {
-            let text = String::from_utf8_lossy(&output.stdout);
-            let lines: Vec<_> = text
-                .lines()
-                .filter(|line| !line.trim().is_empty())
-                .collect();
-            let last = lines.iter().skip(lines.len().saturating_sub(4 * LINES));
-            last.map(|line| printable(line).chars().take(LONGEST_LINE).collect())
-                .collect()
-        }
-        Ok(output) => {
-            vec![format!(
-                "(journalctl failed: {})",
-                printable(String::from_utf8_lossy(&output.stderr).trim())
-            )]
-        }
-        Err(cause) => vec![format!("(cannot run journalctl: {cause})")],
+    let mut lines = Vec::new();
+    for entry in entries.into_iter().filter(explains) {
+        let text = match entry.message {
+            Some(Message::Text(text)) => text,
+            Some(Message::Bytes(bytes)) => String::from_utf8_lossy(&bytes).into_owned(),
+            None => continue,
+        };
+        let filled = text.lines().filter(|line| !line.trim().is_empty());
+        lines.extend(filled.map(|line| printable(line).chars().take(LONGEST_LINE).collect()));
+    }
+    lines.split_off(lines.len().saturating_sub(LINES))
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn a_late_line_of_the_failed_run_is_kept_and_the_rollbacks_lines_are_not() {
+        let entry = |micros: &str, pid: &str, invocation: Option<&str>, message| json!({"__REALTIME_TIMESTAMP": micros, "_PID": pid, "_SYSTEMD_INVOCATION_ID": invocation, "MESSAGE": message});
+        let entries = json!([
+            entry("1", "7", Some("old"), json!([b'a', 0xff])),
+            entry("2", "1", None, json!("Failed")),
+            entry("11", "7", Some("old"), json!("last words")),
+            entry("12", "1", None, json!("Started")),
+            entry("13", "8", Some("new"), json!("hello")),
+        ]);
+        let query = Query {
+            unit: "a.service",
+            period: Timestamp::UNIX_EPOCH..Timestamp::from_microsecond(10).unwrap(),
+            later_invocation: Some("new"),
+        };
+        let lines = select(serde_json::from_value(entries).unwrap(), &query);
+        assert_eq!(lines, ["a\u{fffd}", "Failed", "last words"]);
     }
 }

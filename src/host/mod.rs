@@ -1,5 +1,6 @@
 //! The only code that touches the machine.
 
+pub mod clock;
 mod error;
 pub mod facts;
 pub mod health;
@@ -7,16 +8,21 @@ mod inputs;
 mod labels;
 mod lock;
 pub mod logs;
+pub mod program;
 mod root;
 mod snapshot;
+pub mod space;
+mod spares;
 pub mod systemd;
 mod watch;
 mod write;
 
+pub use clock::{Clock, Now};
 pub use error::DiskError;
 pub use inputs::{Folder, read_arguments, read_folder, read_settings};
-pub use lock::{Holder, LOCK_NAME, Lock};
+pub use lock::{Caller, LOCK_NAME, Lock};
 pub use root::Root;
 pub use snapshot::Snapshot;
+pub use spares::Spares;
 pub use watch::{Interest, Lookups, Notice, Touch, Watcher};
 pub use write::{Target, converge, create_folder, is_staging, reconverge, sync_folder};

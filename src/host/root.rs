@@ -2,6 +2,7 @@
 //! outside it can be reached, even if links change while mcfgd works.
 
 use std::{
+    cell::RefCell,
     collections::{BTreeMap, BTreeSet},
     fs::File,
     io::{self, Read},
@@ -15,6 +16,7 @@ use rustix::{
     io::{Errno, retry_on_intr},
 };
 
+use super::error::DiskError;
 use crate::{
     base::{Content, HostPath, Kind, Tree},
     plan::{Form, Item},
@@ -25,12 +27,25 @@ const LARGEST_FILE: u64 = 64 << 20;
 /// The kernel derives this attribute and refuses to have it set.
 const DERIVED_XATTR: &str = "security.evm";
 
+const HOST_FAULTS: [Errno; 8] = [
+    Errno::IO,
+    Errno::NOMEM,
+    Errno::MFILE,
+    Errno::NFILE,
+    Errno::STALE,
+    Errno::UCLEAN,
+    Errno::NOTCONN,
+    Errno::TIMEDOUT,
+];
+
 pub(super) type Listing = BTreeMap<String, Option<Kind>>;
 
 pub struct Root {
     handle: OwnedFd,
     path: PathBuf,
     live: bool,
+    /// The last read that failed for a cause in the machine, and not in the path that was asked for.
+    fault: RefCell<Option<DiskError>>,
 }
 
 impl Root {
@@ -46,12 +61,33 @@ impl Root {
             handle,
             path,
             live: folder.is_none(),
+            fault: RefCell::default(),
         })
     }
 
     /// Whether this is the running machine, whose services may be contacted.
     pub fn is_live(&self) -> bool {
         self.live
+    }
+
+    pub fn forget_fault(&self) {
+        self.fault.take();
+    }
+
+    /// The checks report a path that they cannot read as an error in the input. This tells whether the machine
+    /// itself failed a read since [`forget_fault`](Self::forget_fault), in which case their verdict is void.
+    pub fn check_fault(&self) -> Result<(), DiskError> {
+        self.fault.take().map_or(Ok(()), Err)
+    }
+
+    fn noting<T>(&self, path: &HostPath, read: impl FnOnce() -> io::Result<T>) -> io::Result<T> {
+        read().inspect_err(|cause| {
+            if let Some(errno) =
+                Errno::from_io_error(cause).filter(|errno| HOST_FAULTS.contains(errno))
+            {
+                self.fault.replace(Some(DiskError::of("read", path)(errno)));
+            }
+        })
     }
 
     pub fn tree(&self) -> &dyn Tree {
@@ -96,6 +132,10 @@ impl Root {
     }
 
     pub(super) fn item_of(&self, path: &HostPath, kind: Kind) -> io::Result<Item> {
+        self.noting(path, || self.read_item(path, kind))
+    }
+
+    fn read_item(&self, path: &HostPath, kind: Kind) -> io::Result<Item> {
         let (form, stat, xattrs) = match kind {
             Kind::Special => return Err(io::Error::other("it is a device, socket or pipe")),
             Kind::Link(target) => {
@@ -130,6 +170,10 @@ impl Root {
 
     /// A folder's names, each with its kind where the listing alone tells that.
     pub(super) fn entries(&self, folder: &HostPath) -> io::Result<Listing> {
+        self.noting(folder, || self.read_entries(folder))
+    }
+
+    fn read_entries(&self, folder: &HostPath) -> io::Result<Listing> {
         let mut entries = Listing::new();
         for entry in fs::Dir::new(self.at(folder, OFlags::RDONLY | OFlags::DIRECTORY)?)? {
             let entry = entry?;
@@ -149,14 +193,7 @@ impl Root {
         self.read_at_most(path, u64::MAX - 1)
     }
 
-    fn read_at_most(&self, path: &HostPath, limit: u64) -> io::Result<Vec<u8>> {
-        let file = File::from(self.at(path, OFlags::RDONLY | OFlags::NONBLOCK)?);
-        contents(&file, &fs::fstat(&file)?, limit)
-    }
-}
-
-impl Tree for Root {
-    fn kind(&self, path: &HostPath) -> io::Result<Option<Kind>> {
+    fn read_kind(&self, path: &HostPath) -> io::Result<Option<Kind>> {
         let Some(fd) = self.find(path, OFlags::PATH)? else {
             return Ok(None);
         };
@@ -177,8 +214,20 @@ impl Tree for Root {
         ))
     }
 
+    fn read_at_most(&self, path: &HostPath, limit: u64) -> io::Result<Vec<u8>> {
+        let file = File::from(self.at(path, OFlags::RDONLY | OFlags::NONBLOCK)?);
+        contents(&file, &fs::fstat(&file)?, limit)
+    }
+}
+
+impl Tree for Root {
+    fn kind(&self, path: &HostPath) -> io::Result<Option<Kind>> {
+        self.noting(path, || self.read_kind(path))
+    }
+
     fn bytes(&self, file: &HostPath) -> io::Result<Content> {
-        self.read_at_most(file, LARGEST_FILE).map(Content::from)
+        self.noting(file, || self.read_at_most(file, LARGEST_FILE))
+            .map(Content::from)
     }
 
     fn names(&self, folder: &HostPath) -> io::Result<BTreeSet<String>> {

@@ -33,8 +33,8 @@ pub fn converge(root: &Root, targets: &[Target]) -> Result<(), DiskError> {
     sync_folders(root, targets)
 }
 
-/// As [`converge`], after an attempt that may have stopped anywhere. Returns whether anything was left to write.
-pub fn reconverge(root: &Root, targets: &[Target]) -> Result<bool, DiskError> {
+/// As [`converge`], after an attempt that may have stopped anywhere.
+pub fn reconverge(root: &Root, targets: &[Target]) -> Result<(), DiskError> {
     let mut left = Vec::new();
     for &(path, item) in targets {
         remove(root, &staging(path))?;
@@ -48,8 +48,7 @@ pub fn reconverge(root: &Root, targets: &[Target]) -> Result<bool, DiskError> {
     }
     write(root, &left)?;
     // The earlier attempt's renames may not be on disk either.
-    sync_folders(root, targets)?;
-    Ok(!left.is_empty())
+    sync_folders(root, targets)
 }
 
 fn write(root: &Root, targets: &[Target]) -> Result<(), DiskError> {
@@ -226,6 +225,16 @@ fn publish(root: &Root, path: &HostPath) -> Result<(), Errno> {
         }
         other => other,
     }
+}
+
+/// Both must be on one mount.
+pub(super) fn rename(root: &Root, from: &HostPath, to: &HostPath) -> Result<(), Errno> {
+    fs::renameat(
+        folder_of(root, from)?,
+        from.name(),
+        folder_of(root, to)?,
+        to.name(),
+    )
 }
 
 fn remove(root: &Root, path: &HostPath) -> Result<(), DiskError> {

@@ -2,14 +2,18 @@
 //! change to their serialized form needs a migration.
 
 mod entry;
+mod healthz;
 mod policy;
 mod rendering;
+mod report;
 mod state;
 mod static_pod;
 
 pub use entry::{Account, Body, Entry, Origin};
+pub use healthz::Healthz;
 pub use policy::{Action, DrainPolicy, Policies, Policy};
 pub use rendering::{Rendering, UnitExpectation};
+pub use report::NodeReport;
 pub use state::NodeState;
 pub use static_pod::{PatchType, StaticPodPatch};
 

@@ -1,9 +1,6 @@
 //! The second half of planning: the checks across files, the actions, and the finished plan.
 
-use std::{
-    collections::{BTreeMap, BTreeSet},
-    net::SocketAddr,
-};
+use std::collections::{BTreeMap, BTreeSet};
 
 use super::{
     Actions, Cause, Change, Draft, Drift, Form, Item, Ledger, Moment, PlannedAction, Step,
@@ -13,7 +10,7 @@ use super::{
 use crate::{
     base::{Diagnostic, Diagnostics, HostPath},
     kubelet::{Facts, SettingChange},
-    model::Action,
+    model::{Action, Healthz},
 };
 
 pub struct Plan {
@@ -31,8 +28,7 @@ pub struct Plan {
     /// The kubelet's checkpoints that are removed while it is stopped.
     pub resets: Vec<HostPath>,
     pub pods: Vec<PodChange>,
-    /// The kubelet's healthz address before the change and after it.
-    pub healthz: [Option<SocketAddr>; 2],
+    pub healthz: Healthz,
     pub drift: Vec<Drift>,
     /// Faults in what is applied already. They make the node Degraded, but block no other change.
     pub standing: Diagnostics,
@@ -58,6 +54,12 @@ impl Plan {
     /// Whether it changes the node, and not only mcfgd's own state.
     pub fn does_something(&self) -> bool {
         self.steps().next().is_some() || !self.actions.is_empty()
+    }
+
+    /// Whether the manifests change a file that the kubelet starts from.
+    pub fn changes_kubelet(&self) -> bool {
+        let mut changes = self.changes.iter();
+        changes.any(|change| change.concerns_kubelet && change.cause == Cause::Desired)
     }
 
     pub fn reboots(&self) -> bool {
@@ -115,7 +117,10 @@ impl Draft<'_> {
                 .iter()
                 .filter_map(|change| self.pod_change(change))
                 .collect(),
-            healthz: [self.context.kubelet.healthz(), self.kubelet.healthz()],
+            healthz: Healthz {
+                before: self.context.kubelet.healthz(),
+                after: self.kubelet.healthz(),
+            },
             ledger: Ledger {
                 rendering: self.desired.clone(),
                 owned: self.owned,

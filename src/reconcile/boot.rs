@@ -3,144 +3,169 @@
 use std::collections::BTreeSet;
 
 use super::{
-    Event, Fault, Node,
-    work::{Work, now},
+    change::{self, Change},
+    desired::{self, Desired},
+    driver,
+    fault::Fault,
+    node::{Event, Node},
+    planner,
+    session::Session,
 };
 use crate::{
-    base::Diagnostics,
-    host::{self, Holder},
+    base::{Diagnostics, HostPath, text},
+    host::{self, Caller},
     plan::{Item, Mode, Repair, Step},
-    store::{Baseline, Intent, Journal, RecordKind, Revision, Store},
+    store::{Baseline, RecordKind, State},
     unit,
 };
 
-/// Returns what it found amiss but could not put right.
+/// Returns what it found wrong but could not put right.
 pub async fn boot(node: &Node) -> Result<Diagnostics, Fault> {
-    let store = Store::open(&node.root)?;
-    let _lock = store.lock(Holder::Command, || {}).await?;
-    let mut work = Work::open(node, store)?;
+    let (mut session, mut state) = Session::lock(node, Caller::Command).await?;
+    session.is_early_boot = true;
     let mut found = Diagnostics::default();
-    let written = match work.unfinished()? {
-        Some((journal, revision)) => work.whole_midway(journal, &revision, &mut found).await?,
-        None => work.whole_at_rest(&mut found).await?,
+    let written = match state.journal() {
+        Some(_) => finish_writing(&mut session, &mut state, &mut found).await?,
+        None => restore_current(&mut session, &mut state, &mut found).await?,
     };
-    if node.root.is_live()
-        && written
-            .iter()
-            .any(|step| unit::looks_like_drop_in(&step.path))
-    {
+    if !written.is_empty() {
+        node.tell(Event::Doing(&format!("recovered {}", text::list(&written))));
+    }
+    if node.root.is_live() && written.iter().any(unit::looks_like_drop_in) {
         node.tell(Event::Doing(
             "reloading systemd, which has not seen the restored drop-ins",
         ));
         node.systemd.daemon_reload().await?;
     }
-    work.close();
+    session.end(&state);
     Ok(found)
 }
 
-impl Work<'_> {
-    /// Restores the current revision's files. Returns the steps taken.
-    async fn whole_at_rest(&mut self, found: &mut Diagnostics) -> Result<Vec<Step>, Fault> {
-        let boot = Some(now(self.node)?.boot);
-        if self.state.current.is_none() || (self.state.boot == boot && self.node.root.is_live()) {
-            return Ok(Vec::new());
-        }
-        let was_whole = self.node.settings.repairs_drift && !self.state.paused;
-        let (rendering, repair) = (
-            self.ledger.rendering.clone(),
-            Repair {
-                drift: was_whole,
-                ..Repair::default()
-            },
-        );
-        let Some(plan) = self
-            .plan(&rendering, Mode::Boot { was_whole }, repair, found)
-            .await
-        else {
-            return Ok(Vec::new());
-        };
-        found.extend(plan.standing.clone());
-        self.state.boot = boot;
-        if !plan.does_something() && self.is_recorded(&plan) {
-            return Ok(Vec::new());
-        }
-        let desire = self.desire_of(
-            None,
-            Intent {
-                hold: self.state.hold.clone(),
-                ..Intent::default()
-            },
-        );
-        let journal = self
-            .journal(RecordKind::Boot, &plan, &desire, Baseline::default())
-            .await?;
-        let steps: Vec<_> = plan.steps().cloned().collect();
-        self.begin(journal, &plan, steps.clone()).await?;
-        Ok(steps)
+/// Restores the current revision's files. Returns the paths written.
+async fn restore_current(
+    session: &mut Session<'_>,
+    state: &mut State,
+    found: &mut Diagnostics,
+) -> Result<Vec<HostPath>, Fault> {
+    let node = session.node;
+    let boot = Some(session.now().moment.boot);
+    if state.current.is_none() || (state.boot == boot && node.root.is_live()) {
+        return Ok(Vec::new());
     }
+    let was_whole = node.settings.repairs_drift && !state.paused;
+    let repair = Repair {
+        drift: was_whole,
+        ..Repair::default()
+    };
+    let mode = Mode::Boot { was_whole };
+    let Some(plan) = planner::plan(
+        session,
+        state,
+        &session.ledger.rendering,
+        mode,
+        repair,
+        found,
+    )
+    .await?
+    else {
+        return Ok(Vec::new());
+    };
+    found.extend(plan.standing.clone());
+    state.boot = boot;
+    if !plan.does_something() && change::is_recorded(&plan, &session.ledger, state, &node.settings)
+    {
+        return Ok(Vec::new());
+    }
+    let desired = Desired::own(state, None, desired::standing_intent(state));
+    let change = Change::own(RecordKind::Boot, &plan, &desired, found);
+    let mut journal = change::journal(
+        &change,
+        Baseline::default(),
+        state.deferred.clone(),
+        &session.now(),
+    );
+    // The kubelet has not started, so there is no static pod to watch.
+    journal.unverified.clear();
+    driver::apply(session, state, journal, &change).await?;
+    Ok(plan.steps().map(|step| step.path.clone()).collect())
+}
 
-    /// Finishes an interrupted change's writing, and restores the files beside it, which may have gone with the boot.
-    async fn whole_midway(
-        &mut self,
-        mut journal: Journal,
-        revision: &Revision,
-        found: &mut Diagnostics,
-    ) -> Result<Vec<Step>, Fault> {
-        let mut written = self.restore_beside(&journal, revision, found).await?;
-        let wrote = match self.make_whole(&mut journal, &revision.steps, true) {
-            Err(fault) if journal.back.is_none() => {
-                self.turn_back(&mut journal, fault.into())?;
-                self.make_whole(&mut journal, &revision.steps, true)
-            }
-            other => other,
-        };
-        if wrote.map_err(Fault::midway)? {
-            written.extend(revision.steps.iter().cloned());
-        }
-        self.checkpoint(&journal)?;
-        Ok(written)
-    }
+/// Finishes writing an interrupted change, in whichever direction it has. Returns the paths written.
+async fn finish_writing(
+    session: &mut Session<'_>,
+    state: &mut State,
+    found: &mut Diagnostics,
+) -> Result<Vec<HostPath>, Fault> {
+    let Some(journal) = state.journal() else {
+        return Ok(Vec::new());
+    };
+    let has_booted = journal.mark.boot != session.now().moment.boot;
+    session.load_revision(journal)?;
+    let steps = session
+        .revision
+        .iter()
+        .flat_map(|revision| &revision.content.steps);
+    let paths: BTreeSet<_> = steps.map(|step| step.path.clone()).collect();
 
-    /// Only what is simply back to its original is written: that loses nothing, and so needs no undo record.
-    async fn restore_beside(
-        &mut self,
-        journal: &Journal,
-        revision: &Revision,
-        found: &mut Diagnostics,
-    ) -> Result<Vec<Step>, Fault> {
-        let rendering = self.ledger.rendering.clone();
-        let plan = self
-            .plan(
-                &rendering,
-                Mode::Boot { was_whole: false },
-                Repair::default(),
-                found,
-            )
-            .await;
-        let in_journal: BTreeSet<_> = revision.steps.iter().map(|step| &step.path).collect();
-        let is_lost = |step: &&Step| {
-            let original = self
-                .ledger
-                .owned
-                .get(&step.path)
-                .and_then(|owned| owned.original.as_ref());
-            step.after.is_some()
-                && Item::alike(step.before.as_ref(), original)
-                && !in_journal.contains(&step.path)
-        };
-        let rebooted = journal.mark.boot != now(self.node)?.boot;
-        let lost: Vec<_> = plan
-            .iter()
-            .flat_map(|plan| plan.steps())
-            .filter(is_lost)
-            .filter(|_| rebooted)
-            .cloned()
-            .collect();
-        let targets: Vec<_> = lost
-            .iter()
-            .map(|step| (&step.path, step.after.as_ref()))
-            .collect();
-        host::reconverge(&self.node.root, &targets)?;
-        Ok(lost)
+    let mut written = Vec::new();
+    if has_booted {
+        written = restore_beside(session, state, &paths, found).await?;
     }
+    let root = &session.node.root;
+    let fingerprint = |path| {
+        root.item(path)
+            .ok()
+            .flatten()
+            .map(|item| item.fingerprint())
+    };
+    let before = Vec::from_iter(paths.iter().map(fingerprint));
+    driver::resume(session, state).await?;
+    let changed = paths
+        .iter()
+        .zip(before)
+        .filter(|(path, before)| fingerprint(path) != *before);
+    written.extend(changed.map(|(path, _)| path.clone()));
+    Ok(written)
+}
+
+/// Restores the managed files outside the interrupted change, which may have gone with the boot.
+///
+/// Only a path that is back to its original is written: that loses nothing, and so needs no undo record.
+async fn restore_beside(
+    session: &Session<'_>,
+    state: &State,
+    in_change: &BTreeSet<HostPath>,
+    found: &mut Diagnostics,
+) -> Result<Vec<HostPath>, Fault> {
+    let mode = Mode::Boot { was_whole: false };
+    let plan = planner::plan(
+        session,
+        state,
+        &session.ledger.rendering,
+        mode,
+        Repair::default(),
+        found,
+    )
+    .await?;
+    let is_lost = |step: &&Step| {
+        let original = session
+            .ledger
+            .owned
+            .get(&step.path)
+            .and_then(|owned| owned.original.as_ref());
+        step.after.is_some()
+            && Item::alike(step.before.as_ref(), original)
+            && !in_change.contains(&step.path)
+    };
+    let lost: Vec<_> = plan
+        .iter()
+        .flat_map(|plan| plan.steps())
+        .filter(is_lost)
+        .collect();
+    let targets: Vec<_> = lost
+        .iter()
+        .map(|step| (&step.path, step.after.as_ref()))
+        .collect();
+    host::reconverge(&session.node.root, &targets)?;
+    Ok(lost.iter().map(|step| step.path.clone()).collect())
 }

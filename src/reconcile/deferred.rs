@@ -1,159 +1,192 @@
-//! Kubelet files that were written with no restart are judged at its next start, whoever causes it.
-
-use jiff::{SignedDuration, Timestamp};
+//! The health gate of kubelet files that were written with no restart. It runs at the kubelet's next start.
 
 use super::{
-    Event, Fault, Outcome, Report,
-    execute::Stop,
-    gate::{self, Terms},
-    work::{Work, now},
+    change::{self, Change},
+    desired::Desired,
+    driver::{self, Run},
+    fault::Fault,
+    node::Event,
+    planner,
+    probes::{self, Occasion, Terms, Verdict},
+    report::{Outcome, Report},
+    session::Session,
 };
 use crate::{
     base::Diagnostics,
-    host::{facts, logs, systemd::Activity},
+    host::{clock, logs, systemd::RunState},
     kubelet,
+    model::{Healthz, Rendering},
     plan::{Mode, Repair},
     render,
-    store::{Failure, Health, Intent, RecordKind, Setback, Stuck, Ungated},
+    store::{
+        Baseline, Blame, Deferred, Failure, Health, Intent, RecordKind, RolledBack, State,
+        Unhealthy,
+    },
     unit,
 };
 
-impl Work<'_> {
-    /// A report only if the files had to be taken back.
-    pub async fn judge_deferred(&mut self) -> Result<Option<Report>, Fault> {
-        let Some(ungated) = self
-            .state
-            .ungated
-            .clone()
-            .filter(|_| self.node.root.is_live())
-        else {
-            return Ok(None);
-        };
-        let unit = self.node.systemd.unit(kubelet::UNIT).await?;
-        if unit.invocation == ungated.invocation || unit.activity == Activity::Stopped {
-            return Ok(None);
-        }
-        let after_boot = ungated.boot != now(self.node)?.boot;
-        let setback = match gate::verify(
-            self.node,
-            &ungated.baseline,
-            Terms {
-                since: 0,
-                after_boot,
-                back: false,
-                needs_api: false,
-            },
-        )
-        .await
-        {
-            Ok(_) => return self.pass(ungated).await.map(|()| None),
-            Err(Stop::Fault(fault)) => return Err(fault),
-            Err(Stop::Unhealthy(setback)) => setback,
-            Err(Stop::Rebooting) => return Ok(None),
-        };
-        // Someone stopped it again, or the machine is going down: the next start will tell.
-        let stopped = self.node.systemd.unit(kubelet::UNIT).await?.activity == Activity::Stopped;
-        if stopped || self.node.systemd.is_stopping().await? {
-            return Ok(None);
-        }
-        let ago = SignedDuration::from_micros(
-            facts::uptime()
-                .saturating_sub(unit.facts.started)
-                .try_into()
-                .unwrap_or(0),
-        );
-        let since = Timestamp::now() - ago - self.node.settings.start_timeout;
-        self.take_back(ungated, setback, logs::last_lines(kubelet::UNIT, since))
-            .await
-            .map(Some)
+/// A report only if the files had to be taken back.
+pub async fn verify(session: &mut Session<'_>, state: &mut State) -> Result<Option<Report>, Fault> {
+    let node = session.node;
+    let Some(deferred) = state.deferred.clone() else {
+        return Ok(None);
+    };
+    if !node.root.is_live() {
+        return Ok(None);
     }
+    let unit = node.systemd.unit(kubelet::UNIT).await?;
+    if unit.invocation == deferred.invocation || unit.state == RunState::Stopped {
+        return Ok(None);
+    }
+    let terms = Terms {
+        occasion: Occasion::NextStart,
+        since: 0,
+        after_boot: deferred.boot != session.now().moment.boot,
+    };
+    let failure = match probes::verify(node, &deferred.baseline, terms).await? {
+        Verdict::Passed(_) => return pass(session, state, deferred).await.map(|()| None),
+        Verdict::Failed(failure) => failure,
+    };
+    // If someone has stopped it again, or the machine is going down, the next start will tell.
+    let is_stopped = node.systemd.unit(kubelet::UNIT).await?.state == RunState::Stopped;
+    if is_stopped || node.systemd.is_shutting_down().await? {
+        return Ok(None);
+    }
+    let failed_at = session.now().wall;
+    let since = failed_at - clock::since(unit.facts.started) - node.settings.start_timeout;
+    let mut report = take_back(session, state, deferred, failure).await?;
+    // The log is fetched last, so that a journal that hangs does not delay the restoring.
+    if let Some(record) = &mut report.record {
+        let restarted = node.systemd.unit(kubelet::UNIT).await?;
+        let query = logs::Query {
+            unit: kubelet::UNIT,
+            period: since..failed_at,
+            later_invocation: Some(&restarted.invocation),
+        };
+        record.log = logs::last_lines(&query).await;
+        if let Some(stored) = state.history.last_mut() {
+            stored.log.clone_from(&record.log);
+        }
+    }
+    Ok(Some(report))
+}
 
-    async fn pass(&mut self, ungated: Ungated) -> Result<(), Fault> {
-        let unit = self.node.systemd.unit(kubelet::UNIT).await?;
-        let exists = |path| self.ledger.rendering.entries.contains_key(path);
-        // A restart with no daemon-reload has not tried a drop-in.
-        let untried = ungated.undo.keys().any(|path| {
-            unit::looks_like_drop_in(path) && unit.facts.has_not_loaded(path, exists(path))
-        });
-        self.state.ungated = untried.then_some(Ungated {
-            invocation: unit.invocation,
-            boot: now(self.node)?.boot,
-            ..ungated
-        });
-        self.save()
-    }
+async fn pass(
+    session: &mut Session<'_>,
+    state: &mut State,
+    deferred: Deferred,
+) -> Result<(), Fault> {
+    let kubelet = session.node.systemd.unit(kubelet::UNIT).await?;
+    // A restart with no daemon-reload has not tried a drop-in.
+    let is_untried = |path| {
+        let exists = session.ledger.rendering.entries.contains_key(path);
+        unit::looks_like_drop_in(path) && kubelet.facts.has_not_loaded(path, exists)
+    };
+    let still_waits = deferred.undo.keys().any(is_untried);
+    state.deferred = still_waits.then(|| Deferred {
+        invocation: kubelet.invocation,
+        boot: session.now().moment.boot,
+        ..deferred
+    });
+    session.save(state)
+}
 
-    async fn take_back(
-        &mut self,
-        ungated: Ungated,
-        setback: Setback,
-        log: Vec<String>,
-    ) -> Result<Report, Fault> {
-        let cause = format!(
-            "at its next start after a change with no restart, {}",
-            setback.cause
-        );
-        self.node
-            .tell(Event::Trouble(&format!("{cause}; taking the change back")));
-        let mut rendering = self.ledger.rendering.clone();
-        for (path, entry) in ungated.undo {
-            match entry {
-                Some(entry) => rendering.entries.insert(path, entry),
-                None => rendering.entries.remove(&path),
-            };
-        }
-        rendering.name = render::name(&rendering);
-        let mut found = Diagnostics::default();
-        let Some(plan) = self
-            .plan(&rendering, Mode::Undo, Repair::default(), &mut found)
-            .await
-        else {
-            let cause = format!("{cause}; it cannot be taken back: {}", found.summary());
-            (self.state.ungated, self.state.stuck) = (
-                None,
-                Some(Stuck {
-                    cause,
-                    unit: setback.unit,
-                    baseline: ungated.baseline,
-                }),
-            );
-            return Ok(Report {
-                diagnostics: found,
-                ..Report::new(Outcome::Failed)
-            });
-        };
-        let mut baseline = ungated.baseline;
-        baseline
-            .units
-            .insert(kubelet::UNIT.to_owned(), Health::Healthy);
-        (baseline.healthz, baseline.node_ready) = ([baseline.healthz[0]; 2], false);
-        let desire = self.desire_of(None, Intent::default());
-        self.state.ungated = None;
-        let mut journal = self
-            .journal(RecordKind::Undo, &plan, &desire, baseline)
-            .await?;
-        journal.failure = Some(Failure {
-            config: self.ledger.rendering.name.clone(),
-            cause: cause.clone(),
-            retry_after: None,
+async fn take_back(
+    session: &mut Session<'_>,
+    state: &mut State,
+    deferred: Deferred,
+    failure: Failure,
+) -> Result<Report, Fault> {
+    let cause = format!(
+        "at its next start after a change with no restart, {}",
+        failure.cause
+    );
+    session
+        .node
+        .tell(Event::Trouble(&format!("{cause}; taking the change back")));
+    let rendering = as_last_run(&session.ledger.rendering, &deferred);
+    let mut found = Diagnostics::default();
+    let Some(plan) = planner::plan(
+        session,
+        state,
+        &rendering,
+        Mode::Undo,
+        Repair::default(),
+        &mut found,
+    )
+    .await?
+    else {
+        let cause = format!("{cause}; it cannot be taken back: {}", found.summary());
+        state.deferred = None;
+        state.unhealthy = Some(Unhealthy {
+            cause,
+            unit: failure.unit,
+            baseline: deferred.baseline,
         });
-        (journal.record.reason, journal.record.log) = (Some(cause), log);
-        self.state.rollbacks += 1;
-        let report = self
-            .begin(journal, &plan, plan.steps().cloned().collect())
-            .await?;
-        if report.outcome != Outcome::Applied {
-            return Ok(Report {
-                outcome: Outcome::Failed,
-                ..report
-            });
-        }
-        self.state
-            .stuck
-            .take_if(|stuck| stuck.unit.as_deref() == Some(kubelet::UNIT));
-        Ok(Report {
-            outcome: Outcome::RolledBack,
-            ..report
-        })
+        return Ok(Report {
+            diagnostics: found,
+            ..Report::new(Outcome::Failed)
+        });
+    };
+
+    let desired = Desired::own(state, None, Intent::default());
+    let change = Change::own(RecordKind::Undo, &plan, &desired, &found);
+    let mut journal = change::journal(
+        &change,
+        undo_baseline(deferred.baseline),
+        None,
+        &session.now(),
+    );
+    journal.record.reason = Some(cause.clone());
+    journal.on_commit.rolled_back = Some(RolledBack {
+        config: session.ledger.rendering.name.clone(),
+        cause,
+        blame: Blame::Change,
+        attempts: 1,
+        retry_at: None,
+    });
+    state.deferred = None;
+    state.rollbacks += 1;
+    let Run::Closed(record) = driver::apply(session, state, journal, &change).await? else {
+        return Ok(Report::new(Outcome::Rebooting));
+    };
+    if !record.was_applied() {
+        return Ok(Report {
+            outcome: Outcome::Failed,
+            ..Report::of(*record)
+        });
     }
+    state
+        .unhealthy
+        .take_if(|unhealthy| unhealthy.unit.as_deref() == Some(kubelet::UNIT));
+    Ok(Report {
+        outcome: Outcome::RolledBack,
+        ..Report::of(*record)
+    })
+}
+
+/// `applied` with the entries that the kubelet last ran with.
+fn as_last_run(applied: &Rendering, deferred: &Deferred) -> Rendering {
+    let mut rendering = applied.clone();
+    for (path, entry) in &deferred.undo {
+        match entry {
+            Some(entry) => rendering.entries.insert(path.clone(), entry.clone()),
+            None => rendering.entries.remove(path),
+        };
+    }
+    rendering.name = render::name(&rendering);
+    rendering
+}
+
+/// The undo must bring the kubelet back as it was, which takes no API server.
+fn undo_baseline(mut baseline: Baseline) -> Baseline {
+    baseline
+        .units
+        .insert(kubelet::UNIT.to_owned(), Health::Healthy);
+    baseline.healthz = Healthz {
+        after: baseline.healthz.before,
+        ..baseline.healthz
+    };
+    baseline.node_ready = false;
+    baseline
 }

@@ -2,6 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use super::request::Edit;
 use crate::{
     base::{Content, Diagnostic, Diagnostics, Digest, HostPath, Tree, text},
     host::{self, Root, Snapshot, facts},
@@ -14,13 +15,6 @@ use crate::{
 /// Marks the files that mcfgd may edit.
 const HEADER: &str = "# Written by `mcfgd apply -f`, and removed by `mcfgd delete`.\n";
 const LONGEST_STEM: usize = 200;
-
-pub enum Edit {
-    /// Manifests, each with the name to show for it.
-    Apply(Vec<(String, Content)>),
-    /// `NAME` or `KIND/NAME`.
-    Delete(Vec<String>),
-}
 
 struct File {
     content: Content,

@@ -1,302 +1,271 @@
-//! Carries out a plan as a journalled state machine. Commands, the daemon and the cluster agent all go
-//! through [`reconcile`].
+//! Brings the node to what is asked of it. Commands, the daemon and the cluster's agent all call [`reconcile`].
+//!
+//! The decisions are pure: `admit` says whether a change may start, `machine` gives its next step, `state` has the
+//! transitions, and `status` says how the node stands. `driver` carries the decisions out, on the node through
+//! `live`, `effects` and `probes`, and in tests on the `simulation`.
 
-mod begin;
+mod admit;
 mod boot;
+mod change;
 mod deferred;
-mod desire;
-mod drain;
-mod execute;
-mod finish;
+mod desired;
+mod driver;
+mod effects;
+mod fault;
 mod folder;
-mod gate;
+mod live;
+mod machine;
 mod node;
+mod planner;
+mod probes;
+mod reading;
+mod recheck;
 mod report;
+mod request;
+mod session;
+#[cfg(test)]
+mod simulation;
+mod state;
 mod status;
-mod work;
 
 pub use self::{
     boot::boot,
-    folder::Edit,
-    node::{Credentials, Event, Node},
-    report::{Fault, Outcome, Report},
-    status::{FileState, Status, status},
-    work::{Preview, glance, preview},
+    fault::Fault,
+    node::{Event, Node},
+    reading::{Preview, overview, preview, status},
+    report::{Outcome, Report},
+    request::{Edit, Goal, Request},
+    status::{FileState, Status},
 };
-use self::{desire::Desire, work::Work};
+use self::{
+    change::Change,
+    driver::{Attempt, Run},
+    planner::Planned,
+    session::Session,
+};
 use crate::{
-    base::{Diagnostic, Diagnostics},
-    host::Holder,
-    plan::{Mode, Plan},
-    store::{Assignment, RecordKind, State, Store},
+    base::Diagnostic,
+    host::Caller,
+    store::{Assignment, Record, State, Store},
 };
 
-/// The host may change while a plan waits for its units to settle; then it is planned again, this often.
+/// The files may change while a plan waits for its units to settle. Then it is made again, this often.
 const ATTEMPTS: usize = 3;
-
-pub enum Goal {
-    /// The manifest folder or the cluster's assignment.
-    Source,
-    /// The folder with an edit, which stays only if the change holds.
-    Edit(Edit),
-    /// An earlier revision; by default the one before the current configuration.
-    Revision(Option<u64>),
-    /// Every original back.
-    Reset,
-    /// Only repairs to what is applied.
-    Repair,
-    /// Whatever the drain is for that began when `after` was the last revision.
-    Follow { after: u64 },
-}
-
-pub struct Request<'a> {
-    pub goal: Goal,
-    pub by: Holder,
-    /// Repairs drift whatever the settings say.
-    pub repair: bool,
-    /// Asked last before any write. False gives the attempt up, as the input is still changing.
-    pub proceed: &'a dyn Fn(&Plan) -> bool,
-}
-
-impl Request<'_> {
-    pub fn by_command(goal: Goal) -> Self {
-        Self {
-            goal,
-            by: Holder::Command,
-            repair: false,
-            proceed: &|_| true,
-        }
-    }
-}
 
 /// Finishes what was interrupted, then makes one attempt at the goal. While a drain waits it returns, so that
 /// the lock is free; call it again.
 pub async fn reconcile(node: &Node, request: &Request<'_>) -> Result<Report, Fault> {
-    let store = Store::open(&node.root)?;
-    let _lock = store
-        .lock(request.by, || {
-            node.tell(Event::Doing("waiting for another mcfgd to finish"))
-        })
-        .await?;
-    let mut work = Work::open(node, store)?;
-
-    let mut earlier = work.recover().await?;
-    if !earlier
-        .as_ref()
-        .is_some_and(|report| report.outcome == Outcome::Rebooting)
-    {
-        earlier = work.judge_deferred().await?.or(earlier);
-        work.recheck_units().await?;
-    }
-    // An undo is the answer to a plain `apply`, which would otherwise try the same thing again at once.
-    let asks_no_more =
-        matches!(request.goal, Goal::Source | Goal::Follow { .. }) && request.by == Holder::Command;
-    let mut report = match earlier {
-        Some(report)
-            if report.outcome == Outcome::Rebooting
-                && !asks_no_more
-                && request.by == Holder::Command =>
-        {
+    let (mut session, mut state) = Session::lock(node, request.caller).await?;
+    let is_plain_apply = request.caller == Caller::Command && request.goal.follows_source();
+    let mut report = match catch_up(&mut session, &mut state).await? {
+        Some(earlier) if earlier.outcome == Outcome::Rebooting => {
+            if request.caller == Caller::Daemon || is_plain_apply {
+                return Ok(earlier);
+            }
             return Ok(Report::refused(
-                Diagnostic::error("the node is rebooting")
-                    .help("try again when it is back")
-                    .into(),
+                Diagnostic::error("the node is rebooting").help("try again when it is back"),
             ));
         }
-        Some(report) if report.outcome == Outcome::Rebooting => return Ok(report),
-        Some(report) if asks_no_more && report.outcome != Outcome::Applied => report,
-        _ => work.pursue(request).await?,
+        // A rollback is the answer to a plain `apply`, which would otherwise try the same thing again at once.
+        Some(earlier) if is_plain_apply && earlier.outcome != Outcome::Applied => earlier,
+        _ => pursue(&mut session, &mut state, request).await?,
     };
     if report.outcome != Outcome::Rebooting {
         // The kubelet may just have been restarted onto files that were written earlier with no policy.
-        if let Some(undone) = work.judge_deferred().await? {
+        if let Some(undone) = deferred::verify(&mut session, &mut state).await? {
             report = Report {
                 plan: report.plan,
                 ..undone
             };
         }
-        work.uncordon(&mut report).await;
+        driver::uncordon(&mut session, &mut state).await;
     }
-    report.verified = work.state.is_verified();
-    if let (Outcome::Unchanged, Some(stuck)) = (report.outcome, &work.state.stuck) {
+    state.forget_unmanaged_units(&session.ledger);
+    if let (Outcome::Unchanged, Some(unhealthy)) = (report.outcome, &state.unhealthy) {
         report.outcome = Outcome::Failed;
-        report.diagnostics.push(Diagnostic::error(&stuck.cause));
+        report.diagnostics.push(Diagnostic::error(&unhealthy.cause));
     }
-    work.close();
+    report.notes.extend(session.notes.take());
+    report.verification = state.verification();
+    report.last_revision = state.last_revision;
+    session.end(&state);
     Ok(report)
 }
 
-impl Work<'_> {
-    async fn pursue(&mut self, request: &Request<'_>) -> Result<Report, Fault> {
-        if let (Goal::Follow { after }, None) = (&request.goal, &self.state.drain) {
-            return Ok(self.end_of_drain(*after));
+/// Deals with what has happened since the last reconcile. Returns a report if that changed the node.
+async fn catch_up(session: &mut Session<'_>, state: &mut State) -> Result<Option<Report>, Fault> {
+    if let Some(journal) = state.journal() {
+        session.load_revision(journal)?;
+    }
+    let resumed = driver::resume(session, state).await?.map(report_of);
+    if state.journal().is_some() {
+        return Ok(resumed);
+    }
+    let undone = deferred::verify(session, state).await?;
+    recheck::recheck(session, state).await?;
+    Ok(undone.or(resumed))
+}
+
+fn report_of(run: Run) -> Report {
+    match run {
+        Run::Closed(record) => Report::of(*record),
+        Run::Rebooting | Run::LeftToTheDaemon => Report::new(Outcome::Rebooting),
+    }
+}
+
+async fn pursue(
+    session: &mut Session<'_>,
+    state: &mut State,
+    request: &Request<'_>,
+) -> Result<Report, Fault> {
+    if let (Goal::Follow { after }, None) = (&request.goal, state.drain()) {
+        return Ok(end_of_drain(state, *after));
+    }
+    let report = attempt(session, state, request).await?;
+    // While the daemon cannot have the desired configuration, it keeps up the last good one.
+    let is_stalled = matches!(
+        report.outcome,
+        Outcome::Refused | Outcome::Waiting | Outcome::RolledBack | Outcome::Draining
+    );
+    if is_stalled && request.caller == Caller::Daemon && !matches!(request.goal, Goal::Repair) {
+        attempt(
+            session,
+            state,
+            &Request {
+                goal: Goal::Repair,
+                ..*request
+            },
+        )
+        .await?;
+    }
+    Ok(report)
+}
+
+/// How a drain ended that another process saw through.
+fn end_of_drain(state: &State, after: u64) -> Report {
+    let is_its_change = |record: &&Record| record.number() > Some(after) && record.disruptive;
+    match state.history.iter().find(is_its_change) {
+        Some(record) => Report::of(record.clone()),
+        None => Report::refused(
+            Diagnostic::error("the drain was called off, as the desired state changed")
+                .help("see `mcfgd status`"),
+        ),
+    }
+}
+
+async fn attempt(
+    session: &mut Session<'_>,
+    state: &mut State,
+    request: &Request<'_>,
+) -> Result<Report, Fault> {
+    for _ in 0..ATTEMPTS {
+        let planned = planner::plan_request(session, state, request).await?;
+        if let Some(report) = carry_out(session, state, request, planned).await? {
+            return Ok(report);
         }
-        let resets = matches!(request.goal, Goal::Reset)
-            || self.state.drain.as_ref().is_some_and(|d| d.intent.reset);
-        if self.state.paused && !resets {
-            let paused =
-                Diagnostic::error("mcfgd is paused on this node").help("run `mcfgd resume`");
-            return Ok(if request.by == Holder::Daemon {
-                Report::new(Outcome::Held)
+    }
+    let restless =
+        Diagnostic::error("something else keeps changing the files that this change would replace");
+    Ok(Report::refused(
+        restless.help("find what writes them, and try again"),
+    ))
+}
+
+/// `None` if the plan has gone stale.
+async fn carry_out(
+    session: &mut Session<'_>,
+    state: &mut State,
+    request: &Request<'_>,
+    planned: Planned,
+) -> Result<Option<Report>, Fault> {
+    let Planned {
+        desired,
+        plan,
+        mut found,
+    } = planned;
+    let is_following = matches!(request.goal, Goal::Follow { .. });
+    let Some(plan) = plan else {
+        // An error only suspends a drain: it may be corrected, and the drain keeps the request and its clocks.
+        if request.goal.follows_source() && !found.has_errors() {
+            state.call_off_drain();
+        }
+        return Ok(Some(if is_following {
+            Report::waiting(
+                Outcome::Draining,
+                found.errors().map(ToString::to_string).collect(),
+            )
+        } else if found.has_errors() {
+            Report::refused(found)
+        } else {
+            Report {
+                diagnostics: found,
+                ..Report::new(Outcome::Waiting)
+            }
+        }));
+    };
+    state.drifted = plan
+        .drift
+        .iter()
+        .filter_map(|drift| Some((drift.path.clone(), drift.found.clone()?)))
+        .collect();
+    if request.goal.follows_source() {
+        state
+            .rolled_back
+            .take_if(|rolled_back| Some(&rolled_back.config) != desired.input.as_ref());
+    }
+    let mut steps: Vec<_> = plan.steps().cloned().collect();
+    match folder::steps(&session.node.root, &desired.intent.edits, &steps) {
+        Ok(edits) => steps.extend(edits),
+        Err(refusal) => {
+            session.node.root.check_fault()?;
+            found.push(refusal);
+            return Ok(Some(Report::refused(found)));
+        }
+    }
+    let change = Change {
+        kind: change::kind(&plan, &desired, &session.ledger, state),
+        plan: &plan,
+        desired: &desired,
+        found: &found,
+        steps,
+        is_input_settled: request.is_input_settled,
+    };
+    let proposal = change::proposal(
+        &change,
+        request,
+        &session.ledger,
+        state,
+        &session.node.settings,
+    );
+    let report = match driver::start(session, state, &proposal, &change).await? {
+        Attempt::Stale => return Ok(None),
+        Attempt::Refused(refusal) => return Ok(Some(Report::refused(refusal))),
+        Attempt::Waiting(why) => {
+            let outcome = if is_following {
+                Outcome::Draining
             } else {
-                Report::refused(paused.into())
-            });
-        }
-        let report = self.attempt(&request.goal, request).await?;
-        // The daemon keeps up the last good configuration while it cannot have the desired one.
-        let holds = matches!(
-            report.outcome,
-            Outcome::Refused | Outcome::Held | Outcome::RolledBack | Outcome::Draining
-        );
-        if holds && request.by == Holder::Daemon && !matches!(request.goal, Goal::Repair) {
-            self.attempt(&Goal::Repair, request).await?;
-        }
-        Ok(report)
-    }
-
-    async fn attempt(&mut self, goal: &Goal, request: &Request<'_>) -> Result<Report, Fault> {
-        for _ in 0..ATTEMPTS {
-            let mut found = Diagnostics::default();
-            let desire = self.desire(goal, request.by, &mut found)?;
-            let plan = match &desire.rendering {
-                Some(rendering) => {
-                    self.plan(rendering, Mode::Normal, self.repair(request), &mut found)
-                        .await
-                }
-                None => None,
+                Outcome::Waiting
             };
-            self.looked.take();
-            let follows_source = matches!(goal, Goal::Source | Goal::Follow { .. });
-            let Some(plan) = plan else {
-                // A fault only suspends a drain: it may pass, and the drain holds what was asked for and its clocks.
-                self.state
-                    .drain
-                    .take_if(|_| follows_source && !found.has_errors());
-                let outcome = if found.has_errors() {
-                    Outcome::Refused
-                } else {
-                    Outcome::Held
-                };
-                return Ok(match goal {
-                    Goal::Follow { .. } => {
-                        Report::draining(found.errors().map(ToString::to_string).collect())
-                    }
-                    _ => Report {
-                        diagnostics: found,
-                        ..Report::new(outcome)
-                    },
-                });
-            };
-            self.state.drifted = plan
-                .drift
-                .iter()
-                .filter_map(|drift| Some((drift.path.clone(), drift.found.clone()?)))
-                .collect();
-            if follows_source {
-                self.state
-                    .failure
-                    .take_if(|failure| Some(&failure.config) != desire.input.as_ref());
-            }
-            let is_repair = matches!(goal, Goal::Repair);
-            match (goal, self.reason_to_hold(&plan)) {
-                (Goal::Repair, _) if plan.is_disruptive() => return Ok(Report::new(Outcome::Held)),
-                (Goal::Source, Some(_)) if request.by == Holder::Daemon => {
-                    return Ok(Report::new(Outcome::Held));
-                }
-                (Goal::Follow { .. }, Some(reason)) => return Ok(Report::draining(vec![reason])),
-                _ => {}
-            }
-            self.node.tell(Event::Planned {
-                plan: &plan,
-                skipped: &desire.skipped,
-                found: &found,
-            });
-            if let Some(report) = self.carry_out(&plan, &desire, is_repair, request).await? {
-                return Ok(Report {
-                    plan: Some(plan),
-                    skipped: desire.skipped,
-                    diagnostics: found,
-                    ..report
-                });
-            }
+            return Ok(Some(Report::waiting(outcome, vec![why.to_string()])));
         }
-        let restless = Diagnostic::error(
-            "something else keeps changing the files that this change would replace",
-        );
-        Ok(Report::refused(
-            restless.help("find what writes them, and try again").into(),
-        ))
-    }
-
-    /// `None` if the plan has gone stale.
-    async fn carry_out(
-        &mut self,
-        plan: &Plan,
-        desire: &Desire,
-        is_repair: bool,
-        request: &Request<'_>,
-    ) -> Result<Option<Report>, Fault> {
-        let mut steps: Vec<_> = plan.steps().cloned().collect();
-        steps.extend(folder::steps(
-            &self.node.root,
-            &desire.intent.edits,
-            &steps,
-        )?);
-        let mut notes = Vec::new();
-        if plan.is_disruptive() && self.node.root.is_live() {
-            if !(request.proceed)(plan) {
-                return Ok(Some(Report::new(Outcome::Superseded)));
-            }
-            if let Some(waiting) = self.drain(plan, &desire.intent, &mut notes).await? {
-                return Ok(Some(waiting));
-            }
-        } else if !is_repair {
-            self.state.drain = None;
-        }
-        if steps.is_empty() && plan.actions.is_empty() && self.is_recorded(plan) {
-            if !is_repair {
-                self.take_on(desire);
-            }
-            return Ok(Some(Report::new(Outcome::Unchanged)));
-        }
-        let kind = match &desire.intent {
-            intent if intent.reset => RecordKind::Reset,
-            intent if intent.hold.is_some() && intent.hold != self.state.hold => {
-                RecordKind::Rollback
-            }
-            intent
-                if intent.edits.is_empty()
-                    && plan.ledger.rendering == self.ledger.rendering
-                    && plan.late.is_empty() =>
-            {
-                RecordKind::Repair
-            }
-            _ => RecordKind::Change,
-        };
-        let baseline = self.baseline(plan).await?;
-        if !(request.proceed)(plan) {
-            return Ok(Some(Report::new(Outcome::Superseded)));
-        }
-        if !baseline.units.is_empty() && self.is_stale(&steps) {
-            return Ok(None);
-        }
-        let journal = self.journal(kind, plan, desire, baseline).await?;
-        let report = self.begin(journal, plan, steps).await?;
-        Ok(Some(Report { notes, ..report }))
-    }
+        Attempt::Superseded => Report::new(Outcome::Superseded),
+        Attempt::Draining(waits_for) => Report::waiting(Outcome::Draining, waits_for),
+        Attempt::Unchanged => Report::new(Outcome::Unchanged),
+        Attempt::Ran(run) => report_of(run),
+    };
+    Ok(Some(Report {
+        plan: Some(plan),
+        skipped: desired.skipped,
+        diagnostics: found,
+        ..report
+    }))
 }
 
 /// Changes the state under the lock, and nothing else.
 async fn amend<T>(node: &Node, change: impl FnOnce(&mut State) -> T) -> Result<T, Fault> {
-    let store = Store::open(&node.root)?;
-    let _lock = store
-        .lock(Holder::Command, || {
-            node.tell(Event::Doing("waiting for another mcfgd to finish"))
-        })
-        .await?;
-    let mut work = Work::open(node, store)?;
-    let result = change(&mut work.state);
-    work.save_changes()?;
+    let (mut session, mut state) = Session::lock(node, Caller::Command).await?;
+    let result = change(&mut state);
+    session.save(&state)?;
     Ok(result)
 }
 
@@ -307,20 +276,16 @@ pub async fn pause(node: &Node) -> Result<bool, Fault> {
 
 /// Ends a pause, a rollback's hold and the wait for a person. Returns whether there was any.
 pub async fn resume(node: &Node) -> Result<bool, Fault> {
-    amend(node, |state| {
-        std::mem::take(&mut state.paused)
-            | state.hold.take().is_some()
-            | state.stuck.take().is_some()
-    })
-    .await
+    amend(node, State::resume).await
 }
 
 /// Keeps what the cluster asks for, so that it outlasts an outage and every command sees it.
 pub async fn assign(node: &Node, change: impl FnOnce(&mut Assignment)) -> Result<(), Fault> {
     let store = Store::open(&node.root)?;
-    let _lock = store.lock(Holder::Daemon, || {}).await?;
+    let _lock = store.lock(Caller::Daemon, || {}).await?;
     // State of a newer format must stop this write too.
     store.state()?;
+    // One that is damaged is simply replaced.
     let before = store.assignment().ok();
     let mut assignment = before.clone().unwrap_or_default();
     change(&mut assignment);
@@ -328,4 +293,11 @@ pub async fn assign(node: &Node, change: impl FnOnce(&mut Assignment)) -> Result
         store.save_assignment(&assignment)?;
     }
     Ok(())
+}
+
+/// Keeps the fault that stopped the daemon where `status` finds it, until a reconcile gets to its end.
+pub fn note_fault(node: &Node, fault: &Fault) -> Result<(), Fault> {
+    Ok(Store::open(&node.root)?
+        .fallback
+        .save_fault(&fault.to_string())?)
 }

@@ -1,9 +1,13 @@
 //! The node that is being worked on, and who is listening.
 
-use std::path::{Path, PathBuf};
+use std::{
+    cell::RefCell,
+    path::{Path, PathBuf},
+    sync::Arc,
+};
 
 use crate::{
-    api::{ApiError, NodeApi},
+    api::{ApiError, Connection, Identity, NodeApi},
     base::{Diagnostic, Diagnostics, HostPath},
     host::{Root, Snapshot, facts, systemd::Systemd},
     kubelet,
@@ -18,6 +22,7 @@ const USUAL_KUBECONFIG: &str = "/etc/kubernetes/kubelet.conf";
 
 /// Progress, for a terminal or a log.
 pub enum Event<'a> {
+    /// A change was admitted.
     Planned {
         plan: &'a Plan,
         skipped: &'a [Skipped],
@@ -25,25 +30,21 @@ pub enum Event<'a> {
     },
     Doing(&'a str),
     Trouble(&'a str),
+    /// Something that the operator should know at the end. The report has it too.
+    Note(&'a str),
     /// A change has ended, one way or another.
     Recorded(&'a Record),
-}
-
-/// How to reach the API server as this node.
-#[derive(Clone, PartialEq)]
-pub struct Credentials {
-    pub kubeconfig: PathBuf,
-    pub name_override: Option<String>,
 }
 
 pub struct Node {
     pub root: Root,
     pub settings: Settings,
-    /// Faults in the settings. They refuse every change.
-    pub settings_faults: Diagnostics,
+    /// What is wrong with the settings. Any error there refuses every change.
+    pub settings_errors: Diagnostics,
     /// `--role`.
     pub role: Option<String>,
     pub systemd: Systemd,
+    connection: RefCell<Option<Arc<Connection>>>,
     listener: Box<dyn Fn(Event)>,
 }
 
@@ -58,25 +59,26 @@ impl Node {
             Diagnostic::error(format!("cannot use {folder} as the root: {cause}"))
                 .help("give a directory that exists")
         })?;
-        let mut settings_faults = Diagnostics::default();
-        let mut settings = Settings::load(&root, &mut settings_faults);
-        // The fault may be in the very line that says `drift: report`.
-        settings.repairs_drift &= !settings_faults.has_errors();
+        let mut settings_errors = Diagnostics::default();
+        let mut settings = Settings::load(&root, &mut settings_errors);
+        // The error may be in the very line that says `drift: report`.
+        settings.repairs_drift &= !settings_errors.has_errors();
         Ok(Self {
             root,
             settings,
-            settings_faults,
+            settings_errors,
             role,
             systemd: Systemd::default(),
+            connection: RefCell::default(),
             listener,
         })
     }
 
-    /// Settings with a fault leave the old ones in force.
+    /// Settings with an error leave the old ones in force.
     pub fn reload_settings(&mut self) {
-        self.settings_faults = Diagnostics::default();
-        let settings = Settings::load(&self.root, &mut self.settings_faults);
-        if !self.settings_faults.has_errors() {
+        self.settings_errors = Diagnostics::default();
+        let settings = Settings::load(&self.root, &mut self.settings_errors);
+        if !self.settings_errors.has_errors() {
             self.settings = settings;
         }
     }
@@ -85,38 +87,58 @@ impl Node {
         (self.listener)(event);
     }
 
+    /// The one connection to the API server. It is replaced when the kubeconfig's path or the node's name changes.
+    pub fn connection(&self) -> Arc<Connection> {
+        let identity = self.identity();
+        let mut kept = self.connection.borrow_mut();
+        kept.take_if(|connection| *connection.identity() != identity);
+        kept.get_or_insert_with(|| Arc::new(Connection::new(identity)))
+            .clone()
+    }
+
     /// The kubeconfig may not exist yet.
-    pub fn credentials(&self) -> Credentials {
+    fn identity(&self) -> Identity {
         let kubelet = kubelet::inspect(&Snapshot::new(&self.root));
-        let usual = HostPath::clean(USUAL_KUBECONFIG);
-        let kubeconfig = self
-            .settings
-            .kubeconfig
-            .as_ref()
-            .or(kubelet.kubeconfig())
-            .unwrap_or(&usual);
-        Credentials {
-            kubeconfig: kubeconfig.as_str().into(),
-            name_override: kubelet.node_name().map(str::to_owned),
+        let path = |path: &HostPath| PathBuf::from(path.as_str());
+        let kubelets_own = kubelet.kubeconfig().map_or(USUAL_KUBECONFIG.into(), path);
+        Identity {
+            kubeconfig: self
+                .settings
+                .kubeconfig
+                .as_ref()
+                .map_or(kubelets_own.clone(), path),
+            kubelet_kubeconfig: kubelets_own,
+            node_name: self.settings.node_name.clone(),
+            hostname_override: kubelet.node_name().map(str::to_owned),
+            hostname: facts::hostname(),
         }
     }
 
     /// `None` on a node that is in no cluster.
-    pub(super) async fn api(&self) -> Result<Option<NodeApi>, ApiError> {
+    pub(super) fn cluster(&self) -> Option<Arc<Connection>> {
         if !self.root.is_live() {
-            return Ok(None);
+            return None;
         }
-        let Credentials {
-            kubeconfig,
-            name_override,
-        } = self.credentials();
-        // One that the settings name is meant to be there, and its absence is an error.
-        if self.settings.kubeconfig.is_none() && kubeconfig.try_exists().is_ok_and(|exists| !exists)
-        {
-            return Ok(None);
+        let connection = self.connection();
+        // A kubeconfig that the settings name is meant to be there, so its absence is an error later.
+        let is_missing = connection
+            .identity()
+            .kubeconfig
+            .try_exists()
+            .is_ok_and(|exists| !exists);
+        (self.settings.kubeconfig.is_some() || !is_missing).then_some(connection)
+    }
+
+    /// `None` on a node that is in no cluster.
+    pub(super) async fn api(&self) -> Result<Option<NodeApi>, ApiError> {
+        match self.cluster() {
+            Some(connection) => connection.api().await.map(Some),
+            None => Ok(None),
         }
-        NodeApi::connect(&kubeconfig, name_override.as_deref(), &facts::hostname())
-            .await
-            .map(Some)
+    }
+
+    /// For work that needs the API server, on a node that had it.
+    pub(super) async fn required_api(&self) -> Result<NodeApi, ApiError> {
+        self.connection().api().await
     }
 }

@@ -2,12 +2,12 @@
 
 use serde::Serialize;
 
+use super::state::Verification;
 use crate::{
-    base::{Diagnostic, Diagnostics},
-    host::{DiskError, systemd::BusError},
+    base::Diagnostics,
     plan::Plan,
     render::Skipped,
-    store::{Ending, Record, StoreError},
+    store::{Ending, Record},
 };
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
@@ -19,9 +19,10 @@ pub enum Outcome {
     Rebooting,
     /// Nothing is written until the pods have gone.
     Draining,
-    /// Not tried, for a reason that `status` gives.
-    Held,
-    /// Not tried, as the input is still changing.
+    /// Not tried yet, for a reason that `status` gives.
+    #[serde(rename = "held")]
+    Waiting,
+    /// Not tried, as the manifests are still being written.
     Superseded,
     Refused,
     RolledBack,
@@ -38,38 +39,37 @@ pub struct Report {
     pub record: Option<Record>,
     /// What else the operator should know, such as what a drain waits for.
     pub notes: Vec<String>,
-    /// Whether all on the node that was to be verified has been.
-    pub verified: bool,
+    /// Of the node as the reconcile left it.
+    pub verification: Verification,
     /// For [`Goal::Follow`](super::Goal::Follow).
     pub last_revision: u64,
 }
 
 impl Report {
     pub(super) fn new(outcome: Outcome) -> Self {
-        let diagnostics = Diagnostics::default();
         Self {
             outcome,
             plan: None,
             skipped: Vec::new(),
-            diagnostics,
+            diagnostics: Diagnostics::default(),
             record: None,
             notes: Vec::new(),
-            verified: false,
+            verification: Verification::Missing,
             last_revision: 0,
         }
     }
 
-    pub fn refused(diagnostics: Diagnostics) -> Self {
+    pub fn refused(diagnostics: impl Into<Diagnostics>) -> Self {
         Self {
-            diagnostics,
+            diagnostics: diagnostics.into(),
             ..Self::new(Outcome::Refused)
         }
     }
 
-    pub(super) fn draining(waits_for: Vec<String>) -> Self {
+    pub(super) fn waiting(outcome: Outcome, waits_for: Vec<String>) -> Self {
         Self {
             notes: waits_for,
-            ..Self::new(Outcome::Draining)
+            ..Self::new(outcome)
         }
     }
 
@@ -84,58 +84,14 @@ impl Report {
             ..Self::new(outcome)
         }
     }
-}
 
-/// The machine, rather than the input, stopped the work.
-#[derive(Debug)]
-pub struct Fault {
-    pub diagnostic: Diagnostic,
-    /// False where nothing was changed and the state is sound.
-    pub needs_a_person: bool,
-}
-
-impl Fault {
-    /// The same fault, in the middle of a change. The journal stays, so the next run carries on.
-    pub(super) fn midway(self) -> Self {
-        let Diagnostic { message, help, .. } = self.diagnostic;
-        let remedy = format!(
-            "{}; then `mcfgd apply` or the daemon finishes it",
-            help.unwrap_or_default()
-        );
-        Self {
-            diagnostic: Diagnostic::error(format!("a change is unfinished: {message}"))
-                .help(remedy),
-            needs_a_person: true,
-        }
-    }
-}
-
-impl From<Diagnostic> for Fault {
-    fn from(diagnostic: Diagnostic) -> Self {
-        Self {
-            diagnostic,
-            needs_a_person: false,
-        }
-    }
-}
-
-impl From<StoreError> for Fault {
-    fn from(error: StoreError) -> Self {
-        Self {
-            needs_a_person: !matches!(error, StoreError::Disk(_)),
-            diagnostic: error.into(),
-        }
-    }
-}
-
-impl From<DiskError> for Fault {
-    fn from(error: DiskError) -> Self {
-        Diagnostic::from(error).into()
-    }
-}
-
-impl From<BusError> for Fault {
-    fn from(error: BusError) -> Self {
-        Diagnostic::from(error).into()
+    /// Whether the node has what was asked for, and all of its configuration is verified.
+    pub fn is_verified(&self) -> bool {
+        let passed = self
+            .record
+            .as_ref()
+            .is_some_and(|record| record.result == Ending::Applied);
+        self.verification == Verification::Complete
+            && (passed || self.outcome == Outcome::Unchanged)
     }
 }

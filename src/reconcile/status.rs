@@ -1,23 +1,30 @@
-//! The node's state, worked out afresh from the records, the source and the disk. It takes no lock.
+//! How the node stands. [`project`] is pure, and `status`, the metrics and the Node's annotations all come from it.
 
-use std::collections::BTreeMap;
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    time::Duration,
+};
 
-use jiff::Timestamp;
 use serde::Serialize;
 use serde_json::Value;
 
-use super::{Fault, Goal, Node, Request, work::Work};
+use super::{
+    admit::{Admission, Why},
+    state::Verification,
+};
 use crate::{
     api::Blocker,
     base::{Diagnostic, Diagnostics, HostPath, text},
-    host::{Holder, Snapshot},
-    kubelet,
-    model::{NodeState, Policies},
-    plan::{Cause, Drift, Mode, Plan},
+    host::Now,
+    model::{Action, NodeReport, NodeState, Policies},
+    plan::{Cause, Drift, Ledger, Owned, Plan},
     render::Skipped,
-    settings::Source,
-    store::{Ending, Journal, Phase, Record, Store},
+    settings::Settings,
+    store::{Activity, Assignment, Blame, Deferred, Journal, Phase, State},
 };
+
+/// How soon the daemon looks again at something that time may settle, such as a unit that was failing.
+const RECHECK: Duration = Duration::from_secs(15);
 
 #[derive(Default, Serialize)]
 #[serde(rename_all = "camelCase")]
@@ -44,18 +51,17 @@ pub struct Status {
     pub node_disruption_policy_status: Value,
     pub rollbacks: u64,
     pub diagnostics: Diagnostics,
-    /// The gate could not confirm the last change. What awaits the kubelet's next start does not count.
     #[serde(skip)]
-    pub has_doubts: bool,
-    /// The desired rendering was refused or rolled back, or a rollback left the node unwell.
+    verification: Verification,
+    /// The desired rendering is to blame: it was refused or rolled back, or its rollback left the node unhealthy.
     #[serde(skip)]
-    pub failed: bool,
-    /// The kubelet's invocation whose successor is to be judged.
+    failed: bool,
+    /// The kubelet's invocation, if files wait for the next one.
     #[serde(skip)]
     pub awaited_start: Option<String>,
-    /// Whether time alone may change anything.
+    /// Set while a retry or a recheck is pending, so that the daemon must look again even if nothing happens.
     #[serde(skip)]
-    pub is_waiting: bool,
+    pub recheck_in: Option<Duration>,
 }
 
 #[derive(Serialize)]
@@ -80,377 +86,401 @@ pub enum FileState {
 impl Status {
     /// Of a node whose state cannot be read.
     pub fn unknown(fault: Diagnostic) -> Self {
-        let (reason, policies) = (fault.to_string(), Policies::default().status());
+        let reason = fault.to_string();
         Self {
             state: NodeState::Degraded,
             reasons: vec![reason.clone()],
             reason,
-            node_disruption_policy_status: policies,
+            node_disruption_policy_status: Policies::default().status(),
             diagnostics: fault.into(),
             ..Self::default()
         }
     }
+
+    /// The part that goes on the Node, and into the daemon's log and status line.
+    pub fn report(&self) -> NodeReport {
+        NodeReport {
+            current: self.current_config.clone(),
+            attempted: self.desired_config.clone(),
+            state: self.state,
+            verified: self.verified,
+            passed: self.verification != Verification::Missing,
+            failed: self.failed,
+            reason: self.reason.clone(),
+        }
+    }
+}
+
+/// All that was seen of the node.
+pub struct Sight<'a> {
+    pub state: &'a State,
+    pub ledger: &'a Ledger,
+    pub settings: &'a Settings,
+    pub has_settings_errors: bool,
+    pub is_live: bool,
+    pub now: Now,
+    pub role: String,
+    /// `None` in the middle of a change, or if the host failed.
+    pub outlook: Option<Outlook>,
+    /// `None` unless the node takes its objects from the cluster.
+    pub assignment: Option<Assignment>,
+    /// A fault of the host that stopped this look, or the daemon's last reconcile.
+    pub fault: Option<String>,
+    /// A folder on each full file system.
+    pub full_disks: Vec<HostPath>,
+    pub snippets: Vec<HostPath>,
+}
+
+/// How the desired rendering compares with the node.
+pub struct Outlook {
+    pub config: Option<String>,
+    /// `None` if it is applied.
+    pub pending: Option<Pending>,
+    pub actions: Vec<Action>,
+    /// For the desired rendering, or else for the applied one.
+    pub plan: Option<Plan>,
+    pub skipped: Vec<Skipped>,
+    pub found: Diagnostics,
+}
+
+pub struct Pending {
+    pub config: String,
+    pub admission: Admission,
 }
 
 /// What is to be said of the node, each with the state that it puts the node in.
 #[derive(Default)]
 struct Findings {
-    list: Vec<(NodeState, String)>,
+    degraded: Vec<String>,
+    working: Vec<String>,
+    remarks: Vec<String>,
     failed: bool,
+    recheck_in: Option<Duration>,
 }
 
 impl Findings {
-    fn add(&mut self, state: NodeState, reason: impl ToString) {
-        self.list.push((state, reason.to_string()));
-    }
-
-    /// For what a rendering is to blame for, as against the host.
+    /// For what the desired rendering is to blame for, as against the host.
     fn fail(&mut self, reason: impl ToString) {
         self.failed = true;
-        self.add(NodeState::Degraded, reason);
+        self.degraded.push(reason.to_string());
     }
 
-    fn worst_first(mut self) -> (NodeState, Vec<String>) {
-        self.list.sort_by_key(|(state, _)| {
-            [NodeState::Degraded, NodeState::Working]
-                .iter()
-                .position(|s| s == state)
-                .unwrap_or(2)
-        });
-        (
-            self.list
-                .first()
-                .map_or(NodeState::Done, |(state, _)| *state),
-            self.list.into_iter().map(|(_, reason)| reason).collect(),
-        )
+    fn recheck_within(&mut self, wait: Duration) {
+        self.recheck_in = Some(self.recheck_in.map_or(wait, |earlier| earlier.min(wait)));
+    }
+
+    fn state(&self) -> NodeState {
+        if !self.degraded.is_empty() {
+            NodeState::Degraded
+        } else if !self.working.is_empty() {
+            NodeState::Working
+        } else {
+            NodeState::Done
+        }
     }
 }
 
-pub async fn status(node: &Node) -> Result<Status, Fault> {
-    let mut work = Work::open(node, Store::open(&node.root)?)?;
-    let (mut findings, mut found, mut pending) =
-        (Findings::default(), Diagnostics::default(), Vec::new());
-    let (mut drift, mut skipped) = (Vec::new(), Vec::new());
-    let desired = if let Some(journal) = &work.state.journal {
-        // The disk is between two revisions, so comparing it with either would mislead.
-        findings.add(NodeState::Working, describe(journal));
-        let done = if let Phase::Act(index) = journal.phase {
-            index
-        } else {
-            0
-        };
-        pending.extend(
-            journal
-                .actions
-                .iter()
-                .skip(done)
-                .filter(|_| journal.phase != Phase::Verify)
-                .map(ToString::to_string),
-        );
-        Some(journal.record.config.clone())
-    } else {
-        work.recheck_units().await?;
-        let request = Request {
-            by: Holder::Daemon,
-            ..Request::by_command(Goal::Source)
-        };
-        let desire = work.desire(&request.goal, request.by, &mut found)?;
-        let mut plan = None;
-        if let Some(rendering) = &desire.rendering {
-            plan = work
-                .plan(rendering, Mode::Normal, work.repair(&request), &mut found)
-                .await;
-        }
-        for fault in found.errors() {
-            let in_settings = node.settings_faults.errors().any(|known| known == fault);
-            if in_settings {
-                findings.add(NodeState::Degraded, fault)
-            } else {
-                findings.fail(fault)
-            }
-        }
-        if let Some(plan) = &plan {
-            pending.extend(
-                plan.actions
-                    .iter()
-                    .filter(|_| node.root.is_live())
-                    .map(|planned| planned.action.to_string()),
-            );
-            work.assess_change(plan, &mut findings);
-        } else {
-            plan = work
-                .plan(
-                    &work.ledger.rendering,
-                    Mode::Normal,
-                    work.repair(&request),
-                    &mut Diagnostics::default(),
-                )
-                .await;
-        }
-        drift = plan
-            .map(|plan| work.assess_host(&plan, &mut findings))
-            .unwrap_or_default();
-        skipped = desire.skipped;
-        let is_nothing = work.state.current.is_none()
-            && desire
-                .rendering
-                .as_ref()
-                .is_some_and(|r| r.objects.is_empty());
-        desire.input.filter(|_| !is_nothing)
-    };
-    let assigned = work.assess_cluster(&mut findings)?;
-    work.assess_records(&mut findings);
+pub fn project(sight: Sight) -> Status {
+    let Sight { state, ledger, .. } = sight;
+    let mut findings = Findings::default();
+    let mut drift = Vec::new();
+    if let Some(outlook) = &sight.outlook {
+        assess_input(&sight, outlook, &mut findings);
+        drift = assess_files(&sight, outlook, &mut findings);
+    }
+    assess_activity(state, &mut findings);
+    assess_cluster(&sight, &mut findings);
+    assess_records(&sight, &mut findings);
+    assess_host(&sight, &mut findings);
 
-    let failed = findings.failed;
-    let (state, reasons) = findings.worst_first();
-    let role = work.role();
-    let Work {
-        state: stored,
-        ledger,
-        ..
-    } = &work;
-    let is_current =
-        |record: &&Record| record.revision.is_some() && record.revision == stored.current;
-    let doubts_current = stored
-        .history
-        .iter()
-        .find(is_current)
-        .is_some_and(|record| record.result == Ending::Unverified);
-    let has_doubts = (doubts_current && !stored.unverified.is_empty())
-        || stored.stuck.is_some()
-        || stored.journal.is_some();
-    let retries = stored
-        .failure
-        .as_ref()
-        .is_some_and(|failure| failure.retry_after.is_some());
-    Ok(Status {
-        state,
-        verified: stored.is_verified(),
+    let node_state = findings.state();
+    let reasons = [findings.degraded, findings.working, findings.remarks].concat();
+    let verification = state.verification();
+    let mut status = Status {
+        state: node_state,
+        verified: verification == Verification::Complete,
         reason: reasons.join("; "),
         reasons,
-        current_config: stored
+        current_config: state
             .current
-            .as_ref()
-            .map(|_| ledger.rendering.name.clone()),
-        desired_config: assigned.or(desired),
-        revision: stored.current.as_ref().map(|current| current.number),
-        role,
-        paused: stored.paused,
-        held_at: stored.hold.as_ref().map(|hold| hold.revision.number),
+            .is_some()
+            .then(|| ledger.rendering.name.clone()),
+        desired_config: desired_config(&sight),
+        revision: state.current.as_ref().map(|current| current.number),
+        paused: state.paused,
+        held_at: state.hold.as_ref().map(|hold| hold.revision.number),
         objects: ledger.rendering.objects.clone(),
-        skipped,
-        files: work.files(&drift),
-        unmanaged_snippets: work.unmanaged_snippets(),
-        pending_actions: pending,
-        blocking_pods: stored
-            .drain
-            .iter()
-            .flat_map(|drain| drain.blockers.clone())
-            .collect(),
-        node_disruption_policy_status: ledger.rendering.policies.status(),
-        rollbacks: stored.rollbacks,
-        diagnostics: found,
-        awaited_start: stored
-            .ungated
-            .as_ref()
-            .map(|ungated| ungated.invocation.clone()),
-        is_waiting: has_doubts
-            || retries
-            || stored.cordoned
-            || !stored.contested(Timestamp::now()).is_empty(),
-        has_doubts,
-        failed,
+        files: files(&sight, &drift),
         drift,
-    })
+        pending_actions: pending_actions(&sight),
+        blocking_pods: state
+            .drain()
+            .map(|drain| drain.blockers.clone())
+            .unwrap_or_default(),
+        node_disruption_policy_status: ledger.rendering.policies.status(),
+        rollbacks: state.rollbacks,
+        verification,
+        failed: findings.failed,
+        awaited_start: state
+            .deferred
+            .as_ref()
+            .map(|deferred| deferred.invocation.clone()),
+        recheck_in: findings.recheck_in,
+        unmanaged_snippets: sight
+            .snippets
+            .into_iter()
+            .filter(|path| !ledger.owned.contains_key(path))
+            .collect(),
+        role: sight.role,
+        ..Status::default()
+    };
+    if let Some(outlook) = sight.outlook {
+        status.skipped = outlook.skipped;
+        status.diagnostics = outlook.found;
+    }
+    status
+}
+
+fn desired_config(sight: &Sight) -> Option<String> {
+    let assigned = sight.assignment.as_ref().and_then(|assignment| {
+        let invalid = assignment.invalid.as_ref().map(|invalid| &invalid.name);
+        invalid.or(assignment
+            .rendering
+            .as_ref()
+            .map(|rendering| &rendering.name))
+    });
+    let under_way = sight.state.journal().map(|journal| &journal.record.config);
+    let planned = sight
+        .outlook
+        .as_ref()
+        .and_then(|outlook| outlook.config.as_ref());
+    assigned.or(under_way).or(planned).cloned()
+}
+
+fn pending_actions(sight: &Sight) -> Vec<String> {
+    let actions = match (sight.state.journal(), &sight.outlook) {
+        (Some(journal), _) => journal.todo.as_slice(),
+        (None, Some(outlook)) if sight.is_live => &outlook.actions,
+        _ => &[],
+    };
+    actions.iter().map(ToString::to_string).collect()
+}
+
+/// How the desired rendering stands.
+fn assess_input(sight: &Sight, outlook: &Outlook, findings: &mut Findings) {
+    for error in outlook.found.errors() {
+        // With an error in the node's own settings, nothing can be held against the objects.
+        if sight.has_settings_errors {
+            findings.degraded.push(error.to_string())
+        } else {
+            findings.fail(error)
+        }
+    }
+    let Some(Pending { config, admission }) = &outlook.pending else {
+        return;
+    };
+    let (why, until) = match admission {
+        Admission::Wait { why, until } => (why, until),
+        _ if sight.state.drain().is_some() => return,
+        _ => {
+            findings.working.push(format!(
+                "{config} is not applied yet; the daemon or `mcfgd apply` does that"
+            ));
+            return findings.recheck_within(RECHECK);
+        }
+    };
+    match why {
+        Why::Paused => findings.remarks.push(format!("{config} is not applied")),
+        Why::RolledBack {
+            blame: Blame::Change,
+            ..
+        } => findings.fail(why),
+        Why::RolledBack { .. } | Why::Retry { .. } => findings.degraded.push(why.to_string()),
+        _ => findings.working.push(why.to_string()),
+    }
+    if let Some(until) = until {
+        findings.recheck_within(sight.now.until(until));
+    }
+}
+
+/// What the host has done to the applied files. Returns their drift.
+fn assess_files(sight: &Sight, outlook: &Outlook, findings: &mut Findings) -> Vec<Drift> {
+    let Some(plan) = &outlook.plan else {
+        return Vec::new();
+    };
+    findings
+        .degraded
+        .extend(plan.standing.errors().map(ToString::to_string));
+    let repairs = plan
+        .changes
+        .iter()
+        .filter(|change| change.cause != Cause::Desired);
+    let drift: Vec<_> = plan
+        .drift
+        .iter()
+        .cloned()
+        .chain(repairs.map(|change| change.as_drift()))
+        .collect();
+    let contested = sight.state.repairs.contested(sight.now.wall);
+    if !contested.is_empty() {
+        findings.recheck_within(RECHECK);
+    }
+    let mut by_remark = BTreeMap::<_, Vec<_>>::new();
+    for Drift {
+        path, difference, ..
+    } in &drift
+    {
+        let remark = if contested.contains(path) {
+            "something keeps rewriting it, or its repair failed, so repairs are paused for some minutes"
+        } else if !sight.settings.repairs_drift && !sight.has_settings_errors {
+            "`drift: report` leaves it; `mcfgd apply --repair` restores it"
+        } else {
+            "not repaired yet"
+        };
+        by_remark
+            .entry(remark)
+            .or_default()
+            .push(format!("{path} ({difference})"));
+    }
+    for (remark, paths) in by_remark {
+        findings
+            .degraded
+            .push(format!("drift in {}: {remark}", text::list(paths)));
+    }
+    drift
+}
+
+fn assess_activity(state: &State, findings: &mut Findings) {
+    match &state.activity {
+        Activity::Idle => return,
+        Activity::Applying(journal) => findings.working.push(describe(journal)),
+        Activity::Uncordoning => findings
+            .working
+            .push("the node has yet to be uncordoned".to_owned()),
+        Activity::Draining(_) => {}
+    }
+    if let Some(drain) = state.drain() {
+        findings
+            .working
+            .push(format!("draining since {:.0}", drain.started));
+        findings.working.extend(drain.trouble.clone());
+        findings
+            .working
+            .extend(drain.blockers.iter().map(ToString::to_string));
+    }
+    findings.recheck_within(RECHECK);
 }
 
 fn describe(journal: &Journal) -> String {
+    let config = &journal.record.config;
+    let doing = match journal.rollback() {
+        Some(rollback) => format!("rolling {config} back, since {}", rollback.failure.cause),
+        None => format!("applying {config}"),
+    };
     let phase = match journal.phase {
         Phase::Write => "writing files",
-        Phase::Act(_) => "running actions",
+        Phase::Act => "running actions",
         Phase::Reboot => "rebooting",
         Phase::Verify => "checking health",
-    };
-    let doing = match &journal.back {
-        Some(setback) => format!(
-            "rolling {} back, since {}",
-            journal.record.config, setback.cause
-        ),
-        None => format!("applying {}", journal.record.config),
     };
     format!("{doing}: {phase}; if it was interrupted, the daemon or `mcfgd apply` carries on")
 }
 
-impl Work<'_> {
-    /// How the desired rendering stands.
-    fn assess_change(&self, plan: &Plan, findings: &mut Findings) {
-        let name = &plan.ledger.rendering.name;
-        let is_applied = *name == self.ledger.rendering.name || self.is_recorded(plan);
-        match (&self.state.drain, self.reason_to_hold(plan)) {
-            (Some(_), None) => {}
-            _ if is_applied => {}
-            (_, Some(reason))
-                if self
-                    .state
-                    .failure
-                    .as_ref()
-                    .is_some_and(|failure| failure.config == *name) =>
-            {
-                findings.fail(reason);
-            }
-            (_, Some(reason)) => findings.add(NodeState::Working, reason),
-            (_, None) if self.state.paused => {
-                findings.add(NodeState::Done, format!("{name} is not applied"))
-            }
-            (_, None) => findings.add(
-                NodeState::Working,
-                format!("{name} is not applied yet; the daemon or `mcfgd apply` does that"),
-            ),
-        }
+fn assess_cluster(sight: &Sight, findings: &mut Findings) {
+    let Some(assignment) = &sight.assignment else {
+        return;
+    };
+    if let Some(cause) = &assignment.unreachable {
+        findings.remarks.push(format!(
+            "keeping the configuration while the API server is away: {cause}"
+        ));
+    } else if assignment.invalid.is_none() && assignment.rendering.is_none() {
+        findings
+            .remarks
+            .push("the cluster has assigned no rendering to this node yet".to_owned());
     }
+}
 
-    /// What the host has done to the applied files.
-    fn assess_host(&self, plan: &Plan, findings: &mut Findings) -> Vec<Drift> {
-        plan.standing
-            .errors()
-            .for_each(|fault| findings.add(NodeState::Degraded, fault));
-        let repairs = plan
-            .changes
-            .iter()
-            .filter(|change| change.cause != Cause::Desired)
-            .map(|change| change.as_drift());
-        let drift: Vec<_> = plan.drift.iter().cloned().chain(repairs).collect();
-        let contested = self.state.contested(Timestamp::now());
-        let mut by_remark = BTreeMap::<_, Vec<_>>::new();
-        for Drift {
-            path, difference, ..
-        } in &drift
-        {
-            let remark = match () {
-                () if contested.contains(path) => {
-                    "something keeps rewriting it, or its repair failed, so repairs are paused for some minutes"
-                }
-                () if !self.node.settings.repairs_drift
-                    && !self.node.settings_faults.has_errors() =>
-                {
-                    "`drift: report` leaves it; `mcfgd apply --repair` restores it"
-                }
-                () => "not repaired yet",
-            };
-            by_remark
-                .entry(remark)
-                .or_default()
-                .push(format!("{path} ({difference})"));
-        }
-        for (remark, paths) in by_remark {
-            findings.add(
-                NodeState::Degraded,
-                format!("drift in {}: {remark}", text::list(paths)),
-            );
-        }
-        drift
+fn assess_records(sight: &Sight, findings: &mut Findings) {
+    let Sight { state, ledger, .. } = sight;
+    if let Some(unhealthy) = &state.unhealthy {
+        findings.fail(format!("needs a person: {}", unhealthy.cause));
     }
-
-    /// Returns the name of the rendering that the cluster asks for.
-    fn assess_cluster(&self, findings: &mut Findings) -> Result<Option<String>, Fault> {
-        if self.node.settings.source != Source::Cluster {
-            return Ok(None);
-        }
-        let assignment = self.store.assignment()?;
-        let name = assignment
-            .invalid
-            .map(|(name, _)| name)
-            .or(assignment.rendering.map(|rendering| rendering.name));
-        if let Some(cause) = assignment.unreachable {
-            findings.add(
-                NodeState::Done,
-                format!("keeping the configuration while the API server is away: {cause}"),
-            );
-        } else if name.is_none() {
-            findings.add(
-                NodeState::Done,
-                "the cluster has assigned no rendering to this node yet",
-            );
-        }
-        Ok(name)
+    if state.unhealthy.is_some() || !state.unverified.is_empty() {
+        findings.recheck_within(RECHECK);
     }
-
-    fn assess_records(&self, findings: &mut Findings) {
-        let state = &self.state;
-        state
-            .stuck
-            .iter()
-            .for_each(|stuck| findings.fail(format!("needs a person: {}", stuck.cause)));
-        if let Some(drain) = &state.drain {
-            findings.add(
-                NodeState::Working,
-                format!("draining since {:.0}", drain.started),
-            );
-            drain
-                .trouble
-                .iter()
-                .for_each(|trouble| findings.add(NodeState::Working, trouble));
-            drain
-                .blockers
-                .iter()
-                .for_each(|blocker| findings.add(NodeState::Working, blocker));
-        }
-        if state.cordoned && state.drain.is_none() && state.journal.is_none() {
-            findings.add(NodeState::Working, "the node has yet to be uncordoned");
-        }
-        if state.paused {
-            findings.add(NodeState::Done, "paused until `mcfgd resume`");
-        }
-        if let Some(hold) = &state.hold {
-            let number = hold.revision.number;
-            findings.add(
-                NodeState::Done,
-                format!("held at revision {number} until the input changes or `mcfgd resume`"),
-            );
-        }
-        state.unverified.iter().for_each(|doubt| {
-            findings.add(
-                NodeState::Done,
-                format!("applied but not verified: {}", doubt.note),
-            )
-        });
-        if let Some(ungated) = &state.ungated {
-            let paths = text::list(ungated.undo.keys());
-            findings.add(
-                NodeState::Done,
-                format!("not active, nor verified, until the kubelet next starts: {paths}"),
-            );
-        }
-        if !self.ledger.inactive.is_empty() {
-            let paths = text::list(self.ledger.inactive.keys());
-            findings.add(
-                NodeState::Done,
-                format!("written with no policy, so perhaps not active: {paths}"),
-            );
-        }
+    let remarks = &mut findings.remarks;
+    if state.paused {
+        remarks.push(Why::Paused.to_string());
     }
+    if let Some(hold) = &state.hold {
+        let number = hold.revision.number;
+        remarks.push(format!(
+            "held at revision {number} until the input changes or `mcfgd resume`"
+        ));
+    }
+    for unverified in &state.unverified {
+        remarks.push(format!("applied but not verified: {}", unverified.note));
+    }
+    if let Some(deferred) = &state.deferred {
+        remarks.push(describe_deferred(deferred, ledger));
+    }
+    let inactive = Vec::from_iter(
+        ledger
+            .inactive
+            .keys()
+            .filter(|path| ledger.owned.contains_key(*path)),
+    );
+    if !inactive.is_empty() {
+        remarks.push(format!(
+            "written with no policy, so perhaps not active: {}",
+            text::list(inactive)
+        ));
+    }
+}
 
-    fn files(&self, drift: &[Drift]) -> Vec<FileStatus> {
-        let drifted: std::collections::BTreeSet<_> =
-            drift.iter().map(|drift| &drift.path).collect();
-        let file = |(path, owned): (&HostPath, &crate::plan::Owned)| FileStatus {
+fn describe_deferred(deferred: &Deferred, ledger: &Ledger) -> String {
+    let describe = |path: &HostPath| match ledger.rendering.entries.get(path) {
+        Some(_) => path.to_string(),
+        None => format!("the removal of {path}"),
+    };
+    let paths = text::list(deferred.undo.keys().map(describe));
+    format!("not active, nor verified, until the kubelet next starts: {paths}")
+}
+
+/// Faults of the host. No object is blamed for them.
+fn assess_host(sight: &Sight, findings: &mut Findings) {
+    if let Some(fault) = &sight.fault {
+        findings.degraded.push(fault.clone());
+        findings.recheck_within(RECHECK);
+    }
+    for folder in &sight.full_disks {
+        findings.remarks.push(format!(
+            "the disk is full: the file system of {folder} has no free space"
+        ));
+    }
+}
+
+fn files(sight: &Sight, drift: &[Drift]) -> Vec<FileStatus> {
+    let drifted: BTreeSet<_> = drift.iter().map(|drift| &drift.path).collect();
+    let file = |(path, owned): (&HostPath, &Owned)| {
+        // Under `--root` nothing is noted as inactive, since no action is ever run.
+        let is_inactive =
+            sight.ledger.inactive.contains_key(path) || (!sight.is_live && owned.policy.is_none());
+        let state = if drifted.contains(path) {
+            FileState::Drifted
+        } else if is_inactive {
+            FileState::NoPolicy
+        } else {
+            FileState::Applied
+        };
+        FileStatus {
             path: path.clone(),
             object: owned.claim.object.clone(),
             mode: format!("{:04o}", owned.placed.mode),
             replaces_original: owned.original.is_some(),
-            state: match () {
-                () if drifted.contains(path) => FileState::Drifted,
-                () if self.ledger.inactive.contains_key(path) => FileState::NoPolicy,
-                () if !self.node.root.is_live() && owned.policy.is_none() => FileState::NoPolicy,
-                () => FileState::Applied,
-            },
-        };
-        self.ledger.owned.iter().map(file).collect()
-    }
-
-    fn unmanaged_snippets(&self) -> Vec<HostPath> {
-        let mut snippets = kubelet::inspect(&Snapshot::new(&self.node.root)).snippets();
-        snippets.retain(|path| !self.ledger.owned.contains_key(path));
-        snippets
-    }
+            state,
+        }
+    };
+    sight.ledger.owned.iter().map(file).collect()
 }

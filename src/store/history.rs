@@ -1,18 +1,26 @@
 //! What was done to the node, bounded in number.
 
-use std::{collections::BTreeSet, fmt};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    fmt,
+};
 
 use jiff::{SignedDuration, Timestamp};
 use serde::{Deserialize, Serialize};
 
-use super::{RevisionRef, State};
-use crate::{base::HostPath, model::Action};
+use crate::base::{Digest, HostPath};
 
 /// Entries other than changes have their own allowance, so that they cannot push changes out.
 const OTHER_ENTRIES: usize = 30;
 /// A path that needed this many repairs within the window has another owner, and is left to it for a while.
 const CONTESTED_REPAIRS: usize = 6;
 const CONTESTED_WINDOW: SignedDuration = SignedDuration::from_mins(5);
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct RevisionRef {
+    pub number: u64,
+    pub sha256: Digest,
+}
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
@@ -26,6 +34,9 @@ pub struct Record {
     pub paths: Vec<HostPath>,
     pub path_count: usize,
     pub actions: Vec<String>,
+    /// A policy asked for a Drain or a Reboot.
+    #[serde(default)]
+    pub disruptive: bool,
     pub result: Ending,
     pub reason: Option<String>,
     /// The failed service's last lines, which may hold secrets.
@@ -81,16 +92,17 @@ impl fmt::Display for Ending {
 impl Record {
     pub const MOST_PATHS: usize = 100;
 
-    pub fn new(kind: RecordKind, config: &str) -> Self {
+    pub fn new(kind: RecordKind, config: &str, time: Timestamp) -> Self {
         Self {
             revision: None,
-            time: Timestamp::now(),
+            time,
             kind,
             config: config.to_owned(),
             objects: Vec::new(),
             paths: Vec::new(),
             path_count: 0,
             actions: Vec::new(),
+            disruptive: false,
             result: Ending::Applied,
             reason: None,
             log: Vec::new(),
@@ -101,84 +113,82 @@ impl Record {
         self.revision.as_ref().map(|revision| revision.number)
     }
 
-    pub fn held(&self) -> bool {
+    pub fn was_applied(&self) -> bool {
         matches!(self.result, Ending::Applied | Ending::Unverified)
     }
 
-    pub fn drained(&self) -> bool {
-        self.actions.contains(&Action::Drain.to_string())
+    fn is_change(&self) -> bool {
+        use RecordKind::{Change, Reset, Rollback, Undo};
+        matches!(self.kind, Change | Rollback | Reset | Undo)
     }
 
-    fn is_change(&self) -> bool {
-        matches!(
-            self.kind,
-            RecordKind::Change | RecordKind::Rollback | RecordKind::Reset | RecordKind::Undo
-        )
+    fn repeats(&self, last: &Self) -> bool {
+        let both_failed = !self.was_applied() && !last.was_applied();
+        both_failed && self.config == last.config && self.reason == last.reason
     }
 }
 
-impl State {
-    pub fn record(&mut self, record: Record, limit: usize) {
-        let is_change = record.is_change();
-        // The daemon's retries of one change must not push out what there is to roll back to.
-        self.history.pop_if(|last| {
-            !last.held()
-                && !record.held()
-                && (&last.config, &last.reason) == (&record.config, &record.reason)
-        });
-        self.history.push(record);
-        let alike = self
-            .history
-            .iter()
-            .filter(|other| other.is_change() == is_change)
-            .count();
-        let mut excess = alike.saturating_sub(if is_change {
-            limit.max(1)
-        } else {
-            OTHER_ENTRIES
-        });
-        let drops_a_change = is_change && excess > 0;
-        self.history.retain(|other| {
-            let goes = excess > 0 && other.is_change() == is_change;
-            excess -= usize::from(goes);
-            !goes
-        });
-        // A change's repairs go with it, as their revisions hold its files too.
-        if drops_a_change {
-            self.history
-                .drain(..self.history.iter().position(Record::is_change).unwrap_or(0));
+/// Adds `record`, and drops the oldest entries of its sort that are over the limit.
+pub fn append(history: &mut Vec<Record>, record: Record, most_changes: usize) {
+    let is_change = record.is_change();
+    // Retries of one change must not push out the revisions that a person could roll back to.
+    history.pop_if(|last| record.repeats(last));
+    history.push(record);
+
+    let most = if is_change {
+        most_changes.max(1)
+    } else {
+        OTHER_ENTRIES
+    };
+    let is_alike = |other: &Record| other.is_change() == is_change;
+    let excess = history
+        .iter()
+        .filter(|other| is_alike(other))
+        .count()
+        .saturating_sub(most);
+    for _ in 0..excess {
+        if let Some(oldest) = history.iter().position(is_alike) {
+            history.remove(oldest);
         }
     }
+    // A change's repairs go with it, as their revisions name its files too.
+    if is_change && excess > 0 {
+        history.drain(..history.iter().position(Record::is_change).unwrap_or(0));
+    }
+}
 
-    /// One that did not hold counts as all that a path is allowed.
-    pub fn count_repair<'a>(&mut self, paths: impl Iterator<Item = &'a HostPath>, held: bool) {
-        let now = Timestamp::now();
-        self.repairs.retain(|_, times| {
+/// When each path was repaired of late.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Repairs(BTreeMap<HostPath, Vec<Timestamp>>);
+
+impl Repairs {
+    /// A repair that was rolled back makes its paths contested at once.
+    pub fn count(&mut self, paths: &[HostPath], result: Ending, now: Timestamp) {
+        self.0.retain(|_, times| {
             times.retain(|time| is_recent(*time, now));
             !times.is_empty()
         });
+        let weight = match result {
+            Ending::Applied | Ending::Unverified => 1,
+            _ => CONTESTED_REPAIRS,
+        };
         for path in paths {
-            self.repairs.entry(path.clone()).or_default().extend(vec![
-                now;
-                if held {
-                    1
-                } else {
-                    CONTESTED_REPAIRS
-                }
-            ]);
+            self.0
+                .entry(path.clone())
+                .or_default()
+                .extend(vec![now; weight]);
         }
     }
 
-    /// The paths that the daemon does not repair for now.
+    /// The paths that the daemon does not repair for now, since something else keeps writing them.
     pub fn contested(&self, now: Timestamp) -> BTreeSet<HostPath> {
-        let is_contested = |times: &[Timestamp]| {
-            times.iter().filter(|time| is_recent(**time, now)).count() >= CONTESTED_REPAIRS
-        };
-        self.repairs
+        let recent =
+            |times: &[Timestamp]| times.iter().filter(|time| is_recent(**time, now)).count();
+        let contested = self
+            .0
             .iter()
-            .filter(|(_, times)| is_contested(times))
-            .map(|(path, _)| path.clone())
-            .collect()
+            .filter(|(_, times)| recent(times) >= CONTESTED_REPAIRS);
+        contested.map(|(path, _)| path.clone()).collect()
     }
 }
 
@@ -190,35 +200,39 @@ fn is_recent(time: Timestamp, now: Timestamp) -> bool {
 mod tests {
     use super::*;
 
+    const NOW: Timestamp = Timestamp::UNIX_EPOCH;
+
     #[test]
     fn repairs_never_push_changes_out() {
-        let mut state = State::default();
+        let mut history = Vec::new();
         for n in 0..5 {
-            state.record(Record::new(RecordKind::Change, &n.to_string()), 3);
+            append(
+                &mut history,
+                Record::new(RecordKind::Change, &n.to_string(), NOW),
+                3,
+            );
         }
-        (0..100).for_each(|_| state.record(Record::new(RecordKind::Repair, "4"), 3));
-        let changes: Vec<_> = state
-            .history
+        for _ in 0..100 {
+            append(&mut history, Record::new(RecordKind::Repair, "4", NOW), 3);
+        }
+        let changes: Vec<_> = history
             .iter()
             .filter(|record| record.is_change())
             .map(|r| &r.config)
             .collect();
         assert_eq!(changes, ["2", "3", "4"]);
-        assert_eq!(state.history.len(), 3 + OTHER_ENTRIES);
+        assert_eq!(history.len(), 3 + OTHER_ENTRIES);
     }
 
     #[test]
     fn a_path_is_contested_only_while_its_repairs_are_recent() {
-        let (mut state, path) = (State::default(), HostPath::clean("/etc/a"));
+        let mut repairs = Repairs::default();
+        let paths = [HostPath::clean("/etc/a")];
         for _ in 0..CONTESTED_REPAIRS {
-            assert!(state.contested(Timestamp::now()).is_empty());
-            state.count_repair([&path].into_iter(), true);
+            assert!(repairs.contested(NOW).is_empty());
+            repairs.count(&paths, Ending::Applied, NOW);
         }
-        assert_eq!(state.contested(Timestamp::now()), [path].into());
-        assert!(
-            state
-                .contested(Timestamp::now() + CONTESTED_WINDOW)
-                .is_empty()
-        );
+        assert_eq!(repairs.contested(NOW), paths.into());
+        assert!(repairs.contested(NOW + CONTESTED_WINDOW).is_empty());
     }
 }

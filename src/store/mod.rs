@@ -3,58 +3,41 @@
 //! `state.json` is small, and is replaced at each step of a change. Each revision is one file that never
 //! changes, with all that it takes to apply it, undo it, and restore every original.
 
-mod history;
+mod baseline;
+mod drain;
+mod fallback;
+mod files;
+mod format_1;
+pub mod history;
 mod journal;
 mod state;
 
-use std::{collections::BTreeSet, io};
+use std::collections::BTreeSet;
 
 use serde::{Deserialize, Serialize, de::DeserializeOwned};
 
 pub use self::{
-    history::{Ending, Record, RecordKind},
-    journal::{Baseline, Health, Journal, Phase, PodBaseline, Setback},
-    state::{
-        Assignment, Drain, Edits, Failure, Hold, Intent, RevisionRef, State, Stuck, Ungated,
-        Unverified,
-    },
+    baseline::*,
+    drain::*,
+    files::StoreError,
+    history::{Ending, Record, RecordKind, RevisionRef},
+    journal::*,
+    state::*,
+};
+use self::{
+    fallback::{Fallback, PERMIT},
+    files::{FORMAT, PrivateFolder},
 };
 use crate::{
-    base::{Content, Diagnostic, Digest, HostPath, Tree},
-    host::{self, DiskError, Holder, LOCK_NAME, Lock, Root, Target, facts},
-    plan::{Form, Item, Ledger, Step},
+    base::{Digest, HostPath},
+    host::{self, Caller, LOCK_NAME, Lock, Root},
+    plan::{Ledger, Step},
     settings,
 };
 
-/// Raised only for a change that an older release must not read. New fields do not raise it.
-const FORMAT: u32 = 1;
 const STATE: &str = "state.json";
 const ASSIGNMENT: &str = "assignment.json";
 const REVISIONS: &str = "revisions";
-
-#[derive(Debug, thiserror::Error)]
-pub enum StoreError {
-    #[error(transparent)]
-    Disk(#[from] DiskError),
-    #[error("{0} is damaged: {1}")]
-    Damaged(HostPath, String),
-    #[error("{0} has format {1}, and this mcfgd reads format {FORMAT}")]
-    Newer(HostPath, u32),
-}
-
-impl From<StoreError> for Diagnostic {
-    fn from(error: StoreError) -> Self {
-        let remedy = match error {
-            StoreError::Disk(error) => return error.into(),
-            StoreError::Damaged(..) => {
-                "nothing was changed; restore the state folder from a backup, or see \"A damaged state folder\" in \
-                 docs/operations.md: each file in revisions/ holds the node's originals"
-            }
-            StoreError::Newer(..) => "nothing was changed; install the newer mcfgd again",
-        };
-        Diagnostic::error(error.to_string()).help(remedy)
-    }
-}
 
 /// One change, in full.
 #[derive(Default, Serialize, Deserialize)]
@@ -63,7 +46,7 @@ pub struct Revision {
     pub steps: Vec<Step>,
 }
 
-#[derive(Serialize, Deserialize)]
+#[derive(Serialize)]
 struct Versioned<T> {
     format: u32,
     #[serde(flatten)]
@@ -71,62 +54,84 @@ struct Versioned<T> {
 }
 
 pub struct Store<'a> {
-    root: &'a Root,
-    /// Physical.
-    folder: HostPath,
+    folder: PrivateFolder<'a>,
+    revisions: PrivateFolder<'a>,
+    pub fallback: Fallback<'a>,
 }
 
 impl<'a> Store<'a> {
     pub fn open(root: &'a Root) -> Result<Self, StoreError> {
-        let named = HostPath::clean(settings::STATE);
+        let folder = PrivateFolder::open(root, settings::STATE)?;
         Ok(Self {
-            root,
-            folder: root
-                .tree()
-                .resolve(&named)
-                .map_err(DiskError::of("open", &named))?,
+            revisions: folder.subfolder(REVISIONS),
+            fallback: Fallback::open(root, &folder)?,
+            folder,
         })
     }
 
-    pub fn lock_file(&self) -> HostPath {
-        self.folder.join(LOCK_NAME)
+    /// Physical.
+    pub fn folder(&self) -> &HostPath {
+        &self.folder.path
     }
 
-    pub async fn lock(&self, holder: Holder, waiting: impl Fn()) -> Result<Lock, StoreError> {
-        if self.root.is_live() {
-            self.make_folder(&self.folder)?;
+    pub fn lock_file(&self) -> HostPath {
+        self.folder().join(LOCK_NAME)
+    }
+
+    pub async fn lock(&self, caller: Caller, waiting: impl Fn()) -> Result<Lock, StoreError> {
+        if self.folder.root.is_live() {
+            self.folder.make()?;
         }
-        Ok(Lock::take(self.root, &self.folder, holder, waiting).await?)
+        Ok(Lock::take(self.folder.root, self.folder(), caller, waiting).await?)
+    }
+
+    /// Whether another process is changing the node.
+    pub fn is_locked(&self) -> Result<bool, StoreError> {
+        Ok(Lock::is_taken(self.folder.root, self.folder())?)
     }
 
     /// The state, and the ledger of the current revision.
     pub fn load(&self) -> Result<(State, Ledger), StoreError> {
-        // A reader holds no lock, so the revision that it was pointed to may be pruned under it.
-        self.load_once().or_else(|_| self.load_once())
+        let mut state = self.state()?;
+        loop {
+            let error = match self.ledger(state.current.as_ref()) {
+                Ok(ledger) => return Ok((state, ledger)),
+                Err(error) => error,
+            };
+            // A reader holds no lock, so the revision that it was pointed to may have been pruned since.
+            let later = self.state()?;
+            if later.current == state.current {
+                return Err(error);
+            }
+            state = later;
+        }
     }
 
-    fn load_once(&self) -> Result<(State, Ledger), StoreError> {
-        let state = self.state()?;
+    pub fn ledger(&self, revision: Option<&RevisionRef>) -> Result<Ledger, StoreError> {
         #[derive(Deserialize)]
         struct Head {
             ledger: Ledger,
         }
-        let head = state
-            .current
-            .as_ref()
-            .map(|current| self.read_revision::<Head>(current))
-            .transpose()?;
-        Ok((state, head.map(|head| head.ledger).unwrap_or_default()))
+        match revision {
+            Some(revision) => Ok(self.read_revision::<Head>(revision)?.ledger),
+            None => Ok(Ledger::default()),
+        }
     }
 
     pub fn state(&self) -> Result<State, StoreError> {
-        match self.read_versioned(STATE)? {
-            Some(state) => Ok(state),
-            None if self.names(&self.folder.join(REVISIONS))?.is_empty() => Ok(State::default()),
-            None => Err(StoreError::Damaged(
-                self.folder.join(STATE),
-                "it is missing, though there are revisions".into(),
-            )),
+        // Listed first: a first change that is under way writes the state before its revision.
+        let has_revisions = !self.folder.has(STATE)? && !self.revisions.names()?.is_empty();
+        let Some(bytes) = self.folder.read(STATE)? else {
+            if has_revisions {
+                return Err(self
+                    .folder
+                    .damaged(STATE, "it is missing, though there are revisions"));
+            }
+            return Ok(State::default());
+        };
+        match self.format_of(STATE, &bytes)? {
+            1 => Ok(self.folder.parse::<format_1::State>(STATE, &bytes)?.into()),
+            _ => self.folder.parse(STATE, &bytes),
         }
     }
 
@@ -134,36 +139,32 @@ impl<'a> Store<'a> {
         self.read_revision(reference)
     }
 
-    /// What the cluster last asked of this node.
     pub fn assignment(&self) -> Result<Assignment, StoreError> {
-        Ok(self.read_versioned(ASSIGNMENT)?.unwrap_or_default())
+        let Some(bytes) = self.folder.read(ASSIGNMENT)? else {
+            return Ok(Assignment::default());
+        };
+        self.format_of(ASSIGNMENT, &bytes)?;
+        self.folder.parse(ASSIGNMENT, &bytes)
     }
 
     pub fn save(&self, state: &State) -> Result<(), StoreError> {
-        self.write(
-            &self.folder.join(STATE),
-            &Versioned {
-                format: FORMAT,
-                body: state,
-            },
-        )
-        .map(drop)
+        self.write_versioned(STATE, state)
     }
 
-    /// Makes sure of the state that was read: its writer may have died before it was on disk.
+    /// Makes sure that the state which was read is on disk: its writer may have died before it was.
     pub fn flush(&self) -> Result<(), StoreError> {
-        Ok(host::sync_folder(self.root, &self.folder)?)
+        Ok(host::sync_folder(self.folder.root, self.folder())?)
     }
 
     pub fn save_assignment(&self, assignment: &Assignment) -> Result<(), StoreError> {
-        self.write(
-            &self.folder.join(ASSIGNMENT),
-            &Versioned {
-                format: FORMAT,
-                body: assignment,
-            },
-        )
-        .map(drop)
+        self.write_versioned(ASSIGNMENT, assignment)
+    }
+
+    pub fn forget_assignment(&self) -> Result<(), StoreError> {
+        if self.folder.has(ASSIGNMENT)? {
+            self.folder.remove(&[ASSIGNMENT])?;
+        }
+        Ok(())
     }
 
     /// Stores the revision that follows `state`'s last.
@@ -173,30 +174,27 @@ impl<'a> Store<'a> {
         revision: &Revision,
     ) -> Result<RevisionRef, StoreError> {
         // The state comes first, so that revisions without one always mean damage.
-        if !self.exists(&self.folder.join(STATE))? {
+        if !self.folder.has(STATE)? {
             self.save(state)?;
         }
         let used_up = || {
-            StoreError::Damaged(
-                self.folder.join(STATE),
-                "its last revision is out of range".into(),
-            )
+            self.folder
+                .damaged(STATE, "its last revision is out of range")
         };
         let number = state.last_revision.checked_add(1).ok_or_else(used_up)?;
-        let item = self.write(&self.revision_path(number), revision)?;
+        let content = self.revisions.write(&revision_name(number), revision)?;
         Ok(RevisionRef {
             number,
-            sha256: Digest::of(&item),
+            sha256: Digest::of(&content),
         })
     }
 
     /// Removes what `state` no longer refers to, since it may hold secrets, and what a crash left half written.
-    pub fn prune(&self, state: &State, in_cluster: bool) -> Result<(), StoreError> {
+    pub fn prune(&self, state: &State) -> Result<(), StoreError> {
         let kept: BTreeSet<_> = state
             .revisions()
             .map(|reference| reference.number)
             .collect();
-        let revisions = self.folder.join(REVISIONS);
         let is_stale = |name: &String| match name
             .strip_suffix(".json")
             .and_then(|number| number.parse().ok())
@@ -205,116 +203,53 @@ impl<'a> Store<'a> {
             Some(number) => {
                 !kept.contains(&number) && number <= state.last_revision.saturating_add(1)
             }
-            None => host::is_staging(name) || (name == ASSIGNMENT && !in_cluster),
+            None => host::is_staging(name) || (name == PERMIT && state.journal().is_none()),
         };
-        let mut stale = Vec::new();
-        for folder in [&self.folder, &revisions] {
-            stale.extend(
-                self.names(folder)?
-                    .iter()
-                    .filter(|name| is_stale(name))
-                    .map(|name| folder.join(name)),
-            );
+        for folder in [&self.folder, &self.revisions] {
+            let stale = Vec::from_iter(folder.names()?.into_iter().filter(is_stale));
+            if !stale.is_empty() {
+                self.flush()?;
+                folder.remove(&stale)?;
+            }
         }
-        if stale.is_empty() {
-            return Ok(());
-        }
-        self.flush()?;
-        Ok(host::converge(
-            self.root,
-            &stale
-                .iter()
-                .map(|path| (path, None))
-                .collect::<Vec<Target>>(),
-        )?)
+        Ok(())
     }
 
-    fn revision_path(&self, number: u64) -> HostPath {
-        self.folder.join(&format!("{REVISIONS}/{number:06}.json"))
-    }
-
-    fn exists(&self, path: &HostPath) -> Result<bool, DiskError> {
-        Ok(self
-            .root
-            .kind(path)
-            .map_err(DiskError::of("read", path))?
-            .is_some())
-    }
-
-    fn names(&self, folder: &HostPath) -> Result<BTreeSet<String>, DiskError> {
-        match self.root.names(folder) {
-            Err(cause) if cause.kind() == io::ErrorKind::NotFound => Ok(BTreeSet::new()),
-            other => other.map_err(DiskError::of("read", folder)),
-        }
-    }
-
-    fn read(&self, path: &HostPath) -> Result<Option<Vec<u8>>, DiskError> {
-        match self.root.read_whole(path) {
-            Err(cause) if cause.kind() == io::ErrorKind::NotFound => Ok(None),
-            other => other.map(Some).map_err(DiskError::of("read", path)),
-        }
-    }
-
-    fn read_versioned<T: DeserializeOwned>(&self, name: &str) -> Result<Option<T>, StoreError> {
-        let path = self.folder.join(name);
-        let Some(bytes) = self.read(&path)? else {
-            return Ok(None);
-        };
+    fn format_of(&self, name: &str, bytes: &[u8]) -> Result<u32, StoreError> {
         #[derive(Deserialize)]
         struct Header {
             format: u32,
         }
-        match parse::<Header>(&path, &bytes)?.format {
-            FORMAT => parse(&path, &bytes).map(Some),
-            newer if newer > FORMAT => Err(StoreError::Newer(path, newer)),
-            other => Err(StoreError::Damaged(
-                path,
-                format!("there is no format {other}"),
-            )),
+        match self.folder.parse::<Header>(name, bytes)?.format {
+            0 => Err(self.folder.damaged(name, "there is no format 0")),
+            newer if newer > FORMAT => Err(StoreError::Newer(self.folder().join(name), newer)),
+            known => Ok(known),
         }
+    }
+
+    fn write_versioned(&self, name: &str, body: &impl Serialize) -> Result<(), StoreError> {
+        self.folder.write(
+            name,
+            &Versioned {
+                format: FORMAT,
+                body,
+            },
+        )?;
+        Ok(())
     }
 
     fn read_revision<T: DeserializeOwned>(&self, reference: &RevisionRef) -> Result<T, StoreError> {
-        let path = self.revision_path(reference.number);
-        match self.read(&path)? {
-            Some(bytes) if Digest::of(&bytes) == reference.sha256 => parse(&path, &bytes),
-            Some(_) => Err(StoreError::Damaged(path, "its checksum is wrong".into())),
-            None => Err(StoreError::Damaged(path, "it is missing".into())),
+        let name = revision_name(reference.number);
+        match self.revisions.read(&name)? {
+            Some(bytes) if Digest::of(&bytes) == reference.sha256 => {
+                self.revisions.parse(&name, &bytes)
+            }
+            Some(_) => Err(self.revisions.damaged(&name, "its checksum is wrong")),
+            None => Err(self.revisions.damaged(&name, "it is missing")),
         }
-    }
-
-    /// Returns the bytes written.
-    fn write(&self, path: &HostPath, value: &impl Serialize) -> Result<Content, StoreError> {
-        self.make_folder(&path.parent())?;
-        let content =
-            Content::from(serde_json::to_vec(value).map_err(DiskError::of("write", path))?);
-        let item = Item::new(Form::File(content.clone()), 0o600, facts::owner().ids());
-        host::converge(self.root, &[(path, Some(&item))])?;
-        Ok(content)
-    }
-
-    fn make_folder(&self, folder: &HostPath) -> Result<(), DiskError> {
-        if self.exists(folder)? {
-            return Ok(());
-        }
-        self.make_folder(&folder.parent())?;
-        let mode = if folder.is_within(self.folder.as_str()) {
-            0o700
-        } else {
-            0o755
-        };
-        host::create_folder(self.root, folder, mode)
     }
 }
 
-/// The parser's own message may quote a secret, so only the position is told.
-fn parse<T: DeserializeOwned>(path: &HostPath, bytes: &[u8]) -> Result<T, StoreError> {
-    let at = |cause: serde_json::Error| {
-        format!(
-            "it cannot be read at line {}, column {}",
-            cause.line(),
-            cause.column()
-        )
-    };
-    serde_json::from_slice(bytes).map_err(|cause| StoreError::Damaged(path.clone(), at(cause)))
+fn revision_name(number: u64) -> String {
+    format!("{number:06}.json")
 }

@@ -2,42 +2,35 @@
 
 use std::collections::BTreeMap;
 
-use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use super::{Baseline, Journal, Record};
-use crate::{
-    api::{Blocker, DrainMemory},
-    base::{Content, Digest, HostPath},
-    model::{Entry, Rendering},
-    plan::Shape,
+use super::{
+    baseline::Baseline,
+    drain::{Drain, Hold},
+    history::{Record, Repairs, RevisionRef},
+    journal::{Afterwards, Deferred, Journal, RolledBack, Unverified},
 };
+use crate::{base::HostPath, model::Rendering, plan::Shape};
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct State {
+    pub activity: Activity,
     pub current: Option<RevisionRef>,
     pub last_revision: u64,
     /// Oldest first.
     pub history: Vec<Record>,
     pub rollbacks: u64,
-    /// The change under way.
-    pub journal: Option<Journal>,
-    /// The drain that the next change waits for.
-    pub drain: Option<Drain>,
-    /// An uncordon is owed.
-    pub cordoned: bool,
     pub paused: bool,
     pub hold: Option<Hold>,
-    pub failure: Option<Failure>,
-    pub stuck: Option<Stuck>,
+    pub rolled_back: Option<RolledBack>,
+    pub unhealthy: Option<Unhealthy>,
     pub unverified: Vec<Unverified>,
-    pub ungated: Option<Ungated>,
-    /// When paths were repaired of late.
-    #[serde(default)]
-    pub repairs: BTreeMap<HostPath, Vec<Timestamp>>,
+    /// The boot in which the last of `unverified` came up.
+    pub unverified_in: Option<String>,
+    pub deferred: Option<Deferred>,
+    pub repairs: Repairs,
     /// Drift that was seen and left, which must never pass for a new original.
-    #[serde(default)]
     pub drifted: BTreeMap<HostPath, Shape>,
     /// A kube-apiserver static pod has been seen here.
     pub master: bool,
@@ -47,106 +40,69 @@ pub struct State {
     pub boot: Option<String>,
 }
 
+/// What the node is doing. `reconcile::state` has the transitions, and docs/design.md a diagram.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub enum Activity {
+    #[default]
+    Idle,
+    /// A change waits for the pods to leave. Nothing of it is written yet.
+    Draining(Box<Drain>),
+    /// A change is being made, or rolled back. The journal has the direction and the phase.
+    Applying(Box<Journal>),
+    /// The drain is over, and mcfgd's cordon must be lifted once the node is healthy.
+    Uncordoning,
+}
+
+impl From<Afterwards> for Activity {
+    fn from(afterwards: Afterwards) -> Self {
+        match afterwards {
+            Afterwards::Idle => Self::Idle,
+            Afterwards::Drain(drain) => Self::Draining(drain),
+            Afterwards::Uncordon => Self::Uncordoning,
+        }
+    }
+}
+
 impl State {
-    pub fn is_verified(&self) -> bool {
-        self.unverified.is_empty()
-            && self.stuck.is_none()
-            && self.journal.is_none()
-            && self.ungated.is_none()
+    pub fn journal(&self) -> Option<&Journal> {
+        match &self.activity {
+            Activity::Applying(journal) => Some(journal),
+            _ => None,
+        }
     }
 
     /// Every revision that must be kept.
     pub fn revisions(&self) -> impl Iterator<Item = &RevisionRef> {
-        let records = self
-            .history
-            .iter()
-            .chain(self.journal.iter().map(|journal| &journal.record));
+        let under_way = self.journal().map(|journal| &journal.record);
+        let records = self.history.iter().chain(under_way);
         records
             .filter_map(|record| record.revision.as_ref())
             .chain(&self.current)
     }
 }
 
+/// A rollback did not make the node healthy again, so it needs a person.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct RevisionRef {
-    pub number: u64,
-    pub sha256: Digest,
-}
-
-/// Changes to the manifest folder, by file name; `None` removes the file.
-pub type Edits = BTreeMap<String, Option<Content>>;
-
-/// What a command asked for, beyond the source as it stands. It counts only once the change holds.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-pub struct Intent {
-    pub edits: Edits,
-    pub hold: Option<Hold>,
-    pub reset: bool,
-}
-
-/// After `rollback`: stay on `revision` for as long as the source renders to `input`.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Hold {
-    pub revision: RevisionRef,
-    pub config: String,
-    pub input: Option<String>,
-}
-
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Drain {
-    pub started: Timestamp,
-    #[serde(default)]
-    pub memory: DrainMemory,
-    pub intent: Intent,
-    /// Whoever let the drain begin knew that a reboot follows.
-    pub reboots: bool,
-    pub blockers: Vec<Blocker>,
-    /// Why the API server could not be asked.
-    pub trouble: Option<String>,
-}
-
-/// A rendering that was rolled back. The daemon does not try it again.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-#[serde(rename_all = "camelCase")]
-pub struct Failure {
-    pub config: String,
-    pub cause: String,
-    /// Unless it was the disk that failed.
-    pub retry_after: Option<Timestamp>,
-}
-
-/// A rollback that did not bring `unit` back.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Stuck {
+pub struct Unhealthy {
     pub cause: String,
     pub unit: Option<String>,
-    /// What it takes to be well again.
+    /// What must work for the node to count as healthy again.
     pub baseline: Baseline,
 }
 
-/// Something that the gate could not confirm. Seeing `unit` healthy settles it.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Unverified {
-    pub note: String,
-    pub unit: Option<String>,
-}
-
-/// Kubelet files that the running kubelet has not read, to be judged at its next start.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Ungated {
-    /// The entries that the kubelet last ran with, by declared path.
-    pub undo: BTreeMap<HostPath, Option<Entry>>,
-    /// The kubelet's start, and the boot, in which they were written.
-    pub invocation: String,
-    pub boot: String,
-    pub baseline: Baseline,
-}
-
+/// What the cluster last asked of this node.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Assignment {
     pub rendering: Option<Rendering>,
-    /// The name of a rendering that cannot be used, and why.
-    pub invalid: Option<(String, String)>,
+    pub invalid: Option<InvalidRendering>,
     /// Why the API server cannot be asked now.
     pub unreachable: Option<String>,
+}
+
+/// An assigned rendering that cannot be used.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct InvalidRendering {
+    pub name: String,
+    pub cause: String,
 }

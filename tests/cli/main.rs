@@ -13,6 +13,7 @@ mod kubelet;
 mod paths;
 mod privileged;
 mod project;
+mod readers;
 mod secrets;
 mod selection;
 mod sequences;

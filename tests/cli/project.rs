@@ -1,6 +1,7 @@
 //! The manual, the examples and the code's layout say what is so.
 
 use std::{
+    collections::{BTreeMap, BTreeSet},
     fs,
     path::{Path, PathBuf},
     process::Command,
@@ -201,5 +202,101 @@ fn no_module_imports_one_that_the_design_lists_after_it() {
                 "{file:?} imports {higher}"
             );
         }
+    }
+}
+
+/// The siblings that a file uses, also through the names that its folder's mod.rs exports again.
+fn sibling_imports(file: &Path, code: &str) -> BTreeSet<String> {
+    let words = |text: &str| {
+        Vec::from_iter(
+            text.split(|c: char| !c.is_alphanumeric() && c != '_')
+                .map(str::to_owned),
+        )
+    };
+    let folder = file.parent().unwrap();
+    let is_sibling =
+        |name: &str| folder.join(format!("{name}.rs")).exists() || folder.join(name).is_dir();
+    let index = fs::read_to_string(folder.join("mod.rs")).unwrap_or_default();
+    let mut homes = BTreeMap::new();
+    for statement in index
+        .split("use ")
+        .skip(1)
+        .map(|rest| rest.split(';').next().unwrap())
+    {
+        let mut home = None;
+        for word in words(statement) {
+            match &home {
+                _ if is_sibling(&word) && statement.contains(&format!("{word}::")) => {
+                    home = Some(word)
+                }
+                Some(home) => drop(homes.insert(word, home.clone())),
+                None => {}
+            }
+        }
+    }
+    let mut imports = BTreeSet::new();
+    for statement in code
+        .split("\nuse super::")
+        .skip(1)
+        .map(|rest| rest.split(';').next().unwrap())
+    {
+        // Only the outermost names: the others are items of those.
+        let mut depth = 0;
+        for item in statement.split_inclusive([',', '{', '}']) {
+            if let Some(name) = words(item.trim())
+                .first()
+                .filter(|name| depth <= 1 && !name.is_empty())
+            {
+                imports.extend(if is_sibling(name) {
+                    Some(name.clone())
+                } else {
+                    homes.get(name).cloned()
+                });
+            }
+            let opens = if item.trim() == "{" { 1 } else { 2 };
+            depth += if item.ends_with('{') {
+                opens
+            } else {
+                -2 * i32::from(item.ends_with('}'))
+            };
+        }
+    }
+    imports
+}
+
+#[test]
+fn no_files_of_one_module_import_each_other_in_a_circle() {
+    for module in [
+        "cli",
+        "cli/print",
+        "kubelet",
+        "manifest",
+        "reconcile",
+        "store",
+        "unit",
+    ] {
+        let mut imports = BTreeMap::new();
+        for file in fs::read_dir(source("src").join(module))
+            .unwrap()
+            .map(|entry| entry.unwrap().path())
+        {
+            let name = file.file_stem().unwrap().to_str().unwrap().to_owned();
+            if file.is_file() && name != "mod" {
+                imports.insert(
+                    name,
+                    sibling_imports(&file, &fs::read_to_string(&file).unwrap()),
+                );
+            }
+        }
+        assert!(imports.values().any(|used| !used.is_empty()), "{module}");
+        // What is left once the files that need no other are taken away, again and again, is part of a circle.
+        loop {
+            let left = BTreeSet::from_iter(imports.keys().cloned());
+            imports.retain(|_, used| !used.is_disjoint(&left));
+            if imports.len() == left.len() {
+                break;
+            }
+        }
+        assert!(imports.is_empty(), "{module}: {imports:?}");
     }
 }

@@ -46,7 +46,7 @@ fn state_that_cannot_be_trusted_stops_every_change_and_is_kept() {
             edit(host, |state| state["format"] = json!(0))
         }),
         ("install the newer mcfgd", |host| {
-            host.write(HEAD, r#"{"format":2,"current":"new"}"#)
+            host.write(HEAD, r#"{"format":3,"current":"new"}"#)
         }),
     ];
     for (cause, damage) in damages {

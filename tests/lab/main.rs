@@ -6,9 +6,12 @@
 mod apply;
 mod cluster;
 mod cluster_api;
+mod cluster_faults;
 mod daemon;
 mod disruption;
+mod first_release;
 mod harness;
+mod host_faults;
 mod in_vm;
 mod kubelet;
 mod kubelet_gates;

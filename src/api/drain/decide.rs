@@ -19,10 +19,17 @@ pub struct Clocks {
     now: Timestamp,
     toleration: Option<Timestamp>,
     pub force: Option<Timestamp>,
+    /// How far this machine's clock has been stepped forward during the drain.
+    stepped: SignedDuration,
 }
 
 impl Clocks {
-    pub fn new(policy: &DrainPolicy, started: Timestamp, now: Timestamp) -> Self {
+    pub fn new(
+        policy: &DrainPolicy,
+        started: Timestamp,
+        now: Timestamp,
+        stepped: SignedDuration,
+    ) -> Self {
         let after = |wait: Option<Duration>| started.checked_add(wait?).ok();
         // A clock that was set back must not revive a mark that `0s` says to ignore.
         let now = now.max(started);
@@ -30,7 +37,13 @@ impl Clocks {
             now,
             toleration: after(policy.do_not_disrupt_toleration),
             force: after(policy.force_after),
+            stepped,
         }
+    }
+
+    /// A time from a pod, on this machine's clock as it is now.
+    fn local(&self, stamp: Timestamp) -> Timestamp {
+        stamp.checked_add(self.stepped).unwrap_or(Timestamp::MAX)
     }
 
     fn has_passed(&self, instant: Option<Timestamp>) -> bool {
@@ -44,7 +57,7 @@ pub enum Verdict {
     /// It came in spite of the cordon, and so would its successor.
     Leave,
     Terminating,
-    Hold {
+    Protected {
         reasons: Vec<String>,
         until: Option<Timestamp>,
     },
@@ -66,7 +79,7 @@ pub enum Verdict {
 /// A newcomer's own protection holds the drain as any pod's does, but to remove it would never end.
 pub fn decide(pod: &Pod, is_newcomer: bool, clocks: &Clocks) -> Verdict {
     match judge(pod, clocks) {
-        verdict @ (Verdict::Skip | Verdict::Hold { .. }) => verdict,
+        verdict @ (Verdict::Skip | Verdict::Protected { .. }) => verdict,
         _ if is_newcomer => Verdict::Leave,
         verdict => verdict,
     }
@@ -93,12 +106,15 @@ fn judge(pod: &Pod, clocks: &Clocks) -> Verdict {
             grace if grace > FORCED_GRACE => Verdict::Hasten {
                 grace: FORCED_GRACE,
             },
-            _ if clocks.now.duration_since(deadline) >= STUCK_AFTER => Verdict::Hasten { grace: 0 },
+            _ if clocks.now.duration_since(clocks.local(deadline)) >= STUCK_AFTER => {
+                Verdict::Hasten { grace: 0 }
+            }
             _ => Verdict::Terminating,
         };
     }
 
-    let mut protections = Vec::from_iter(mark(pod).filter(|(_, end)| !clocks.has_passed(*end)));
+    let mut protections =
+        Vec::from_iter(mark(pod, clocks).filter(|(_, end)| !clocks.has_passed(*end)));
     if controller.is_none() {
         protections.push(("no controller would recreate it".to_owned(), None));
     }
@@ -117,7 +133,7 @@ fn judge(pod: &Pod, clocks: &Clocks) -> Verdict {
     } else if reasons.is_empty() || clocks.has_passed(clocks.toleration) {
         Verdict::Evict { overruled: reasons }
     } else {
-        Verdict::Hold {
+        Verdict::Protected {
             reasons,
             until: [own_end, clocks.toleration, clocks.force]
                 .into_iter()
@@ -129,7 +145,7 @@ fn judge(pod: &Pod, clocks: &Clocks) -> Verdict {
 
 /// The pod's own request to stay, and when that ends. As for Karpenter, a value that is neither `true` nor a
 /// positive duration is no request.
-fn mark(pod: &Pod) -> Option<(String, Option<Timestamp>)> {
+fn mark(pod: &Pod, clocks: &Clocks) -> Option<(String, Option<Timestamp>)> {
     let reason = |key| format!("it is marked {key}");
     if let Some(key) = [DO_NOT_DISRUPT, DO_NOT_EVICT]
         .into_iter()
@@ -147,7 +163,7 @@ fn mark(pod: &Pod) -> Option<(String, Option<Timestamp>)> {
         reason(DO_NOT_DISRUPT),
         pod.status
             .start_time
-            .and_then(|start| start.checked_add(length).ok()),
+            .and_then(|start| clocks.local(start).checked_add(length).ok()),
     ))
 }
 
@@ -179,14 +195,36 @@ mod tests {
         decide(
             &pod,
             pod.metadata.uid == "new",
-            &Clocks::new(&policy, at(1000), at(1100)),
+            &Clocks::new(&policy, at(1000), at(1100), SignedDuration::ZERO),
         )
+    }
+
+    #[test]
+    fn a_step_of_the_clock_does_not_end_a_pods_own_mark() {
+        let pod = json!({
+            "metadata": {"annotations": {DO_NOT_DISRUPT: "1h"}, "ownerReferences": [{"controller": true}]},
+            "status": {"startTime": at(0)},
+        });
+        let clocks = Clocks::new(
+            &DrainPolicy::default(),
+            at(7300),
+            at(7300),
+            SignedDuration::from_hours(2),
+        );
+        let expected = Protected {
+            reasons: vec![MARKED.to_owned()],
+            until: Some(at(10_800)),
+        };
+        assert_eq!(
+            judge(&serde_json::from_value(pod).unwrap(), &clocks),
+            expected
+        );
     }
 
     #[test]
     fn each_kind_of_pod_gets_its_verdict() {
         let texts = |reasons: &[&str]| Vec::from_iter(reasons.iter().map(ToString::to_string));
-        let hold = |reasons: &[&str], until: Option<i64>| Hold {
+        let hold = |reasons: &[&str], until: Option<i64>| Protected {
             reasons: texts(reasons),
             until: until.map(at),
         };

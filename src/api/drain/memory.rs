@@ -2,11 +2,17 @@
 
 use std::collections::BTreeSet;
 
-use jiff::Timestamp;
+use jiff::{SignedDuration, Timestamp};
 use serde::{Deserialize, Serialize};
 
-use crate::api::object::Pod;
+use crate::{api::object::Pod, host::Now, plan::Moment};
 
+/// A smaller difference between the two clocks is left for later, so that the state is not written at every pass.
+const SMALLEST_STEP: SignedDuration = SignedDuration::from_secs(2);
+/// How much of a drain's time a reboot can lose.
+const READING_LASTS: SignedDuration = SignedDuration::from_mins(5);
+
+/// The times here are on the wall clock, so that they can be shown. When that clock is stepped, they move with it.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase", default)]
 pub struct DrainMemory {
@@ -14,23 +20,66 @@ pub struct DrainMemory {
     origin: Option<Timestamp>,
     /// Since when passes have failed. Nothing is evicted meanwhile, so no pod has used that time.
     interrupted: Option<Timestamp>,
-    /// The UIDs of the pods that were there once the cordon had taken effect. Times would depend on two clocks.
+    /// Both clocks, read together.
+    reading: Option<Reading>,
+    /// How far the wall clock has been stepped forward during the drain.
+    stepped: SignedDuration,
+    /// The UIDs of the pods that were there once the cordon had taken effect.
     residents: Option<BTreeSet<String>>,
 }
 
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+struct Reading {
+    wall: Timestamp,
+    moment: Moment,
+}
+
 impl DrainMemory {
-    pub fn interrupt(&mut self, now: Timestamp) {
-        self.interrupted.get_or_insert(now);
+    pub fn interrupt(&mut self, now: &Now) {
+        self.follow_steps(now);
+        self.interrupted.get_or_insert(now.wall);
     }
 
-    /// Returns the origin of the clocks.
-    pub(super) fn resume(&mut self, now: Timestamp) -> Timestamp {
-        let lost = now.duration_since(self.interrupted.take().unwrap_or(now).min(now));
-        *self.origin.insert(
-            self.origin
-                .and_then(|origin| origin.checked_add(lost).ok())
-                .unwrap_or(now),
-        )
+    /// Returns the time from which the drain's settings count.
+    pub(super) fn resume(&mut self, now: &Now) -> Timestamp {
+        self.follow_steps(now);
+        let interrupted = self.interrupted.take().unwrap_or(now.wall);
+        let lost = now
+            .wall
+            .duration_since(interrupted)
+            .max(SignedDuration::ZERO);
+        let origin = self.origin.and_then(|origin| origin.checked_add(lost).ok());
+        *self.origin.insert(origin.unwrap_or(now.wall))
+    }
+
+    /// By how much a time that another machine stamped on a pod must be moved, so that no step brings it nearer.
+    pub(super) fn stepped(&self) -> SignedDuration {
+        self.stepped.max(SignedDuration::ZERO)
+    }
+
+    /// Compares the wall clock with the monotonic one. Across a boot they cannot be compared, so no time counts.
+    fn follow_steps(&mut self, now: &Now) {
+        if let Some(earlier) = &self.reading {
+            let is_same_boot = earlier.moment.boot == now.moment.boot;
+            let micros = if is_same_boot {
+                now.moment.micros.saturating_sub(earlier.moment.micros)
+            } else {
+                0
+            };
+            let passed = SignedDuration::from_micros(i64::try_from(micros).unwrap_or(i64::MAX));
+            let step = now.wall.duration_since(earlier.wall).saturating_sub(passed);
+            if is_same_boot && step.abs() < SMALLEST_STEP && passed < READING_LASTS {
+                return;
+            }
+            for time in [&mut self.origin, &mut self.interrupted] {
+                *time = time.and_then(|time| time.checked_add(step).ok());
+            }
+            self.stepped = self.stepped.saturating_add(step);
+        }
+        self.reading = Some(Reading {
+            wall: now.wall,
+            moment: now.moment.clone(),
+        });
     }
 
     /// For a node that was open to the scheduler: whatever came meanwhile is an ordinary pod.
@@ -54,25 +103,52 @@ impl DrainMemory {
 mod tests {
     use super::*;
 
+    /// The wall clock at `wall` seconds, when `uptime` seconds of the boot `boot` have passed.
+    fn at(wall: i64, boot: &str, uptime: u64) -> Now {
+        Now {
+            wall: Timestamp::from_second(wall).unwrap(),
+            moment: Moment {
+                boot: boot.to_owned(),
+                micros: uptime * 1_000_000,
+            },
+        }
+    }
+
+    fn seconds_counted(memory: &mut DrainMemory, now: &Now) -> i64 {
+        now.wall.duration_since(memory.resume(now)).as_secs()
+    }
+
     #[test]
     fn the_clocks_stand_still_while_passes_fail() {
-        let (at, mut memory) = (
-            |second| Timestamp::from_second(second).unwrap(),
-            DrainMemory::default(),
-        );
-        memory.interrupt(at(0));
+        let steady = |second: u32| at(second.into(), "a", second.into());
+        let mut memory = DrainMemory::default();
+        memory.interrupt(&steady(0));
         assert_eq!(
-            [memory.resume(at(100)), memory.resume(at(110))],
-            [at(100); 2]
+            [100, 110].map(|second| seconds_counted(&mut memory, &steady(second))),
+            [0, 10]
         );
-        memory.interrupt(at(120));
-        memory.interrupt(at(500));
+        memory.interrupt(&steady(120));
+        memory.interrupt(&steady(500));
         assert_eq!(
-            [memory.resume(at(1120)), memory.resume(at(1130))],
-            [at(1100); 2]
+            [1120, 1130].map(|second| seconds_counted(&mut memory, &steady(second))),
+            [20, 30]
         );
-        // The clock was set back.
-        memory.interrupt(at(1140));
-        assert_eq!(memory.resume(at(50)), at(1100));
+    }
+
+    #[test]
+    fn a_step_of_the_wall_clock_counts_as_no_time() {
+        let mut memory = DrainMemory::default();
+        for (now, counted, stepped) in [
+            (at(10_000, "a", 50), 0, 0),
+            (at(17_210, "a", 60), 10, 7200),
+            (at(17_610, "a", 460), 410, 7200),
+            (at(1_000, "a", 470), 420, 0),
+            // The clock is far ahead after a reboot.
+            (at(90_000, "b", 5), 420, 79_580),
+            (at(90_010, "b", 15), 430, 79_580),
+        ] {
+            assert_eq!(seconds_counted(&mut memory, &now), counted, "{now:?}");
+            assert_eq!(memory.stepped().as_secs(), stepped, "{now:?}");
+        }
     }
 }

@@ -12,9 +12,17 @@ use serde_json::{Value, json};
 
 use self::decide::{Clocks, Verdict, decide};
 pub use self::memory::DrainMemory;
-use super::{ApiError, NodeApi, object::Pod};
+use super::{
+    error::ApiError,
+    node::{Name, NodeApi},
+    object::Pod,
+};
 use crate::{
-    base::text::{list, printable},
+    base::{
+        Diagnostic,
+        text::{list, printable},
+    },
+    host::Now,
     model::DrainPolicy,
 };
 
@@ -22,16 +30,21 @@ use crate::{
 const PARALLEL: usize = 32;
 /// The server retries an eviction for about 10 s while others change the same budget.
 const EVICTION_TIMEOUT: Duration = Duration::from_secs(15);
-const TERMINATING: &str = "it is terminating";
 
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
-pub struct DrainStep {
-    /// The node is drained when this is empty.
-    pub remaining: Vec<Blocker>,
-    /// A sentence for each pod whose protection was overruled in this pass.
-    pub overrides: Vec<String>,
-    /// Once the node is drained, a sentence on the pods that were left on it.
-    pub left: Option<String>,
+/// What came of one pass.
+pub enum DrainStep {
+    Pass {
+        /// The node is drained when this is empty.
+        remaining: Vec<Blocker>,
+        /// A sentence for each pod whose protection was overruled in this pass.
+        overrides: Vec<String>,
+        /// Once the node is drained, a sentence on the pods that were left on it.
+        left: Option<String>,
+    },
+    /// The cluster has no Node of this name, so it has put no pods here.
+    NoNode(String),
+    /// The machine may be a Node of another name, and full of pods.
+    NameUnknown(Diagnostic),
 }
 
 /// A pod that is still on the node.
@@ -43,12 +56,26 @@ pub struct Blocker {
     pub reason: String,
     /// When that protection ends, if it does.
     pub until: Option<Timestamp>,
+    /// It is on its way out, and nothing protects it.
+    #[serde(default)]
+    pub terminating: bool,
 }
 
 impl Blocker {
-    /// False for a pod that is on its way out.
-    pub fn is_protected(&self) -> bool {
-        self.reason != TERMINATING
+    fn protected(pod: &Pod, reason: String, until: Option<Timestamp>) -> Self {
+        Self {
+            pod: name(pod),
+            reason,
+            until,
+            terminating: false,
+        }
+    }
+
+    fn terminating(pod: &Pod) -> Self {
+        Self {
+            terminating: true,
+            ..Self::protected(pod, "it is terminating".to_owned(), None)
+        }
     }
 }
 
@@ -57,7 +84,7 @@ impl fmt::Display for Blocker {
         write!(f, "{}: {}", self.pod, printable(&self.reason))?;
         match self.until {
             Some(until) => write!(f, " (until {until:.0})"),
-            None if self.is_protected() => f.write_str(" (with no time limit)"),
+            None if !self.terminating => f.write_str(" (with no time limit)"),
             None => Ok(()),
         }
     }
@@ -69,7 +96,14 @@ impl NodeApi {
         &self,
         policy: &DrainPolicy,
         memory: &mut DrainMemory,
+        now: impl Fn() -> Now,
     ) -> Result<DrainStep, ApiError> {
+        if self.node().await?.is_none() {
+            return Ok(match &self.name {
+                Name::Known(name) => DrainStep::NoNode(name.clone()),
+                Name::Guess(name) => DrainStep::NameUnknown(unknown_name(name)),
+            });
+        }
         let was_open = self.cordon().await?;
         if was_open {
             memory.forget_residents();
@@ -79,8 +113,9 @@ impl NodeApi {
         if !was_open {
             memory.note_residents(&pods);
         }
-        let now = Timestamp::now();
-        let clocks = Clocks::new(policy, memory.resume(now), now);
+        let now = now();
+        let origin = memory.resume(&now);
+        let clocks = Clocks::new(policy, origin, now.wall, memory.stepped());
         let verdicts = pods
             .iter()
             .map(|pod| (pod, decide(pod, memory.is_newcomer(pod), &clocks)));
@@ -101,7 +136,7 @@ impl NodeApi {
         if let Some(sentence) = &left {
             self.warn("DrainLeftPods", sentence).await;
         }
-        Ok(DrainStep {
+        Ok(DrainStep::Pass {
             remaining,
             overrides: overrides.into_iter().flatten().collect(),
             left,
@@ -122,17 +157,11 @@ impl NodeApi {
         clocks: &Clocks,
     ) -> (Option<Blocker>, Option<String>) {
         let name = name(pod);
-        let blocker = |reason: &str, until| {
-            Some(Blocker {
-                pod: name.clone(),
-                reason: reason.to_owned(),
-                until,
-            })
-        };
+        let blocker = |reason: &str, until| Some(Blocker::protected(pod, reason.to_owned(), until));
         let (setting, overruled) = match verdict {
             Verdict::Skip | Verdict::Leave => return (None, None),
-            Verdict::Terminating => return (blocker(TERMINATING, None), None),
-            Verdict::Hold { reasons, until } => {
+            Verdict::Terminating => return (Some(Blocker::terminating(pod)), None),
+            Verdict::Protected { reasons, until } => {
                 return (blocker(&reasons.join(" and "), until), None);
             }
             Verdict::Evict { overruled } => match self.evict(pod, None).await {
@@ -158,14 +187,14 @@ impl NodeApi {
             },
         };
         if overruled.is_empty() {
-            return (blocker(TERMINATING, None), None);
+            return (Some(Blocker::terminating(pod)), None);
         }
         let sentence = format!(
             "{setting} has passed, so {name} was removed although {}",
             overruled.join(" and ")
         );
         self.warn("DrainOverride", &sentence).await;
-        (blocker(TERMINATING, None), Some(sentence))
+        (Some(Blocker::terminating(pod)), Some(sentence))
     }
 
     /// The error is the reason for which the pod stays.
@@ -200,6 +229,13 @@ impl NodeApi {
             )
             .await
     }
+}
+
+fn unknown_name(hostname: &str) -> Diagnostic {
+    let cause = format!(
+        "the node cannot be drained: its name is not known, and the cluster has no Node named {hostname}, which is its hostname"
+    );
+    Diagnostic::error(cause).help("set `nodeName` in /etc/mcfgd/config.yaml")
 }
 
 fn name(pod: &Pod) -> String {

@@ -11,7 +11,7 @@ pub fn progress(event: &Event) {
         Event::Recorded(record) if record.revision.is_none() => {
             page.lead(WARN, "!!", record.reason.clone().unwrap_or_default())
         }
-        Event::Recorded(_) | Event::Planned { .. } => return,
+        Event::Note(_) | Event::Recorded(_) | Event::Planned { .. } => return,
     }
     .print_to_stderr();
 }

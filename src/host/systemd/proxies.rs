@@ -11,6 +11,8 @@ pub trait Manager {
     fn subscribe(&self) -> Result<()>;
     fn reload(&self) -> Result<()>;
     fn load_unit(&self, name: &str) -> Result<OwnedObjectPath>;
+    fn ref_unit(&self, name: &str) -> Result<()>;
+    fn unref_unit(&self, name: &str) -> Result<()>;
     fn reset_failed_unit(&self, name: &str) -> Result<()>;
     fn restart_unit(&self, name: &str, mode: &str) -> Result<OwnedObjectPath>;
     fn reload_unit(&self, name: &str, mode: &str) -> Result<OwnedObjectPath>;

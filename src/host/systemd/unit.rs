@@ -4,10 +4,11 @@ use std::collections::HashMap;
 
 use zbus::{OwnedObjectPath, OwnedVariant};
 
+use super::bus::{Bus, BusError, Manager, PROPERTIES, SERVICE};
 use crate::plan::UnitFacts;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Activity {
+pub enum RunState {
     Running,
     /// Starting, stopping, or waiting on a job.
     Changing,
@@ -21,12 +22,14 @@ pub enum Activity {
 #[derive(Clone, Debug)]
 pub struct Unit {
     pub facts: UnitFacts,
-    pub activity: Activity,
+    pub state: RunState,
     pub oneshot: bool,
     /// Differs at each start.
     pub invocation: String,
     /// When it last became active, in microseconds since boot.
     pub active_since: u64,
+    /// When its state last changed, on the same clock.
+    pub state_changed: u64,
     /// How often systemd has started it again by itself.
     pub restarts: u32,
     /// systemd's word for how the last run ended.
@@ -36,9 +39,26 @@ pub struct Unit {
     pub has_job: bool,
 }
 
+pub async fn get(bus: &Bus, name: &str) -> Result<Unit, BusError> {
+    bus.call(&format!("ask systemd about {name}"), async |manager| {
+        look(manager, name).await
+    })
+    .await
+}
+
+pub async fn look(manager: &Manager, name: &str) -> zbus::Result<Unit> {
+    // Unlike GetUnit, this also finds a unit that is stopped.
+    let path = manager.load_unit(name).await?;
+    let connection = manager.inner().connection();
+    let reply = connection
+        .call_method(Some(SERVICE), &path, Some(PROPERTIES), "GetAll", &"")
+        .await?;
+    Ok(Unit::from_properties(reply.body().deserialize()?))
+}
+
 impl Unit {
     /// A property that is absent, as a service's are for other unit types, reads as empty.
-    pub(super) fn from_properties(mut all: HashMap<String, OwnedVariant>) -> Self {
+    fn from_properties(mut all: HashMap<String, OwnedVariant>) -> Self {
         fn take<T: TryFrom<OwnedVariant>>(
             all: &mut HashMap<String, OwnedVariant>,
             name: &str,
@@ -52,17 +72,17 @@ impl Unit {
         }
         let has_job =
             take::<(u32, OwnedObjectPath)>(&mut all, "Job").is_some_and(|(id, _)| id != 0);
-        let activity = match (
+        let state = match (
             get!("ActiveState", String).as_str(),
             get!("SubState", String).as_str(),
         ) {
             (_, "auto-restart" | "auto-restart-queued" | "failed-before-auto-restart") => {
-                Activity::Dead
+                RunState::Dead
             }
-            ("active" | "reloading" | "refreshing", _) => Activity::Running,
-            ("failed", _) if !has_job => Activity::Failed,
-            ("inactive", _) if !has_job => Activity::Stopped,
-            _ => Activity::Changing,
+            ("active" | "reloading" | "refreshing", _) => RunState::Running,
+            ("failed", _) if !has_job => RunState::Failed,
+            ("inactive", _) if !has_job => RunState::Stopped,
+            _ => RunState::Changing,
         };
         Self {
             facts: UnitFacts {
@@ -72,10 +92,11 @@ impl Unit {
                 needs_reload: get!("NeedDaemonReload", bool),
                 drop_ins: get!("DropInPaths", Vec<String>),
             },
-            activity,
+            state,
             oneshot: get!("Type", String) == "oneshot",
             invocation: crate::base::text::hex(&get!("InvocationID", Vec<u8>)),
             active_since: get!("ActiveEnterTimestampMonotonic", u64),
+            state_changed: get!("StateChangeTimestampMonotonic", u64),
             restarts: get!("NRestarts", u32),
             result: get!("Result", String),
             exit_status: get!("ExecMainStatus", i32),
@@ -83,6 +104,20 @@ impl Unit {
                 && !get!("ConditionResult", bool),
             has_job,
         }
+    }
+
+    pub fn has_died(&self) -> bool {
+        matches!(self.state, RunState::Dead | RunState::Failed)
+    }
+
+    /// Whether it was removed or masked.
+    pub fn is_gone(&self) -> bool {
+        matches!(self.facts.load_state.as_str(), "not-found" | "masked")
+    }
+
+    /// Whether it is a oneshot whose last start ran nothing.
+    pub fn was_skipped(&self) -> bool {
+        self.oneshot && (self.condition_failed || self.result == "exec-condition")
     }
 
     /// How it ended, to follow its name in a message.

@@ -2,8 +2,8 @@ mod pools;
 
 use super::*;
 use crate::{
-    cluster::{NodeReport, node::Cordon},
-    model::NodeState,
+    cluster::node::Cordon,
+    model::{NodeReport, NodeState},
 };
 
 const NOW: i64 = 10_000;
@@ -44,6 +44,7 @@ fn nodes(text: &str) -> Vec<NodeInfo> {
                 attempted: named(desired),
                 state,
                 verified: !flag("unverified"),
+                passed: !flag("unverified"),
                 failed: flag("failed"),
                 reason: String::new(),
             }),

@@ -1,0 +1,231 @@
+//! Whether a change may start now. [`admit`] is pure, and has every rule for that.
+
+use std::fmt;
+
+use crate::{
+    api::ApiError,
+    base::Diagnostic,
+    host::Now,
+    plan::Moment,
+    settings::{Settings, Source},
+    store::{Blame, Intent, State},
+};
+
+/// What matters about a planned change before it starts.
+#[derive(Clone, Debug)]
+pub struct Proposal {
+    /// The rendering's name.
+    pub config: String,
+    pub purpose: Purpose,
+    pub asker: Asker,
+    pub disruption: Disruption,
+    /// It comes from the stored assignment, and the node does not have it yet.
+    pub is_assigned: bool,
+    /// The node and its records are as it asks already.
+    pub changes_nothing: bool,
+    pub intent: Intent,
+    pub from_cluster: bool,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Purpose {
+    /// To give the node what its manifests, the cluster or a command ask for.
+    Change,
+    /// To put back what is applied already.
+    Repair,
+    Reset,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Asker {
+    /// A command, whose user approves of what the plan says.
+    Person,
+    /// A command that waits for its drain. What it finds now may not be what its user saw.
+    WaitingCommand,
+    Daemon,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Disruption {
+    None,
+    Drain,
+    Reboot,
+}
+
+/// What the API server has just said about the stored assignment.
+#[derive(Clone, Debug)]
+pub enum Confirmation {
+    NotAsked,
+    Confirmed,
+    Withdrawn,
+    Unknown(ApiError),
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Admission {
+    Go,
+    /// Ask again when something changes, and at `until` if that is given.
+    Wait {
+        why: Why,
+        until: Option<Moment>,
+    },
+    Refuse(Diagnostic),
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Why {
+    Paused,
+    /// Drift never causes a Drain or a Reboot.
+    DisruptiveRepair,
+    RolledBack {
+        config: String,
+        cause: String,
+        blame: Blame,
+    },
+    /// The host failed during the last attempt.
+    Retry {
+        config: String,
+        cause: String,
+    },
+    NeedsApproval,
+    Withdrawn {
+        config: String,
+    },
+    /// With why the API server could not be asked.
+    Unconfirmed(String),
+}
+
+impl Proposal {
+    /// An assignment that was stored before an outage or a restart may have been withdrawn since.
+    pub fn needs_confirmation(&self) -> bool {
+        self.is_assigned && (self.asker != Asker::Person || self.disruption != Disruption::None)
+    }
+}
+
+pub fn admit(
+    state: &State,
+    proposal: &Proposal,
+    confirmation: &Confirmation,
+    settings: &Settings,
+    now: &Now,
+) -> Admission {
+    // Only the first rule that applies is told, and a pause must not hide a failure.
+    let rule = disruptive_repair(proposal)
+        .or_else(|| rolled_back(state, proposal, now))
+        .or_else(|| unapproved(state, proposal, settings))
+        .or_else(|| paused(state, proposal))
+        .or_else(|| unconfirmed(proposal, confirmation));
+    rule.unwrap_or(Admission::Go)
+}
+
+fn wait(why: Why) -> Option<Admission> {
+    Some(Admission::Wait { why, until: None })
+}
+
+fn paused(state: &State, proposal: &Proposal) -> Option<Admission> {
+    if !state.paused || proposal.purpose == Purpose::Reset {
+        return None;
+    }
+    if proposal.asker == Asker::Daemon {
+        return wait(Why::Paused);
+    }
+    let refusal = Diagnostic::error("mcfgd is paused on this node").help("run `mcfgd resume`");
+    Some(Admission::Refuse(refusal))
+}
+
+fn disruptive_repair(proposal: &Proposal) -> Option<Admission> {
+    if proposal.purpose == Purpose::Repair && proposal.disruption != Disruption::None {
+        return wait(Why::DisruptiveRepair);
+    }
+    None
+}
+
+/// Whether no person has asked for this. A drain under way shows that one has, unless a reboot was added since.
+fn is_unattended(state: &State, proposal: &Proposal) -> bool {
+    let was_approved = state
+        .drain()
+        .is_some_and(|drain| drain.reboots || proposal.disruption != Disruption::Reboot);
+    proposal.asker != Asker::Person && proposal.purpose != Purpose::Repair && !was_approved
+}
+
+fn rolled_back(state: &State, proposal: &Proposal, now: &Now) -> Option<Admission> {
+    let earlier = state.rolled_back.as_ref()?;
+    if earlier.config != proposal.config || !is_unattended(state, proposal) {
+        return None;
+    }
+    let config = earlier.config.clone();
+    let cause = earlier.cause.clone();
+    match &earlier.retry_at {
+        None => wait(Why::RolledBack {
+            config,
+            cause,
+            blame: earlier.blame,
+        }),
+        Some(moment) if now.until(moment).is_zero() => None,
+        Some(moment) => Some(Admission::Wait {
+            why: Why::Retry { config, cause },
+            until: Some(moment.clone()),
+        }),
+    }
+}
+
+/// One push to a shared folder must not take a fleet down. In a cluster, the controller sees to that.
+fn unapproved(state: &State, proposal: &Proposal, settings: &Settings) -> Option<Admission> {
+    let needs_a_person = settings.source == Source::Directory && !settings.unattended_disruption;
+    if needs_a_person && proposal.disruption != Disruption::None && is_unattended(state, proposal) {
+        return wait(Why::NeedsApproval);
+    }
+    None
+}
+
+fn unconfirmed(proposal: &Proposal, confirmation: &Confirmation) -> Option<Admission> {
+    let why = match confirmation {
+        Confirmation::NotAsked | Confirmation::Confirmed => return None,
+        Confirmation::Withdrawn => Why::Withdrawn {
+            config: proposal.config.clone(),
+        },
+        Confirmation::Unknown(error) => Why::Unconfirmed(error.to_string()),
+    };
+    if proposal.asker != Asker::Person {
+        return wait(why);
+    }
+    let remedy = "try again when the daemon runs and the API server answers";
+    Some(Admission::Refuse(
+        Diagnostic::error(why.to_string()).help(remedy),
+    ))
+}
+
+impl fmt::Display for Why {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Paused => f.write_str("paused until `mcfgd resume`"),
+            Self::DisruptiveRepair => f.write_str("a repair never drains or reboots the node"),
+            Self::RolledBack {
+                config,
+                cause,
+                blame: Blame::Change,
+            } => {
+                write!(
+                    f,
+                    "{config} was rolled back: {cause}; correct it, or retry with `mcfgd apply`"
+                )
+            }
+            Self::RolledBack { config, cause, .. } => write!(
+                f,
+                "{config} was rolled back because the host failed: {cause}; retry with `mcfgd apply`"
+            ),
+            Self::Retry { config, cause } => write!(
+                f,
+                "{config} was rolled back because the host failed: {cause}; the daemon tries again soon"
+            ),
+            Self::NeedsApproval => f.write_str(
+                "the change needs a drain or a reboot, and waits for `mcfgd apply` \
+                 (or for `unattendedDisruption: true`)",
+            ),
+            Self::Withdrawn { config } => write!(f, "the cluster no longer asks for {config}"),
+            Self::Unconfirmed(cause) => {
+                write!(f, "the change waits until the cluster confirms it: {cause}")
+            }
+        }
+    }
+}

@@ -1,0 +1,378 @@
+//! Takes a change from its admission to its end. It performs what the pure parts decide, through a [`Host`].
+//!
+//! The real host is a `Session`. The simulation has one in memory, and so runs this same code.
+
+use super::{
+    admit::{self, Admission, Asker, Confirmation, Disruption, Proposal, Purpose, Why},
+    fault::Fault,
+    machine::{self, Effect, Observation, Suspension},
+    node::Event,
+};
+use crate::{
+    api::{ApiError, DrainMemory, DrainStep},
+    base::Diagnostic,
+    host::Now,
+    model::Action,
+    settings::Settings,
+    store::{Activity, Journal, Record, RecordKind, State, history},
+};
+
+/// Everything that the driver does to the world.
+pub trait Host {
+    /// A planned change, in whatever form the host needs to make it.
+    type Change<'c>;
+
+    fn settings(&self) -> &Settings;
+    fn now(&self) -> Now;
+    fn tell(&self, event: Event);
+    fn save(&mut self, state: &State) -> Result<(), Fault>;
+
+    /// Never called for `Save`, `Close` or `Suspend`.
+    async fn perform(&mut self, effect: &Effect, journal: &Journal) -> Result<Observation, Fault>;
+    async fn is_shutting_down(&mut self) -> bool;
+
+    async fn confirm(&mut self, config: &str) -> Confirmation;
+    /// Tells of a change that was admitted.
+    fn announce(&self, change: &Self::Change<'_>);
+    /// False while the manifests are still being written.
+    fn is_input_settled(&self, change: &Self::Change<'_>) -> bool;
+    /// Takes the health gate's baseline. `None` if the files have changed since the plan was made.
+    async fn prepare(
+        &mut self,
+        change: &Self::Change<'_>,
+        state: &State,
+    ) -> Result<Option<Journal>, Fault>;
+    /// Stores what it takes to make and to undo the change, and names that in the journal.
+    fn store_revision(
+        &mut self,
+        change: &Self::Change<'_>,
+        state: &State,
+        journal: &mut Journal,
+    ) -> Result<(), Fault>;
+    /// After a failure to save a new journal. Returns whether that journal is surely not on disk.
+    fn withdraw_journal(&mut self, earlier: &State) -> bool;
+
+    fn is_in_cluster(&self) -> bool;
+    /// Cordons the node, and evicts the pods that may go now.
+    async fn drain(
+        &mut self,
+        change: &Self::Change<'_>,
+        memory: &mut DrainMemory,
+    ) -> Result<DrainStep, ApiError>;
+    async fn uncordon(&mut self) -> Result<(), ApiError>;
+}
+
+/// How an attempt at a change came out.
+#[derive(Debug)]
+pub enum Attempt {
+    Waiting(Why),
+    Refused(Diagnostic),
+    /// The manifests are still being written.
+    Superseded,
+    /// The files changed meanwhile, so the change must be planned again.
+    Stale,
+    /// With what the drain waits for.
+    Draining(Vec<String>),
+    Unchanged,
+    Ran(Run),
+}
+
+/// How far a journal was taken.
+#[derive(Debug)]
+pub enum Run {
+    Closed(Box<Record>),
+    Rebooting,
+    LeftToTheDaemon,
+}
+
+/// Makes one attempt at a change. While pods remain it returns, so that the lock is free; call it again.
+pub async fn start<H: Host>(
+    host: &mut H,
+    state: &mut State,
+    proposal: &Proposal,
+    change: &H::Change<'_>,
+) -> Result<Attempt, Fault> {
+    if let Some(attempt) = not_admitted(host, state, proposal).await {
+        return Ok(attempt);
+    }
+    host.announce(change);
+    let mut was_drained = false;
+    if proposal.disruption != Disruption::None {
+        if !host.is_input_settled(change) {
+            return Ok(Attempt::Superseded);
+        }
+        match drain(host, state, proposal, change).await? {
+            Drained::Empty => was_drained = true,
+            Drained::NothingToDrain => {}
+            Drained::Not(attempt) => return Ok(attempt),
+        }
+    } else if proposal.purpose != Purpose::Repair {
+        state.call_off_drain();
+    }
+    if proposal.changes_nothing {
+        accept(state, proposal);
+        return Ok(Attempt::Unchanged);
+    }
+    let Some(mut journal) = host.prepare(change, state).await? else {
+        return Ok(Attempt::Stale);
+    };
+    if !was_drained {
+        journal
+            .record
+            .actions
+            .retain(|action| *action != Action::Drain.to_string());
+    }
+    // The drain and the baseline take time, in which the input may have changed.
+    if !host.is_input_settled(change) {
+        return Ok(Attempt::Superseded);
+    }
+    if let Some(attempt) = not_admitted(host, state, proposal).await {
+        return Ok(attempt);
+    }
+    apply(host, state, journal, change).await.map(Attempt::Ran)
+}
+
+async fn not_admitted(
+    host: &mut impl Host,
+    state: &mut State,
+    proposal: &Proposal,
+) -> Option<Attempt> {
+    let ask = |host: &_, confirmation: &_| {
+        admit::admit(
+            state,
+            proposal,
+            confirmation,
+            Host::settings(host),
+            &Host::now(host),
+        )
+    };
+    let mut admission = ask(host, &Confirmation::NotAsked);
+    if admission == Admission::Go && proposal.needs_confirmation() {
+        let confirmation = host.confirm(&proposal.config).await;
+        admission = ask(host, &confirmation);
+    }
+    match admission {
+        Admission::Go => None,
+        Admission::Refuse(refusal) => Some(Attempt::Refused(refusal)),
+        Admission::Wait { why, .. } => {
+            if let (Why::Unconfirmed(cause), Activity::Draining(drain)) =
+                (&why, &mut state.activity)
+            {
+                drain.memory.interrupt(&host.now());
+                drain.trouble = Some(cause.clone());
+            }
+            Some(Attempt::Waiting(why))
+        }
+    }
+}
+
+/// What the state takes on from a request that needs no change to the node.
+fn accept(state: &mut State, proposal: &Proposal) {
+    if proposal.purpose == Purpose::Repair {
+        return;
+    }
+    state.hold.clone_from(&proposal.intent.hold);
+    state.paused |= proposal.intent.reset;
+    state.from_cluster = proposal.from_cluster;
+}
+
+enum Drained {
+    Empty,
+    NothingToDrain,
+    Not(Attempt),
+}
+
+/// Makes one pass at the drain.
+async fn drain<H: Host>(
+    host: &mut H,
+    state: &mut State,
+    proposal: &Proposal,
+    change: &H::Change<'_>,
+) -> Result<Drained, Fault> {
+    if !host.is_in_cluster() {
+        host.tell(Event::Note(
+            "this node is in no cluster, so there was nothing to drain",
+        ));
+        return Ok(Drained::NothingToDrain);
+    }
+    let mut drain = state.begin_drain(&proposal.intent, host.now().wall);
+    drain.reboots = proposal.disruption == Disruption::Reboot;
+    if state.drain().is_none() {
+        host.tell(Event::Doing("draining the node"));
+        // On disk before the cordon, so that no crash forgets it.
+        state.activity = Activity::Draining(Box::new(drain.clone()));
+        host.save(state)?;
+    }
+    let mut drained = Drained::Empty;
+    match host.drain(change, &mut drain.memory).await {
+        Ok(DrainStep::NoNode(name)) => {
+            host.tell(Event::Note(&format!(
+                "the cluster has no Node named {name}, so there was nothing to drain"
+            )));
+            drained = Drained::NothingToDrain;
+        }
+        Ok(DrainStep::NameUnknown(refusal)) if proposal.asker == Asker::Person => {
+            state.call_off_drain();
+            return Ok(Drained::Not(Attempt::Refused(refusal)));
+        }
+        Ok(DrainStep::NameUnknown(refusal)) => drain.trouble = Some(refusal.to_string()),
+        Ok(DrainStep::Pass {
+            remaining,
+            overrides,
+            left,
+        }) => {
+            drain.blockers = remaining;
+            for sentence in overrides {
+                record_override(host, state, &proposal.config, sentence);
+            }
+            if let Some(left) = left {
+                host.tell(Event::Note(&left));
+            }
+        }
+        Err(error) => {
+            drain.memory.interrupt(&host.now());
+            drain.trouble = Some(error.to_string());
+        }
+    }
+    let blockers = drain.blockers.iter().map(ToString::to_string);
+    let waits_for = Vec::from_iter(drain.trouble.iter().cloned().chain(blockers));
+    state.activity = Activity::Draining(Box::new(drain));
+    host.save(state)?;
+    Ok(if waits_for.is_empty() {
+        drained
+    } else {
+        Drained::Not(Attempt::Draining(waits_for))
+    })
+}
+
+fn record_override(host: &impl Host, state: &mut State, config: &str, sentence: String) {
+    let record = Record {
+        reason: Some(sentence),
+        ..Record::new(RecordKind::Override, config, host.now().wall)
+    };
+    host.tell(Event::Recorded(&record));
+    history::append(&mut state.history, record, host.settings().history_limit);
+}
+
+/// Puts the revision and the journal on disk, and then makes the change.
+pub async fn apply<H: Host>(
+    host: &mut H,
+    state: &mut State,
+    mut journal: Journal,
+    change: &H::Change<'_>,
+) -> Result<Run, Fault> {
+    let earlier = state.clone();
+    let opened = host
+        .store_revision(change, state, &mut journal)
+        .and_then(|()| {
+            let journal = state.open(journal);
+            host.save(state).map(|()| journal)
+        });
+    match opened {
+        Ok(journal) => {
+            let first = machine::work(&journal);
+            run(host, state, journal, first).await
+        }
+        Err(fault) => {
+            *state = earlier;
+            Err(if host.withdraw_journal(state) {
+                fault
+            } else {
+                fault.midway()
+            })
+        }
+    }
+}
+
+/// Carries on with a change that a crash, a reboot or a fault interrupted, if there is one.
+pub async fn resume(host: &mut impl Host, state: &mut State) -> Result<Option<Run>, Fault> {
+    let Some(journal) = state.journal().cloned() else {
+        return Ok(None);
+    };
+    host.tell(Event::Doing(&format!(
+        "carrying on with revision {}",
+        state.last_revision
+    )));
+    run(host, state, journal, Effect::Inspect).await.map(Some)
+}
+
+async fn run(
+    host: &mut impl Host,
+    state: &mut State,
+    mut journal: Journal,
+    mut effect: Effect,
+) -> Result<Run, Fault> {
+    let mut last_fault = None;
+    loop {
+        let seen = match &effect {
+            Effect::Close => return close(host, state, journal).map_err(Fault::midway),
+            Effect::Suspend(Suspension::Rebooting) => return Ok(Run::Rebooting),
+            Effect::Suspend(Suspension::EarlyBoot) => return Ok(Run::LeftToTheDaemon),
+            Effect::Suspend(Suspension::Fault) => {
+                return last_fault
+                    .map(Fault::midway)
+                    .map_or(Ok(Run::LeftToTheDaemon), Err);
+            }
+            Effect::Save => {
+                state.activity = Activity::Applying(Box::new(journal.clone()));
+                host.save(state)
+                    .map_or_else(Observation::NotSaved, |()| Observation::Saved)
+            }
+            other => observe(host, other, &journal).await,
+        };
+        if let Observation::NotSaved(fault) | Observation::HostFailed(fault) = &seen {
+            host.tell(Event::Trouble(&fault.to_string()));
+            last_fault = Some(fault.clone());
+        }
+        let was_rollback = journal.is_rollback();
+        (journal, effect) =
+            machine::step(journal, seen, &host.now(), host.settings().start_timeout);
+        if let Some(rollback) = journal.rollback()
+            && !was_rollback
+        {
+            host.tell(Event::Trouble(&format!(
+                "{}; rolling back",
+                rollback.failure.cause
+            )));
+        }
+    }
+}
+
+async fn observe(host: &mut impl Host, effect: &Effect, journal: &Journal) -> Observation {
+    let seen = host
+        .perform(effect, journal)
+        .await
+        .unwrap_or_else(Observation::HostFailed);
+    let went_wrong = matches!(
+        seen,
+        Observation::ActionFailed(_)
+            | Observation::GateFailed(_)
+            | Observation::HostFailed(_)
+            | Observation::Withdrawn
+    );
+    if went_wrong && host.is_shutting_down().await {
+        Observation::ShuttingDown
+    } else {
+        seen
+    }
+}
+
+fn close(host: &mut impl Host, state: &mut State, journal: Journal) -> Result<Run, Fault> {
+    let record = state.close(journal, host.settings(), &host.now());
+    host.save(state)?;
+    host.tell(Event::Recorded(&record));
+    Ok(Run::Closed(Box::new(record)))
+}
+
+/// Lifts mcfgd's cordon, if it is no longer needed.
+pub async fn uncordon(host: &mut impl Host, state: &mut State) {
+    if !state.may_uncordon() {
+        return;
+    }
+    match host.uncordon().await {
+        Ok(()) => state.activity = Activity::Idle,
+        Err(error) => host.tell(Event::Note(&format!(
+            "the node is still cordoned: {error}; the next reconcile tries again"
+        ))),
+    }
+}

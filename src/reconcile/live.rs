@@ -1,0 +1,195 @@
+//! The driver's [`Host`] on the real node.
+
+use super::{
+    admit::Confirmation,
+    change::{self, Change},
+    driver::Host,
+    effects,
+    fault::Fault,
+    machine::{Effect, Observation},
+    node::Event,
+    probes,
+    session::{OpenRevision, Session},
+};
+use crate::{
+    api::{ApiError, DrainMemory, DrainStep},
+    host::Now,
+    kubelet,
+    plan::{Item, Plan, Step},
+    settings::Settings,
+    store::{Baseline, Deferred, Health, Journal, Revision, State},
+};
+
+impl Host for Session<'_> {
+    type Change<'c> = Change<'c>;
+
+    fn settings(&self) -> &Settings {
+        &self.node.settings
+    }
+
+    fn now(&self) -> Now {
+        Session::now(self)
+    }
+
+    fn tell(&self, event: Event) {
+        if let Event::Note(note) = event {
+            // Under `--root` nothing is drained, so there is nothing to say about it.
+            if !self.node.root.is_live() {
+                return;
+            }
+            self.notes.borrow_mut().push(note.to_owned());
+        }
+        self.node.tell(event);
+    }
+
+    fn save(&mut self, state: &State) -> Result<(), Fault> {
+        Session::save(self, state)
+    }
+
+    async fn perform(&mut self, effect: &Effect, journal: &Journal) -> Result<Observation, Fault> {
+        effects::perform(self, effect, journal).await
+    }
+
+    async fn is_shutting_down(&mut self) -> bool {
+        if !self.node.root.is_live() || self.is_early_boot {
+            return false;
+        }
+        // With no answer, the failure stands.
+        self.node.systemd.is_shutting_down().await.unwrap_or(false)
+    }
+
+    async fn confirm(&mut self, config: &str) -> Confirmation {
+        effects::confirm(self.node, config).await
+    }
+
+    fn announce(&self, change: &Self::Change<'_>) {
+        self.node.tell(Event::Planned {
+            plan: change.plan,
+            skipped: &change.desired.skipped,
+            found: change.found,
+        });
+    }
+
+    fn is_input_settled(&self, change: &Self::Change<'_>) -> bool {
+        (change.is_input_settled)(change.plan)
+    }
+
+    async fn prepare(
+        &mut self,
+        change: &Self::Change<'_>,
+        state: &State,
+    ) -> Result<Option<Journal>, Fault> {
+        if !self.node.root.is_live() {
+            return Ok(Some(change::journal_without_actions(
+                change,
+                &Session::now(self),
+            )));
+        }
+        let baseline = probes::baseline(self.node, change.plan).await?;
+        // The baseline may have waited for a unit, and a path that has changed since would be restored wrongly.
+        if baseline.has_gate() && !change.steps.iter().all(|step| is_as_planned(self, step)) {
+            return Ok(None);
+        }
+        let deferred = deferred(self, state, change.plan, &baseline).await?;
+        Ok(Some(change::journal(
+            change,
+            baseline,
+            deferred,
+            &Session::now(self),
+        )))
+    }
+
+    fn store_revision(
+        &mut self,
+        change: &Self::Change<'_>,
+        state: &State,
+        journal: &mut Journal,
+    ) -> Result<(), Fault> {
+        let content = Revision {
+            ledger: change.plan.ledger.clone(),
+            steps: change.steps.clone(),
+        };
+        let reference = self.store.add_revision(state, &content)?;
+        // With no action and no gate, only the disk can fail the change, and then it may be finished later.
+        if !journal.actions.is_empty() || journal.baseline.has_gate() {
+            self.store.fallback.grant_permit()?;
+            journal.needs_permit = true;
+        }
+        journal.record.revision = Some(reference.clone());
+        self.revision = Some(OpenRevision {
+            reference,
+            content,
+            is_untouched: true,
+        });
+        Ok(())
+    }
+
+    fn withdraw_journal(&mut self, earlier: &State) -> bool {
+        // The journal may be in place although its flush failed, and "nothing changed" must stay true.
+        let is_absent = self
+            .store
+            .state()
+            .is_ok_and(|stored| stored.journal().is_none());
+        if !is_absent && Session::save(self, earlier).is_err() {
+            return false;
+        }
+        if let Err(error) = self.store.prune(earlier) {
+            self.node.tell(Event::Trouble(&error.to_string()));
+        }
+        true
+    }
+
+    fn is_in_cluster(&self) -> bool {
+        self.node.cluster().is_some()
+    }
+
+    async fn drain(
+        &mut self,
+        change: &Self::Change<'_>,
+        memory: &mut DrainMemory,
+    ) -> Result<DrainStep, ApiError> {
+        let policy = &change.plan.ledger.rendering.policies.drain;
+        self.node
+            .required_api()
+            .await?
+            .drain_step(policy, memory, || Session::now(self))
+            .await
+    }
+
+    async fn uncordon(&mut self) -> Result<(), ApiError> {
+        match self.node.api().await? {
+            Some(api) => api.uncordon().await,
+            None => Ok(()),
+        }
+    }
+}
+
+fn is_as_planned(session: &Session, step: &Step) -> bool {
+    let found = session.node.root.item(&step.path);
+    found.is_ok_and(|item| Item::alike(item.as_ref(), step.before.as_ref()))
+}
+
+/// The kubelet files that will still wait for its next start after `plan`.
+async fn deferred(
+    session: &Session<'_>,
+    state: &State,
+    plan: &Plan,
+    baseline: &Baseline,
+) -> Result<Option<Deferred>, Fault> {
+    let mut deferred = state.deferred.clone();
+    if change::defers_kubelet_files(plan, baseline) {
+        let invocation = session.node.systemd.unit(kubelet::UNIT).await?.invocation;
+        let deferred = deferred.get_or_insert_with(|| Deferred {
+            undo: Default::default(),
+            invocation,
+            boot: session.now().moment.boot,
+            baseline: Baseline {
+                units: [(kubelet::UNIT.to_owned(), Health::Healthy)].into(),
+                static_pods: Vec::new(),
+                ..baseline.clone()
+            },
+        });
+        change::defer(deferred, plan, &session.ledger);
+    }
+    Ok(deferred.and_then(|deferred| change::still_deferred(deferred, plan)))
+}

@@ -1,0 +1,140 @@
+//! Finds out what the pure planner needs to know of the node, and has it make the plan.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use super::{
+    desired::{self, Desired},
+    fault::Fault,
+    request::{Goal, Request},
+    session::Session,
+};
+use crate::{
+    base::Diagnostics,
+    host::{Caller, facts},
+    kubelet::Facts,
+    model::Rendering,
+    plan::{self, Context, Draft, Mode, Plan, Repair},
+    store::State,
+};
+
+/// What a request comes to on the node as it is.
+pub struct Planned {
+    pub desired: Desired,
+    /// `None` if `found` has an error, or there is nothing to go by.
+    pub plan: Option<Plan>,
+    pub found: Diagnostics,
+}
+
+pub async fn plan_request(
+    session: &Session<'_>,
+    state: &mut State,
+    request: &Request<'_>,
+) -> Result<Planned, Fault> {
+    let mut found = Diagnostics::default();
+    session.node.root.forget_fault();
+    let desired = desired::desired(session, state, &request.goal, request.caller, &mut found)?;
+    session.node.root.check_fault()?;
+    let plan = match &desired.rendering {
+        Some(rendering) => {
+            let repair = repair(session, state, request);
+            plan(session, state, rendering, Mode::Normal, repair, &mut found).await?
+        }
+        None => None,
+    };
+    session.forget_look();
+    Ok(Planned {
+        desired,
+        plan,
+        found,
+    })
+}
+
+/// Which drift `request` puts right.
+pub fn repair(session: &Session, state: &State, request: &Request) -> Repair {
+    Repair {
+        drift: request.repair
+            || session.node.settings.repairs_drift
+            || matches!(request.goal, Goal::Revision(_)),
+        except: match request.caller {
+            Caller::Daemon => state.repairs.contested(session.now().wall),
+            Caller::Command => BTreeSet::new(),
+        },
+    }
+}
+
+/// `None` if `found` has an error, or gains one.
+pub async fn plan(
+    session: &Session<'_>,
+    state: &State,
+    rendering: &Rendering,
+    mode: Mode,
+    repair: Repair,
+    found: &mut Diagnostics,
+) -> Result<Option<Plan>, Fault> {
+    let node = session.node;
+    let rules = &node.settings.kubelet;
+    if found.has_errors() {
+        // Against the node, half a rendering would show errors that are not there.
+        let mut more = Diagnostics::default();
+        plan::validate(
+            rendering,
+            &plan::Assumptions {
+                rules: rules.clone(),
+                ..Default::default()
+            },
+            &mut more,
+        );
+        found.extend(more.errors().cloned());
+        return Ok(None);
+    }
+    node.root.forget_fault();
+    let look = session.look();
+    let context = Context {
+        disk: &look.disk,
+        kubelet: &look.kubelet,
+        ledger: &session.ledger,
+        owner: facts::owner(),
+        now: &session.now().moment,
+        live: node.root.is_live(),
+        rules,
+        mode,
+        drifted: &state.drifted,
+        repair,
+    };
+    let draft = plan::draft(&context, rendering, found);
+    let mut units = BTreeMap::new();
+    if node.root.is_live() {
+        for name in draft.units_in_question() {
+            let unit = node.systemd.unit(&name).await?;
+            units.insert(name, unit.facts);
+        }
+    }
+    let facts = kubelet_facts(session, &draft, mode).await;
+    let plan = draft.complete(&facts, &units, found);
+    // What looks like an error in the input may only be a read that failed.
+    node.root.check_fault()?;
+    match plan {
+        Ok(plan) if !found.has_errors() => Ok(Some(plan)),
+        Ok(_) => Ok(None),
+        Err(error) => {
+            found.push(error);
+            Ok(None)
+        }
+    }
+}
+
+async fn kubelet_facts(session: &Session<'_>, draft: &Draft<'_>, mode: Mode) -> Facts {
+    if !session.node.root.is_live() || !draft.manages_kubelet() {
+        return Facts::default();
+    }
+    let mut facts = facts::for_kubelet(draft.kubelet()).await;
+    // The CIDR feeds only a warning, so an API server that does not answer is no fault here.
+    if mode == Mode::Normal
+        && draft.changes_max_pods()
+        && let Ok(Some(api)) = session.node.api().await
+        && let Ok(Some(node)) = api.node().await
+    {
+        facts.pod_cidrs = node.pod_cidrs;
+    }
+    facts
+}

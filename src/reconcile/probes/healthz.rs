@@ -1,0 +1,61 @@
+//! A kubelet that answered on its healthz address must answer again.
+
+use std::time::Duration;
+
+use async_trait::async_trait;
+
+use super::probe::{Gate, Look, Looks, Probe, every};
+use crate::{
+    host::health,
+    kubelet,
+    model::Healthz,
+    plan::Plan,
+    reconcile::{fault::Fault, node::Node},
+    store::{Baseline, Failure},
+};
+
+const INTERVAL: Duration = Duration::from_millis(200);
+
+pub struct KubeletHealthz;
+
+#[async_trait(?Send)]
+impl Probe for KubeletHealthz {
+    async fn before(&self, _: &Node, plan: &Plan, baseline: &mut Baseline) -> Result<(), Fault> {
+        if baseline.is_healthy(kubelet::UNIT)
+            && let Some(address) = plan.healthz.before
+            && health::answers(address).await
+        {
+            baseline.healthz = plan.healthz;
+        }
+        Ok(())
+    }
+
+    fn after<'a>(&self, gate: &'a Gate) -> Vec<Looks<'a>> {
+        let Healthz { before, after } = gate.baseline.healthz;
+        let expected = if gate.terms.occasion.has_old_files() {
+            before
+        } else {
+            after
+        };
+        let (Some(before), Some(expected)) = (before, expected) else {
+            return Vec::new();
+        };
+        if !gate.baseline.is_healthy(kubelet::UNIT) {
+            return Vec::new();
+        }
+        let look = async move || {
+            // A kubelet that was not restarted still has the old address.
+            if health::answers(expected).await
+                || (expected != before && health::answers(before).await)
+            {
+                return Ok(Look::Good);
+            }
+            let cause = gate.late(&format!("the kubelet did not answer on {expected}"));
+            Ok(Look::Awaited(Failure::of_change(
+                cause,
+                Some(kubelet::UNIT),
+            )))
+        };
+        vec![every(INTERVAL, look)]
+    }
+}

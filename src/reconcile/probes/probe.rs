@@ -1,0 +1,118 @@
+//! What a probe is: something that is noted before a change, and looked at again and again after it.
+
+use std::time::Duration;
+
+use async_trait::async_trait;
+use futures_util::{
+    StreamExt,
+    stream::{self, LocalBoxStream},
+};
+use tokio::time::{Instant, sleep};
+
+use crate::{
+    plan::Plan,
+    reconcile::{fault::Fault, node::Node},
+    store::{Baseline, Failure, Unverified},
+};
+
+#[async_trait(?Send)]
+pub trait Probe {
+    /// Notes in `baseline` what works before `plan` is carried out. Earlier probes have had their turn.
+    async fn before(&self, node: &Node, plan: &Plan, baseline: &mut Baseline) -> Result<(), Fault>;
+
+    /// A series of looks for each thing that must work afterwards. All series run at the same time.
+    fn after<'a>(&self, gate: &'a Gate) -> Vec<Looks<'a>>;
+}
+
+pub type Looks<'a> = LocalBoxStream<'a, Result<Look, Fault>>;
+
+/// What one look found.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Look {
+    Good,
+    /// A unit is coming up, or has not been up for `settleTime` yet. Nothing else runs out of time meanwhile.
+    Settling,
+    /// Not yet. If it is still so after `startTimeout`, the gate fails.
+    Awaited(Failure),
+    /// Not yet. If it is still so after `startTimeout`, the change stays but is not verified.
+    Hoped(Unverified),
+    /// The last look of its series: the change stays but is not verified.
+    Unverified(Unverified),
+    /// The gate fails at once.
+    Bad(Failure),
+}
+
+/// One run of the health gate.
+pub struct Gate<'a> {
+    pub node: &'a Node,
+    pub baseline: &'a Baseline,
+    pub terms: Terms,
+    pub started: Instant,
+}
+
+impl Gate<'_> {
+    /// The time for coming up has run out.
+    pub fn is_overdue(&self) -> bool {
+        self.started.elapsed() >= self.node.settings.start_timeout
+    }
+
+    /// `what` did not happen in time.
+    pub fn late(&self, what: &str) -> String {
+        format!(
+            "{what} within {} s (startTimeout)",
+            self.node.settings.start_timeout.as_secs()
+        )
+    }
+}
+
+#[derive(Clone, Copy)]
+pub struct Terms {
+    pub occasion: Occasion,
+    /// Staying up counts from this time since boot, or from the unit's start if that is later.
+    pub since: u64,
+    pub after_boot: bool,
+}
+
+impl Terms {
+    pub const RECHECK: Self = Self {
+        occasion: Occasion::Recheck,
+        since: 0,
+        after_boot: false,
+    };
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Occasion {
+    Change,
+    Rollback,
+    /// The kubelet has started with files that were written earlier.
+    NextStart,
+    /// One look at a node that a rollback left unhealthy.
+    Recheck,
+}
+
+impl Occasion {
+    /// Whether the node should be as it was before the change.
+    pub fn has_old_files(self) -> bool {
+        matches!(self, Self::Rollback | Self::Recheck)
+    }
+}
+
+/// Looks at once, and then again after each `interval`.
+pub fn every<'a>(
+    interval: Duration,
+    look: impl AsyncFnMut() -> Result<Look, Fault> + 'a,
+) -> Looks<'a> {
+    let next = move |state: Option<(_, Duration)>| async move {
+        let (mut look, pause) = state?;
+        sleep(pause).await;
+        let seen = call(&mut look).await;
+        let goes_on = !matches!(seen, Ok(Look::Unverified(_)));
+        Some((seen, goes_on.then_some((look, interval))))
+    };
+    stream::unfold(Some((look, Duration::ZERO)), next).boxed_local()
+}
+
+async fn call(look: &mut impl AsyncFnMut() -> Result<Look, Fault>) -> Result<Look, Fault> {
+    look().await
+}

@@ -1,0 +1,260 @@
+//! The transitions between the node's activities, and what the end of a change does to the state. All are pure.
+//!
+//! ```text
+//! Idle ──begin_drain──▶ Draining ──open──▶ Applying ──close──▶ Uncordoning ──uncordoned──▶ Idle
+//!   │                      └───────────call_off_drain────────────────▲
+//!   └──open──▶ Applying ──close──▶ Idle
+//! ```
+
+use std::{mem, time::Duration};
+
+use jiff::Timestamp;
+
+use crate::{
+    host::Now,
+    kubelet,
+    model::Action,
+    plan::{Ledger, Moment},
+    settings::Settings,
+    store::{
+        Activity, Afterwards, AskedBy, Blame, Direction, Drain, Ending, Intent, Journal, Reach,
+        Record, RecordKind, Rollback, RolledBack, State, Subject, Unhealthy, Unverified, history,
+    },
+};
+
+const FIRST_RETRY: Duration = Duration::from_secs(5);
+const LONGEST_RETRY: Duration = Duration::from_mins(5);
+/// How often the daemon drains or restarts for one change that the host keeps failing.
+const MOST_DISTURBING_ATTEMPTS: u32 = 3;
+
+/// How much of the node's configuration has been seen to work.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Verification {
+    Complete,
+    /// The last change passed its gate. Files still wait for the kubelet's next start, or a unit that an earlier
+    /// change concerned is not running.
+    Partial,
+    #[default]
+    Missing,
+}
+
+impl State {
+    /// The drain that a change waits for, also while a repair is made in between.
+    pub fn drain(&self) -> Option<&Drain> {
+        match &self.activity {
+            Activity::Draining(drain) => Some(drain),
+            Activity::Applying(journal) => match &journal.afterwards {
+                Afterwards::Drain(drain) => Some(drain),
+                _ => None,
+            },
+            _ => None,
+        }
+    }
+
+    /// Starts a drain, or has the one under way serve `intent`. Its clocks go on.
+    pub(super) fn begin_drain(&self, intent: &Intent, now: Timestamp) -> Drain {
+        let earlier = self.drain();
+        Drain {
+            started: earlier.map_or(now, |drain| drain.started),
+            memory: earlier
+                .map(|drain| drain.memory.clone())
+                .unwrap_or_default(),
+            intent: intent.clone(),
+            reboots: false,
+            blockers: Vec::new(),
+            trouble: None,
+        }
+    }
+
+    pub(super) fn call_off_drain(&mut self) {
+        if matches!(self.activity, Activity::Draining(_)) {
+            self.activity = Activity::Uncordoning;
+        }
+    }
+
+    /// A node that is not healthy stays cordoned.
+    pub(super) fn may_uncordon(&self) -> bool {
+        self.activity == Activity::Uncordoning && self.unhealthy.is_none()
+    }
+
+    /// Opens the journal of a change. A disruptive one takes the drain over.
+    pub(super) fn open(&mut self, mut journal: Journal) -> Journal {
+        journal.afterwards = match mem::take(&mut self.activity) {
+            Activity::Idle => Afterwards::Idle,
+            Activity::Draining(drain) if !journal.record.disruptive => Afterwards::Drain(drain),
+            Activity::Draining(_) | Activity::Uncordoning => Afterwards::Uncordon,
+            Activity::Applying(open) => open.afterwards,
+        };
+        self.last_revision = journal.record.number().unwrap_or(self.last_revision);
+        self.activity = Activity::Applying(Box::new(journal.clone()));
+        journal
+    }
+
+    /// Ends a change: it becomes the current revision, or the history says that it never was.
+    pub(super) fn close(&mut self, mut journal: Journal, settings: &Settings, now: &Now) -> Record {
+        self.activity = mem::replace(&mut journal.afterwards, Afterwards::Idle).into();
+        let repaired = mem::take(&mut journal.repaired);
+        let record = match mem::replace(&mut journal.direction, Direction::Forward) {
+            Direction::Forward => self.commit(journal, &now.moment),
+            Direction::Back(rollback) => self.note_rollback(journal, rollback, now),
+        };
+        if record.kind == RecordKind::Repair {
+            self.repairs.count(&repaired, record.result, now.wall);
+        }
+        history::append(&mut self.history, record.clone(), settings.history_limit);
+        record
+    }
+
+    fn commit(&mut self, journal: Journal, now: &Moment) -> Record {
+        let Journal {
+            mut record,
+            unverified,
+            baseline,
+            on_commit,
+            ..
+        } = journal;
+        self.current.clone_from(&record.revision);
+        self.hold = on_commit.hold;
+        self.deferred = on_commit.deferred;
+        self.from_cluster = on_commit.from_cluster;
+        self.boot = Some(now.boot.clone());
+        if !matches!(record.kind, RecordKind::Repair | RecordKind::Boot) {
+            self.rolled_back = on_commit.rolled_back;
+            self.unverified.retain(|old| old.subject != Subject::Change);
+        }
+        if record.kind == RecordKind::Reset {
+            self.paused = true;
+            self.unhealthy = None;
+            self.unverified.clear();
+        }
+        // What this change found out about a unit replaces what was known.
+        let was_watched = |unit: &str| baseline.units.contains_key(unit);
+        self.unverified
+            .retain(|old| !old.subject.unit().is_some_and(was_watched));
+        if !unverified.is_empty() {
+            let notes = Vec::from_iter(unverified.iter().map(|new| new.note.as_str()));
+            record.result = Ending::Unverified;
+            record.reason.get_or_insert_with(|| notes.join("; "));
+            self.note_unverified(unverified, now);
+        }
+        record
+    }
+
+    fn note_unverified(&mut self, unverified: Vec<Unverified>, now: &Moment) {
+        // Under `--root` there is no boot, and nothing will ever be verified.
+        if now.boot.is_empty() {
+            return;
+        }
+        let is_replaced = |old: &Unverified| {
+            unverified.iter().any(|new| {
+                new == old || (new.subject == old.subject && old.subject != Subject::Change)
+            })
+        };
+        self.unverified.retain(|old| !is_replaced(old));
+        self.unverified.extend(unverified);
+        self.unverified_in = Some(now.boot.clone());
+    }
+
+    fn note_rollback(&mut self, journal: Journal, rollback: Rollback, now: &Now) -> Record {
+        let Journal {
+            mut record,
+            baseline,
+            asked_by,
+            ..
+        } = journal;
+        let Rollback {
+            failure,
+            reach,
+            second_failure,
+            ..
+        } = rollback;
+        self.rollbacks += 1;
+        if asked_by != AskedBy::Other && failure.blame != Blame::Withdrawal {
+            let earlier = self
+                .rolled_back
+                .take()
+                .filter(|earlier| earlier.config == record.config);
+            let attempts = earlier.map_or(1, |earlier| earlier.attempts.saturating_add(1));
+            let disturbs = record.disruptive || reach > Reach::Files;
+            let retries = failure.blame == Blame::Host
+                && reach < Reach::Reboot
+                && (!disturbs || attempts < MOST_DISTURBING_ATTEMPTS);
+            self.rolled_back = Some(RolledBack {
+                config: record.config.clone(),
+                cause: failure.cause.clone(),
+                blame: failure.blame,
+                attempts,
+                retry_at: retries.then(|| now.after(backoff(attempts))),
+            });
+        }
+        record.result = Ending::RolledBack;
+        record.reason = Some(failure.cause.clone());
+        if let Some(second) = second_failure {
+            let cause = format!("{}; after the rollback, {}", failure.cause, second.cause);
+            record.result = Ending::Failed;
+            record.reason = Some(cause.clone());
+            self.unhealthy = Some(Unhealthy {
+                cause,
+                unit: second.unit,
+                baseline,
+            });
+        }
+        record
+    }
+
+    /// Forgets what was not verified about a unit once no managed path has to do with it.
+    pub(super) fn forget_unmanaged_units(&mut self, ledger: &Ledger) {
+        let concerns = |action: &Action, unit: &str| {
+            action.unit() == Some(unit) || (action.is_disruptive() && unit == kubelet::UNIT)
+        };
+        let is_managed = |unit: &str| {
+            let policies = ledger
+                .owned
+                .values()
+                .filter_map(|owned| owned.policy.as_ref());
+            policies
+                .flat_map(|policy| &policy.actions)
+                .any(|action| concerns(action, unit))
+        };
+        self.unverified
+            .retain(|unverified| unverified.subject.unit().is_none_or(is_managed));
+    }
+
+    /// `mcfgd resume`: a person has looked at the node. Returns whether anything was waiting for that.
+    pub(super) fn resume(&mut self) -> bool {
+        let was_waiting = self.paused
+            || self.hold.is_some()
+            || self.unhealthy.is_some()
+            || !self.unverified.is_empty();
+        self.paused = false;
+        self.hold = None;
+        self.unhealthy = None;
+        self.unverified.clear();
+        was_waiting
+    }
+
+    pub fn verification(&self) -> Verification {
+        if self.journal().is_some() || self.unhealthy.is_some() {
+            return Verification::Missing;
+        }
+        if self.unverified.is_empty() && self.deferred.is_none() {
+            return Verification::Complete;
+        }
+        let is_current =
+            |record: &&Record| record.revision.is_some() && record.revision == self.current;
+        let current = self.history.iter().find(is_current);
+        let last_change_passed = current.is_none_or(|record| record.result == Ending::Applied);
+        let is_in_doubt =
+            |unverified: &Unverified| unverified.subject.unit().is_none() || !last_change_passed;
+        if self.unverified.iter().any(is_in_doubt) {
+            Verification::Missing
+        } else {
+            Verification::Partial
+        }
+    }
+}
+
+fn backoff(attempts: u32) -> Duration {
+    let factor = 2u32.saturating_pow(attempts.saturating_sub(1));
+    FIRST_RETRY.saturating_mul(factor).min(LONGEST_RETRY)
+}
