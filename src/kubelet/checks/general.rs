@@ -100,30 +100,8 @@ fn eviction(found: &mut Findings) {
 }
 
 fn pods(found: &mut Findings) {
-    const BLOCK: i64 = 65536;
     let config = found.config;
-    let ids = "userNamespaces.idsPerPod";
-    if config.int(ids) % BLOCK != 0 {
-        found.stops(
-            &[ids],
-            format!("`{ids}` must be a multiple of {BLOCK}"),
-            "correct the value",
-        );
-    }
-    // Every pod may need a block of the 2^32 IDs, and the first is the host's.
-    let pods = config.int("maxPods");
-    let most = (1 << 32) / config.int(ids).max(BLOCK) - 1;
-    if pods >= BLOCK {
-        found.stops(
-            &["maxPods"],
-            format!("user namespaces have IDs for only {} pods", BLOCK - 1),
-            "lower `maxPods`",
-        );
-    } else if pods > most {
-        let cause = format!("`{ids}` leaves IDs for only {most} pods, fewer than `maxPods`");
-        found.warn(&[ids, "maxPods"], cause, "lower one of the two");
-    }
-    if config
+if config
         .items("registerWithTaints")
         .iter()
         .any(|taint| taint.get("timeAdded").is_some())

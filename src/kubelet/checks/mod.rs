@@ -8,6 +8,7 @@ mod memory;
 mod node;
 mod policies;
 mod servers;
+mod user_namespaces;
 
 pub use node::Node;
 
@@ -21,7 +22,8 @@ pub fn check(config: &Config, node: Option<&Node>) -> Vec<Problem> {
     };
     gated::check(&mut found);
     general::check(&mut found);
-    cgroups::check(&mut found);
+    user_namespaces::check(&mut found, node);
+cgroups::check(&mut found);
     servers::check(&mut found);
     policies::check(&mut found);
     memory::check(&mut found, node);

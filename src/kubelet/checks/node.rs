@@ -37,7 +37,12 @@ impl Node<'_> {
         self.facts.live && matches!(self.tree.target_kind(&tasks), Ok(Some(_)))
     }
 
-    pub(super) fn lacks_numa_node(&self, node: i64) -> bool {
+    pub(super) fn has_user(&self, name: &str) -> bool {
+let passwd = self.tree.read(&HostPath::clean("/etc/passwd")).ok().flatten().unwrap_or_default();
+String::from_utf8_lossy(&passwd).lines().any(|line| line.split(':').next() == Some(name))
+}
+
+pub(super) fn lacks_numa_node(&self, node: i64) -> bool {
         let online = self
             .kernel_text("/sys/devices/system/node/online")
             .and_then(|text| CpuSet::parse(&text));

@@ -111,3 +111,14 @@ fn any_gate_gets_a_warning_on_a_release_that_is_not_known() {
     check("1.37").warns("does not know the feature gates of 1.37");
     check("1.50").warns("does not know the feature gates of 1.50");
 }
+
+#[test]
+fn ids_per_pod_must_suit_the_range_of_ids_from_1_35() {
+    let ids = |count: u64| format!("userNamespaces: {{idsPerPod: {count}}}");
+    on("1.34").snippet(&ids(1 << 30)).warns("only 3 pods");
+    on("1.35").snippet(&ids(1 << 30)).refuses("only 3 pods");
+    on("1.34").snippet(&ids(3 << 16)).is_clean();
+    on("1.35").snippet(&ids(3 << 16)).refuses("power of two");
+    on("1.35").has("/etc/passwd", "kubelet:x:9:9::/:").snippet(&ids(3 << 16)).warns("power of two");
+    on("1.35").snippet(&ids(1 << 17)).is_clean();
+}
