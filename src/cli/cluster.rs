@@ -156,6 +156,15 @@ fn changes(nodes: &[NodeRow]) -> print::Page {
             .into_iter()
             .chain(rows),
     );
+    for node in nodes {
+        for change in node
+            .forecast
+            .iter()
+            .flat_map(|forecast| &forecast.allocatable)
+        {
+            page.line(format!("Allocatable on {}, {change}", node.name));
+        }
+    }
     page.line(format!(
         "It would reach {reached} of {}.",
         text::count(nodes.len(), "node")

@@ -6,7 +6,7 @@ use serde_json::Value;
 use super::{Error, Exit, Global, new::role, print};
 use crate::{
     base::{Diagnostic, Diagnostics, text},
-    generate,
+    generate::{self, SetRequest},
     host::{Snapshot, facts},
     kubelet::{self, Facts, Shown, View},
     reconcile,
@@ -27,9 +27,12 @@ pub enum Command {
     Enable,
     /// Print a checked snippet and its policy for each setting, for apply -f - or kubectl
     Set {
-        /// Such as maxPods=200, systemReserved.memory=1Gi or evictionHard.memory.available=500Mi
+        /// Such as maxPods=200, systemReserved.memory=1Gi, kubeReserved.cpu=auto or evictionHard.memory.available=500Mi
         #[arg(required = true, value_name = "KEY=VALUE")]
         settings: Vec<String>,
+        /// Drain each node before its kubelet restarts, for a change that leaves no room for its pods
+        #[arg(long)]
+        drain: bool,
     },
 }
 
@@ -65,9 +68,12 @@ pub async fn run(command: &Command, global: &Global) -> Result<Exit, Error> {
             return Ok(Exit::Done);
         }
         Command::Enable => generate::enable(&disk, &role(&node, &mut found)?)?,
-        Command::Set { settings } => generate::set(
-            settings,
-            &role(&node, &mut found)?,
+        Command::Set { settings, drain } => generate::set(
+            &SetRequest {
+                arguments: settings,
+                role: &role(&node, &mut found)?,
+                drain: *drain,
+            },
             view,
             &node.settings.kubelet,
             &facts().await,

@@ -17,6 +17,8 @@ pub struct Forecast {
     /// Those that are added, changed or removed.
     pub paths: Vec<HostPath>,
     pub actions: Vec<String>,
+    #[serde(skip)]
+    pub drains: bool,
     /// Static pods whose patches change, so that the kubelet starts them anew.
     pub static_pods: BTreeSet<String>,
 }
@@ -52,6 +54,7 @@ pub fn forecast(from: &Rendering, to: &Rendering) -> Forecast {
             .iter()
             .map(|planned| planned.action.to_string())
             .collect(),
+        drains: actions.iter().any(|planned| planned.action.is_disruptive()),
         static_pods: changed_static_pods(from, to),
     }
 }

@@ -21,6 +21,7 @@ use super::object::{Object, collection, document};
 use crate::{
     api::{ApiError, Client},
     base::{Diagnostic, text},
+    kubelet,
     manifest::{MAX_TOTAL_BYTES, ObjectKind},
     model::Rendering,
     render,
@@ -36,7 +37,10 @@ struct Feature {
 /// Whatever is added to a rendering needs an entry here, such as
 /// `Feature { name: "colours", is_used: |rendering| !rendering.colours.is_empty() }`.
 /// Where it is used, it must count in `render::name`. Where it is not, it must be left out of the JSON.
-const FEATURES: &[Feature] = &[];
+const FEATURES: &[Feature] = &[Feature {
+    name: "`auto` or a percentage in a reservation",
+    is_used: depends_on_node_size,
+}];
 
 /// etcd takes requests of up to 1.5 MiB by default; the rest is left for metadata.
 const LARGEST_PACKED: usize = 1_500_000;
@@ -55,6 +59,15 @@ struct Wrapped<R> {
 struct Header {
     #[serde(default)]
     requires: Vec<String>,
+}
+
+fn depends_on_node_size(rendering: &Rendering) -> bool {
+    rendering.entries.iter().any(|(path, entry)| {
+        entry
+            .body
+            .declared_contents()
+            .is_some_and(|content| kubelet::depends_on_size(path, &content))
+    })
 }
 
 /// The object to create, or why it would not fit.

@@ -7,4 +7,4 @@ mod set;
 
 pub use enable::enable;
 pub use files::{LocalFile, usual_mode, wrap};
-pub use set::set;
+pub use set::{SetRequest, set};

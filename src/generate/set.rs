@@ -5,16 +5,24 @@ use std::collections::BTreeMap;
 use super::bundle::{Bundle, Item, name_part};
 use crate::{
     base::{Content, Diagnostic, Diagnostics, HostPath, Overlay, Planned, Tree},
-    kubelet::{self, Facts, Kubelet, Rules, SNIPPET_FOLDER, Setting, UNIT, View, Views},
+    kubelet::{self, Facts, Kubelet, NodeSize, Rules, SNIPPET_FOLDER, Setting, UNIT, View, Views},
     model::{Action, Origin},
 };
 
-/// `arguments` are `KEY=VALUE`. The result is of no use if `found` gains an error.
+/// What `kubelet set` was asked for.
+pub struct SetRequest<'a> {
+    /// Each is `KEY=VALUE`.
+    pub arguments: &'a [String],
+    pub role: &'a str,
+    /// Every policy gets a Drain, also where the setting does not need one.
+    pub drain: bool,
+}
+
+/// The result is of no use if `found` gains an error.
 ///
 /// The snippets are checked against `node` if its kubelet reads snippets, and otherwise on their own.
 pub fn set(
-    arguments: &[String],
-    role: &str,
+    request: &SetRequest,
     node: View,
     rules: &Rules,
     facts: &Facts,
@@ -27,15 +35,23 @@ pub fn set(
     };
     let mut snippets = Vec::new();
     let mut managed = BTreeMap::new();
-    for (part, setting) in parse(arguments, found) {
-        let object = format!("60-{}-kubelet-{part}", name_part(role));
+    for (part, setting) in parse(request.arguments, found) {
+        let object = format!("60-{}-kubelet-{part}", name_part(request.role));
         let path = folder.join(&format!("60-{part}.conf"));
         let placed = setting.snippet().and_then(|text| {
             let content = Content::from(text.as_str());
             let physical = (&files as &dyn Tree)
                 .locate(&path)
                 .map_err(|error| Diagnostic::error(format!("cannot read {folder}: {error}")))?;
-            files.put(physical.clone(), Planned::File(content.clone()));
+            // With no node, `validate` checks `auto` and percentages as they are.
+            let placed = if kubelet.config_dir().is_some() {
+                kubelet::for_size(&path, content.clone(), || {
+                    NodeSize::of(tree).or(Some(NodeSize::EXAMPLE))
+                })?
+            } else {
+                content.clone()
+            };
+            files.put(physical.clone(), Planned::File(placed));
             managed.insert(physical, Origin::from(object.clone()));
             Ok(content)
         });
@@ -55,7 +71,7 @@ pub fn set(
     };
     let mut yaml = String::new();
     for snippet in snippets {
-        match snippet.bundle(role, kubelet, after.kubelet).to_yaml() {
+        match snippet.bundle(request, kubelet, after.kubelet).to_yaml() {
             Ok(objects) => yaml += &objects,
             Err(error) => found.push(error),
         }
@@ -108,9 +124,9 @@ struct Snippet {
 
 impl Snippet {
     /// `before` and `after` are the node's kubelet without the new snippets and with them.
-    fn bundle<'a>(self, role: &'a str, before: &Kubelet, after: &Kubelet) -> Bundle<'a> {
+    fn bundle<'a>(self, request: &SetRequest<'a>, before: &Kubelet, after: &Kubelet) -> Bundle<'a> {
         let mut actions = Vec::new();
-        if self.setting.needs_drain(before, after) {
+        if request.drain || self.setting.needs_drain(before, after) {
             actions.push(Action::Drain);
         }
         actions.push(Action::Restart(UNIT.to_owned()));
@@ -125,7 +141,7 @@ impl Snippet {
         };
         Bundle {
             name: self.object,
-            role,
+            role: request.role,
             items: vec![(file, actions)],
         }
     }

@@ -1,5 +1,7 @@
 //! Facts about the running machine.
 
+mod workload;
+
 use std::{
     fs,
     io::{self, Read},
@@ -9,6 +11,7 @@ use std::{
     time::Duration,
 };
 
+pub use self::workload::workload;
 use super::program::{self, Command};
 use crate::{
     base::HostPath,

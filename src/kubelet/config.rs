@@ -19,6 +19,8 @@ pub struct Config {
     /// The values that `featureGates` has while the kubelet loads its flags and files, before the final one.
     /// It checks the gates' dependencies for each.
     pub interim_gates: Vec<Value>,
+    /// A flag with no field keeps the eviction thresholds out of allocatable.
+    pub allocatable_ignores_eviction: bool,
 }
 
 /// Keys are dotted. What is absent, or of another type, reads as zero.

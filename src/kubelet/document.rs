@@ -2,7 +2,7 @@
 
 use std::io;
 
-use serde::de::IgnoredAny;
+use serde::{Serialize, de::IgnoredAny};
 use serde_json::{Map, Value};
 
 use super::{fields::CONFIGURATION, key::Key, schema::Type, secrets::names_secret};
@@ -11,7 +11,7 @@ use crate::{
     yaml::{self, Node, Repeats},
 };
 
-pub const API_VERSION: &str = "kubelet.config.k8s.io/v1beta1";
+const API_VERSION: &str = "kubelet.config.k8s.io/v1beta1";
 pub const KIND: &str = "KubeletConfiguration";
 
 #[derive(Clone)]
@@ -204,4 +204,21 @@ impl Document {
         }
         place
     }
+}
+
+/// A snippet with these settings, as YAML.
+pub fn snippet_text(settings: Value) -> Result<String, Diagnostic> {
+    #[derive(Serialize)]
+    #[serde(rename_all = "camelCase")]
+    struct Snippet {
+        api_version: &'static str,
+        kind: &'static str,
+        #[serde(flatten)]
+        settings: Value,
+    }
+    yaml::to_string(&Snippet {
+        api_version: API_VERSION,
+        kind: KIND,
+        settings,
+    })
 }

@@ -1,6 +1,9 @@
 //! What is known of a node besides its files.
 
-use super::version::{ASSUMED, Release, Version};
+use super::{
+    forecast::Workload,
+    version::{ASSUMED, Release, Version},
+};
 
 /// By default nothing is known.
 #[derive(Clone, Debug, Default)]
@@ -14,6 +17,8 @@ pub struct Facts {
     /// Of the file system that holds the kubelet's root directory.
     pub storage_bytes: Option<u64>,
     pub pod_cidrs: Vec<String>,
+    /// The node's pods and what they use. It is needed only if [`needs_workload`](super::needs_workload).
+    pub workload: Option<Workload>,
     /// A running node, whose files are all there, rather than a tree under `--root`.
     pub live: bool,
 }

@@ -55,7 +55,8 @@ pub const BACK_OFF: Format = Rule(
 pub const RESERVABLE: Format = OneOf(&["cpu", "memory", "ephemeral-storage", "pid"]);
 pub const AMOUNT: Format = Rule(
     |text| sign(text) >= Some(0),
-    "a quantity such as 500m, 1Gi or 1G, not negative",
+    "a quantity such as 500m, 1Gi or 1G, not negative; in a snippet of mcfgd's, `cpu` and `memory` may also be \
+     `auto` or a percentage below 100%",
 );
 pub const LOG_SIZE: Format = Rule(
     |text| Quantity::parse(text).is_some_and(|size| size.is_integer),

@@ -41,6 +41,8 @@ pub struct Layers {
     /// `None` without `--config-dir`, which differs from an empty folder.
     pub snippets: Option<Vec<Document>>,
     pub overrides: Vec<Override>,
+    /// The flag `--experimental-allocatable-ignore-eviction`, which has no field to override.
+    pub allocatable_ignores_eviction: bool,
 }
 
 /// The layer that decides a key's value.
@@ -103,6 +105,7 @@ impl Layers {
             values: self.base_values(release),
             release,
             interim_gates: Vec::from_iter(flag_gates.cloned()),
+            allocatable_ignores_eviction: self.allocatable_ignores_eviction,
         };
         add_defaults(&mut config, flag_gates);
         let takes_thresholds =

@@ -8,6 +8,7 @@ use super::{
     config::Config,
     facts::Facts,
     flags,
+    key::Key,
     layers::{Base, Layers},
     problem::Consequence,
     setup::Kubelet,
@@ -51,8 +52,9 @@ impl<'a> Merged<'a> {
         }
     }
 
-    /// Everything that is wrong, except what is wrong with a managed snippet on its own.
-    pub fn problems(&self, checker: Checker, facts: &Facts) -> Vec<Diagnostic> {
+    /// Everything that is wrong, except what is wrong with a managed snippet on its own. Where several keys make a
+    /// problem together, one of the `changed` gets the blame.
+    pub fn problems(&self, checker: Checker, facts: &Facts, changed: &[Key]) -> Vec<Diagnostic> {
         let Ok(command) = &self.kubelet.command else {
             return Vec::new();
         };
@@ -89,7 +91,10 @@ impl<'a> Merged<'a> {
             facts,
             command,
         };
-        for problem in checker.merged(layers, &self.config, Some(&node)) {
+        for mut problem in checker.merged(layers, &self.config, Some(&node)) {
+            problem
+                .keys
+                .sort_by_key(|key| !changed.iter().any(|other| other.overlaps(key)));
             if problem.consequence != Consequence::Ignored {
                 found.push(owners.locate(layers, &problem.keys, problem.diagnostic()));
             }

@@ -6,6 +6,7 @@ use super::{
     distribution::BASE_FILE,
     document::Document,
     flags::{self, Flag, last},
+    go,
     layers::{Base, Layers},
 };
 use crate::{
@@ -54,6 +55,9 @@ impl Layers {
             base,
             snippets: path("config-dir").map(in_folder),
             overrides: flags::overrides(flags),
+            allocatable_ignores_eviction: last(flags, "experimental-allocatable-ignore-eviction")
+                .and_then(go::boolean)
+                == Some(true),
         }
     }
 
@@ -67,6 +71,7 @@ impl Layers {
             base: Base::Unknown,
             snippets: Some(snippets),
             overrides: Vec::new(),
+            allocatable_ignores_eviction: false,
         }
     }
 }

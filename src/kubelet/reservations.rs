@@ -1,4 +1,4 @@
-//! What the kubelet keeps back from pods.
+//! What the kubelet keeps back from pods: the two reservations, and the hard eviction threshold.
 
 use super::{
     config::Config,
@@ -6,30 +6,41 @@ use super::{
     quantity::{Quantity, UNIT},
 };
 
-/// What is kept from pods of one resource, in billionths, with the keys that say so.
-/// `None` if one of them cannot be read, or is a share of a `capacity` that is not known.
-pub fn reserved(
-    config: &Config,
-    resource: &str,
-    signal: Option<&str>,
-    capacity: Option<u64>,
-) -> Option<(i128, Vec<String>)> {
+/// The keys whose amounts are kept back from `resource`, such as `memory`.
+pub fn keys(config: &Config, resource: &str) -> Vec<String> {
     let mut keys = vec![
         format!("systemReserved.{resource}"),
         format!("kubeReserved.{resource}"),
     ];
-    keys.extend(signal.map(|signal| format!("evictionHard.{signal}")));
-    let amount = |key: &String| match config.text(key) {
-        text if text.is_empty() || is_off(text) => Some(0),
-        text => match percentage(text) {
-            Some(share) => {
-                Some(((capacity? as f64 * f64::from(share / 100.0)) as i128).saturating_mul(UNIT))
-            }
-            None => Quantity::parse(text).map(|quantity| quantity.nanos),
-        },
-    };
-    let total = keys
-        .iter()
-        .try_fold(0i128, |sum, key| Some(sum.saturating_add(amount(key)?)))?;
-    Some((total, keys))
+    match resource {
+        _ if config.allocatable_ignores_eviction => {}
+        "memory" => keys.push("evictionHard.memory.available".into()),
+        "ephemeral-storage" => keys.push("evictionHard.nodefs.available".into()),
+        _ => {}
+    }
+    keys
+}
+
+/// The sum of the amounts at those [`keys`], in billionths.
+pub fn total(config: &Config, resource: &str, capacity: Option<u64>) -> Option<i128> {
+    let mut total = 0i128;
+    for key in keys(config, resource) {
+        total = total.saturating_add(amount(config.text(&key), capacity)?);
+    }
+    Some(total)
+}
+
+/// A reservation or a threshold in billionths. `None` if it cannot be read, or is a percentage of a `capacity` that
+/// is not known.
+pub fn amount(text: &str, capacity: Option<u64>) -> Option<i128> {
+    if text.is_empty() || is_off(text) {
+        return Some(0);
+    }
+    match percentage(text) {
+        // The kubelet holds a percentage as a 32-bit float, and the result must match its own to the byte.
+        Some(percent) => {
+            Some(((capacity? as f64 * f64::from(percent / 100.0)) as i128).saturating_mul(UNIT))
+        }
+        None => Quantity::parse(text).map(|quantity| quantity.nanos),
+    }
 }

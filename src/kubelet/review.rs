@@ -8,11 +8,13 @@ use super::{
     command_warnings::{self, blame_command},
     distribution::SNIPPET_FOLDER,
     facts::Facts,
+    forecast::{self, Forecast, Workload},
     ineffective,
+    key::Key,
     layers::{Base, Layers},
     merged::Merged,
     owners::{Managed, Owners},
-    problem::as_warning,
+    problem::{Problem, as_warning},
     protected, releases,
     rules::Rules,
     setup::Kubelet,
@@ -27,6 +29,10 @@ pub struct Review {
     pub changes: Vec<SettingChange>,
     /// The managers' state files that must go, after a drain, before the kubelet can start again.
     pub resets: Vec<HostPath>,
+    /// `None` if the change has no bearing on allocatable or eviction, or if there is no node.
+    pub forecast: Option<Forecast>,
+    /// Errors that hold only if the node is not drained for the change. The caller knows the policies.
+    pub unless_drained: Vec<Diagnostic>,
 }
 
 /// `managed` has every file and link that mcfgd will own after the change, by physical path.
@@ -83,7 +89,8 @@ pub fn review(
     if views.before.kubelet.command.is_ok() {
         review.changes = changes::changes(&merged.before.config, config);
     }
-    let problems = sort_problems(checker, &merged, facts);
+    let problems = sort_problems(checker, &merged, facts, &review.changes);
+    let would_start = !problems.new.iter().any(Diagnostic::is_error);
     found.extend(problems.new);
     if !review.changes.is_empty() || managed.keys().any(|path| kubelet.depends_on(path)) {
         let errors = problems.old.into_iter().filter(Diagnostic::is_error);
@@ -92,8 +99,40 @@ pub fn review(
     if !matches!(layers.base, Base::Unknown) {
         let configs = merged.map(|merged| &*merged.config);
         review.resets = state_files::to_reset(views.after.tree, &command.root_dir(), configs);
+        if let Some(workload) = &facts.workload
+            && would_start
+            && needs_workload(views.before.kubelet, kubelet)
+        {
+            review.add_forecast(owners, &merged, workload, found);
+        }
     }
     review
+}
+
+/// Whether a change between these two can cost pods, so that its review needs [`Facts::workload`].
+pub fn needs_workload(before: &Kubelet, after: &Kubelet) -> bool {
+    before.command.is_ok()
+        && after.command.is_ok()
+        && forecast::matters(&before.config, &after.config)
+}
+
+impl Review {
+    fn add_forecast(
+        &mut self,
+        owners: Owners,
+        merged: &Comparison<Merged>,
+        workload: &Workload,
+        found: &mut Diagnostics,
+    ) {
+        let after = &merged.after;
+        let forecast = forecast::forecast(&merged.before.config, &after.config, workload);
+        let locate =
+            |problem: &Problem| owners.locate(after.layers, &problem.keys, problem.diagnostic());
+        found.extend(forecast.problems.iter().map(locate));
+        found.extend(forecast.unknown.iter().map(Diagnostic::warning));
+        self.unless_drained = forecast.unless_drained.iter().map(locate).collect();
+        self.forecast = Some(forecast);
+    }
 }
 
 /// Checks each managed snippet, read or not. Returns the paths of those that the kubelet is not known to read.
@@ -160,9 +199,15 @@ struct Problems {
     old: Vec<Diagnostic>,
 }
 
-fn sort_problems(checker: Checker, merged: &Comparison<Merged>, facts: &Facts) -> Problems {
+fn sort_problems(
+    checker: Checker,
+    merged: &Comparison<Merged>,
+    facts: &Facts,
+    changes: &[SettingChange],
+) -> Problems {
+    let changed = Vec::from_iter(changes.iter().map(|change| Key::parse(&change.key)));
     let mut sorted = Problems::default();
-    let problems = merged.after.problems(checker, facts);
+    let problems = merged.after.problems(checker, facts, &changed);
     if problems.is_empty() {
         return sorted;
     }
@@ -171,7 +216,7 @@ fn sort_problems(checker: Checker, merged: &Comparison<Merged>, facts: &Facts) -
             tree: merged.tree,
             managed: &Managed::new(),
         };
-        let problems = merged.problems(Checker { owners, ..checker }, facts);
+        let problems = merged.problems(Checker { owners, ..checker }, facts, &[]);
         Vec::from_iter(problems.into_iter().map(|problem| problem.message))
     };
     let in_stock = messages(&merged.stock);

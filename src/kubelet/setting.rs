@@ -1,14 +1,9 @@
 //! One setting as a person types it, made into a snippet.
 
-use serde::Serialize;
 use serde_json::Value;
 
 use super::{
-    document::{API_VERSION, KIND},
-    key::Key,
-    schema::Type,
-    secrets::names_secret,
-    setup::Kubelet,
+    document::snippet_text, key::Key, schema::Type, secrets::names_secret, setup::Kubelet,
     state_files,
 };
 use crate::{
@@ -109,18 +104,6 @@ impl Setting {
     }
 
     pub fn snippet(&self) -> Result<String, Diagnostic> {
-        #[derive(Serialize)]
-        #[serde(rename_all = "camelCase")]
-        struct Snippet {
-            api_version: &'static str,
-            kind: &'static str,
-            #[serde(flatten)]
-            settings: Value,
-        }
-        yaml::to_string(&Snippet {
-            api_version: API_VERSION,
-            kind: KIND,
-            settings: self.key.wrap(self.value.clone()),
-        })
+        snippet_text(self.key.wrap(self.value.clone()))
     }
 }

@@ -136,6 +136,18 @@ impl Kubelet {
         Some(SocketAddr::new(address, port))
     }
 
+    /// The folder in which the runtime keeps its images by default, if it is one that mcfgd knows.
+    pub fn image_store(&self) -> Option<HostPath> {
+        let socket = self.config.text("containerRuntimeEndpoint");
+        if socket.ends_with("/run/containerd/containerd.sock") {
+            Some(HostPath::clean("/var/lib/containerd"))
+        } else {
+            socket
+                .ends_with("/run/crio/crio.sock")
+                .then(|| HostPath::clean("/var/lib/containers/storage"))
+        }
+    }
+
     pub fn static_pod_path(&self) -> Option<HostPath> {
         self.config.path("staticPodPath")
     }

@@ -10,6 +10,7 @@ use super::{
     ineffective,
     layers::{Base, Layers},
     owners::{Managed, Owners},
+    relative::{self, NodeSize},
     releases,
     rules::Rules,
     script,
@@ -34,14 +35,12 @@ pub fn validate(
         managed,
     };
     let checker = Checker { owners, rules };
-    let mut folders = BTreeSet::from([HostPath::clean(SNIPPET_FOLDER)]);
+    let folders = snippet_folders(files);
     for flag in flags_in_drop_ins(files) {
         let setting = flags::with_fields()
             .into_iter()
             .find(|(_, field)| field.flag == flag.name);
-        if flag.name == "config-dir" && flag.value.starts_with('/') {
-            folders.insert(HostPath::clean(&flag.value));
-        } else if let Some(key) = setting.and_then(|(key, _)| rules.protects(&key)) {
+        if let Some(key) = setting.and_then(|(key, _)| rules.protects(&key)) {
             let warning = Diagnostic::warning(format!(
                 "`{key}` is managed by the platform, so a node refuses --{} unless it has that value already",
                 flag.name
@@ -82,15 +81,23 @@ pub fn validate(
         snippets.retain(|snippet| managed.contains_key(&snippet.physical));
     }
 
+    // The rules across keys pass over `auto` and percentages. For the rest, any amount in their place will do.
+    let mut sized = layers.snippets().to_vec();
+    for snippet in &mut sized {
+        relative::resolve_settings(&mut snippet.settings, NodeSize::EXAMPLE);
+    }
+
     let check = |release| {
         let config = layers.merge(release);
         let mut all = Vec::from_iter(
-            layers
-                .snippets()
+            sized
                 .iter()
                 .flat_map(|snippet| checker.snippet(snippet, release)),
         );
         all.extend(ineffective::hidden_keys(owners, &layers, &config));
+        for problem in relative::check_shares(&config) {
+            all.push(owners.locate(&layers, &problem.keys, problem.diagnostic()));
+        }
         if base.is_some() {
             let problems = checker.merged(&layers, &config, None);
             all.extend(
@@ -107,6 +114,17 @@ pub fn validate(
         Some(version) => check(version.release),
         None => releases::on_all(check),
     });
+}
+
+/// The folders in which the `files` of a rendering may be snippets.
+pub fn snippet_folders(files: &dyn Tree) -> BTreeSet<HostPath> {
+    let mut folders = BTreeSet::from([HostPath::clean(SNIPPET_FOLDER)]);
+    for flag in flags_in_drop_ins(files) {
+        if flag.name == "config-dir" && flag.value.starts_with('/') {
+            folders.insert(HostPath::clean(&flag.value));
+        }
+    }
+    folders
 }
 
 /// The flags written out in the kubelet's drop-ins and usual environment files. There is no unit to expand them in,

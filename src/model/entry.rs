@@ -64,6 +64,21 @@ pub enum Body {
     },
 }
 
+impl Body {
+    /// A file's bytes as far as the manifests give them: without the node's original, if it only appends to that.
+    pub fn declared_contents(&self) -> Option<Content> {
+        let Self::File { contents, append } = self else {
+            return None;
+        };
+        Some(match contents {
+            Some(contents) if append.is_empty() => contents.clone(),
+            _ => [contents.as_deref().unwrap_or_default(), append]
+                .concat()
+                .into(),
+        })
+    }
+}
+
 /// `mode`, `user` and `group` are `None` where no manifest gives them.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Entry {

@@ -26,6 +26,8 @@ pub enum Cause {
     Drift,
     /// The platform put its own version back.
     Renewed,
+    /// The node's size changed, and the file is computed from it.
+    Resized,
 }
 
 #[derive(Clone, Debug)]

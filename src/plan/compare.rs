@@ -10,6 +10,7 @@ use super::{
     policy::{for_removal, policy_for, to_record},
 };
 use crate::base::{Diagnostic, Diagnostics, HostPath, Kind};
+use crate::kubelet;
 
 impl Draft<'_> {
     /// `left_alone` are the declared paths whose entries have a fault.
@@ -167,6 +168,7 @@ impl Draft<'_> {
         };
         let cause = match previous.filter(|previous| previous.placed == owned.placed) {
             None if !self.is_asked_as_before(&wanted.claim) => Cause::Desired,
+            None if self.depends_on_size(&wanted.claim) => Cause::Resized,
             Some(_) if seen.is_some_and(|seen| !seen.renewed) => Cause::Drift,
             _ => Cause::Renewed,
         };
@@ -196,7 +198,9 @@ impl Draft<'_> {
         let allowed = match cause {
             Cause::Desired => true,
             Cause::Drift => repair.drift && !repair.except.contains(path),
-            Cause::Renewed => matches!(mode, Mode::Boot { .. }) || !repair.except.contains(path),
+            Cause::Renewed | Cause::Resized => {
+                matches!(mode, Mode::Boot { .. }) || !repair.except.contains(path)
+            }
         };
         match disk.check_writable(path) {
             Ok(()) if allowed => self.changes.push(change),
@@ -220,13 +224,19 @@ impl Draft<'_> {
             && applied.static_pod_patches == self.desired.static_pod_patches
     }
 
+    fn depends_on_size(&self, claim: &Claim) -> bool {
+        let entry = self.desired.entries.get(&claim.declared);
+        let content = entry.and_then(|entry| entry.body.declared_contents());
+        content.is_some_and(|content| kubelet::depends_on_size(&claim.declared, &content))
+    }
+
     /// Leaves a drifted path as it is, and reports it as drift.
     pub(super) fn skip_repair(&mut self, change: &Change) {
         let path = &change.step.path;
         self.layout
             .after
             .set(path.clone(), Item::planned(change.step.before.as_ref()));
-        if change.cause == Cause::Renewed {
+        if matches!(change.cause, Cause::Renewed | Cause::Resized) {
             match self.context.ledger.owned.get(path) {
                 Some(previous) => self.owned.insert(path.clone(), previous.clone()),
                 None => self.owned.remove(path),

@@ -9,7 +9,7 @@ use super::{
 };
 use crate::{
     base::{Diagnostic, Diagnostics, HostPath},
-    kubelet::{Facts, SettingChange},
+    kubelet::{Facts, Forecast, SettingChange},
     model::{Action, Healthz},
 };
 
@@ -25,6 +25,8 @@ pub struct Plan {
     /// Paths written earlier whose policy runs now.
     pub late: Vec<HostPath>,
     pub settings: Vec<SettingChange>,
+    /// What becomes of allocatable, if the change bears on that or on eviction.
+    pub forecast: Option<Forecast>,
     /// The kubelet's checkpoints that are removed while it is stopped.
     pub resets: Vec<HostPath>,
     pub pods: Vec<PodChange>,
@@ -98,6 +100,7 @@ impl Draft<'_> {
         if !review.resets.is_empty() {
             found.extend(self.allow_reset(&manager_keys(&review), &mut actions).err());
         }
+        found.extend(self.allow_loss_of_room(&review.unless_drained, &mut actions));
         let lingering = self.lingering_folder(config_dir.as_ref(), &actions);
         let keep: Vec<_> = config_dir
             .iter()
@@ -135,6 +138,7 @@ impl Draft<'_> {
             replaced,
             late,
             settings: review.changes,
+            forecast: review.forecast,
             resets: review.resets,
             drift: self.drift,
             standing: self.standing,

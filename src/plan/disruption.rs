@@ -8,7 +8,7 @@ use super::{
     policy::policy_for,
 };
 use crate::{
-    base::{Diagnostic, Diagnostics, HostPath, text},
+    base::{Diagnostic, Diagnostics, HostPath},
     kubelet,
     model::Action,
     unit,
@@ -212,50 +212,6 @@ impl Draft<'_> {
         };
         let mut named = policy.actions.iter().filter_map(Action::unit).peekable();
         named.peek().is_some() && named.all(has_seen)
-    }
-
-    /// A change of manager policy needs the node empty and the kubelet restarted.
-    pub(super) fn allow_reset(
-        &self,
-        keys: &[&str],
-        actions: &mut Actions,
-    ) -> Result<(), Diagnostic> {
-        let changes = || {
-            self.changes
-                .iter()
-                .filter(|change| change.concerns_kubelet && change.cause == Cause::Desired)
-        };
-        let drains = |policy: &Asked| policy.actions.iter().any(Action::is_disruptive);
-        if changes().any(|change| change.policy.as_ref().is_some_and(drains)) {
-            actions.imply(
-                Action::Restart(kubelet::UNIT.to_owned()),
-                "the kubelet is stopped to reset its state",
-            );
-            if changes().any(|change| change.drop_in.is_some()) {
-                actions.imply(Action::DaemonReload, "a drop-in of kubelet.service changed");
-            }
-            return Ok(());
-        }
-        let mut remedy =
-            "give the path this policy in a MachineConfiguration:\n  nodeDisruptionPolicy:\n    files:".to_owned();
-        for change in changes() {
-            remedy += &format!(
-                "\n      - path: {}\n        actions:",
-                change.claim.declared
-            );
-            remedy += "\n          - type: Drain\n          - type: Restart\n            restart: {serviceName: kubelet.service}";
-        }
-        let keys = text::list(keys);
-        let cause = format!(
-            "a change of {keys} needs a drain and a reset of the kubelet's state, but no policy allows a drain"
-        );
-        let fault = Diagnostic::error(cause).help(remedy);
-        Err(
-            match changes().find_map(|change| self.layout.wanted.get(&change.step.path)) {
-                Some(wanted) => wanted.origin.blame(fault),
-                None => fault,
-            },
-        )
     }
 
     /// Where systemd looks for the unit's drop-ins. If that cannot be read, systemd will say so itself.

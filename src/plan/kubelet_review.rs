@@ -7,6 +7,11 @@ use crate::{
 };
 
 impl Draft<'_> {
+    /// Whether the change can cost pods, so that [`Facts::workload`] is needed to complete the plan.
+    pub fn needs_workload(&self) -> bool {
+        kubelet::needs_workload(self.context.kubelet, &self.kubelet)
+    }
+
     /// Keeps the folder that `--config-dir` names, since the kubelet stops without it. Returns its physical path.
     pub(super) fn ensure_config_dir(&mut self) -> Result<Option<HostPath>, Diagnostic> {
         let Some(named) = self.kubelet.config_dir() else {
@@ -48,6 +53,8 @@ impl Draft<'_> {
                     .help("put the policy that the node now runs in the manifests"),
             );
         }
+        // Only a change of the manifests can cause a drain.
+        findings.extend(review.unless_drained.drain(..));
         found.extend(findings.warnings().cloned());
         if !findings.has_errors() {
             return review;
@@ -88,13 +95,19 @@ impl Draft<'_> {
             },
         };
         let mut findings = Diagnostics::default();
-        let review = kubelet::review(
+        let mut review = kubelet::review(
             &views,
             &self.managed(),
             self.context.rules,
             facts,
             &mut findings,
         );
+        let mut unless_drained = Diagnostics::default();
+        unless_drained.extend(review.unless_drained);
+        review.unless_drained = self
+            .hide_private_lines(unless_drained)
+            .into_iter()
+            .collect();
         (review, self.hide_private_lines(findings))
     }
 }

@@ -15,6 +15,7 @@ use super::{
 };
 use crate::{
     base::{Content, Diagnostic, Diagnostics, HostPath, Kind, Overlay, Planned, Tree},
+    kubelet::{self, NodeSize},
     model::{Account, Body, Entry, Origin},
 };
 
@@ -262,6 +263,7 @@ impl<'a> Layout<'a> {
                 } else {
                     [&*start, &**append].concat().into()
                 };
+                let whole = kubelet::for_size(path, whole, || NodeSize::of(self.tree()))?;
                 (Form::File(whole), mode.unwrap_or(FILE_MODE))
             }
         };

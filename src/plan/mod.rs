@@ -17,6 +17,7 @@ mod item;
 mod kubelet_review;
 mod layout;
 mod ledger;
+mod needs_drain;
 mod paths;
 mod policy;
 mod private;

@@ -2,16 +2,19 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use kube::api::ListParams;
+
 use super::{
     desired::{self, Desired},
     fault::Fault,
+    node::Node,
     request::{Goal, Request},
     session::Session,
 };
 use crate::{
     base::Diagnostics,
     host::{Caller, facts},
-    kubelet::Facts,
+    kubelet::{Facts, Pod},
     model::Rendering,
     plan::{self, Context, Draft, Mode, Plan, Repair},
     store::State,
@@ -136,5 +139,31 @@ async fn kubelet_facts(session: &Session<'_>, draft: &Draft<'_>, mode: Mode) -> 
     {
         facts.pod_cidrs = node.pod_cidrs;
     }
+    // At boot no pod runs yet, and taking back a failed change must never be refused.
+    if mode == Mode::Normal && draft.needs_workload() {
+        let pods = pods(session.node).await;
+        facts.workload = facts::workload(draft.kubelet(), &facts, pods);
+    }
     facts
+}
+
+/// The node's pods, or why they are not known. The forecast then says so, and the change goes on.
+async fn pods(node: &Node) -> Result<Vec<Pod>, String> {
+    let api = node.api().await.map_err(|error| error.to_string())?;
+    let api = api.ok_or("the node has no API server to ask")?;
+    // Under a wrong name the list would be empty, and everything would seem to fit.
+    if api
+        .node()
+        .await
+        .map_err(|error| error.to_string())?
+        .is_none()
+    {
+        return Err(format!("there is no Node {}", api.name()));
+    }
+    let on_node = ListParams::default().fields(&format!("spec.nodeName={}", api.name()));
+    let pods = api
+        .client
+        .list("list the node's pods", "/api/v1/pods", &on_node)
+        .await;
+    Ok(pods.map_err(|error| error.to_string())?.items)
 }

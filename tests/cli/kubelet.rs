@@ -1,5 +1,7 @@
 //! `kubelet show`, `kubelet enable`, `kubelet set`, `new`, and the kubelet's part of `validate`.
 
+mod reservations;
+
 use std::fs;
 
 use serde_json::{Value, json};

@@ -1,5 +1,7 @@
 //! The kubelet's commands, and the command line that mcfgd works out, on a real node.
 
+mod workload;
+
 use serde_json::{Value, json};
 
 use crate::harness::{Lab, Node, wait_for};

@@ -69,6 +69,14 @@ pub fn page(plan: &Plan, skipped: &[Skipped], shown: Shown) -> Page {
                 ]
             }));
     }
+    if let Some(forecast) = &plan.forecast
+        && !forecast.allocatable.is_empty()
+    {
+        page.line("").lead(BOLD, "Allocatable:", "");
+        for change in &forecast.allocatable {
+            page.line(format!("  {change}"));
+        }
+    }
     for pod in &plan.pods {
         let added = pod
             .priority_added
@@ -140,6 +148,7 @@ fn remarks(change: &Change) -> Vec<String> {
     match change.cause {
         Cause::Desired => {}
         Cause::Drift => remarks.push("repairs drift".to_owned()),
+        Cause::Resized => remarks.push("the node's size changed".to_owned()),
         Cause::Renewed => remarks.push("the platform rewrote it".to_owned()),
     }
     if let Some(policy) = &change.policy
@@ -183,6 +192,7 @@ pub fn json(
         "files": Vec::from_iter(plan.iter().flat_map(|plan| &plan.changes).map(change)),
         "directories": Vec::from_iter(plan.iter().flat_map(|plan| &plan.folders).map(folder)),
         "kubeletSettings": Vec::from_iter(plan.iter().flat_map(|plan| &plan.settings)),
+        "forecast": plan.and_then(|plan| plan.forecast.as_ref()),
         "actions": Vec::from_iter(plan.iter().flat_map(|plan| &plan.actions)),
         "drift": Vec::from_iter(plan.iter().flat_map(|plan| &plan.drift)),
         "skipped": skipped,

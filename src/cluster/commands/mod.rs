@@ -2,3 +2,4 @@
 
 pub mod install;
 pub mod pools;
+mod workloads;

@@ -7,6 +7,7 @@ use std::{
 
 use serde::Serialize;
 
+use super::workloads::{self, Transition};
 use crate::{
     api::{ApiError, Client},
     base::{Diagnostic, Diagnostics},
@@ -19,7 +20,7 @@ use crate::{
         rendered,
         view::View,
     },
-    kubelet::Rules,
+    kubelet::{self, Rules},
     manifest::{Object, ObjectKind},
     model::{GROUP, NodeState, Rendering},
 };
@@ -42,6 +43,9 @@ pub struct NodeRow {
     /// In a preview, for a node that the change would reach.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub change: Option<Forecast>,
+    /// In a preview, if the change bears on the node's allocatable or on eviction.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub forecast: Option<kubelet::Forecast>,
 }
 
 /// With `preview`, the cluster as it would be once these objects are applied. `rules` are the controller's, if known.
@@ -77,11 +81,8 @@ pub async fn survey(
             .map(|node| row(node, &Membership::of(node, &pools))),
     );
     if is_preview {
-        add_forecasts(
-            &mut rows,
-            &catalog,
-            &current_renderings(&client, &view).await?,
-        );
+        let current = current_renderings(&client, &view).await?;
+        add_forecasts(&client, &mut rows, &catalog, &current, found).await;
     }
     report(&catalog, &Census::new(&view.nodes, &pools), found);
     Ok(rows)
@@ -103,11 +104,18 @@ async fn current_renderings(
     Ok(renderings)
 }
 
-fn add_forecasts(rows: &mut [NodeRow], catalog: &Catalog, current: &BTreeMap<String, Rendering>) {
+async fn add_forecasts(
+    client: &Client,
+    rows: &mut [NodeRow],
+    catalog: &Catalog,
+    current: &BTreeMap<String, Rendering>,
+    found: &mut Diagnostics,
+) {
     let nothing = Rendering::default();
     // Many nodes go from and to the same renderings.
     let mut forecasts = BTreeMap::new();
-    for row in rows {
+    let mut transitions = BTreeMap::new();
+    for row in rows.iter_mut() {
         let Some(Ok(to)) = row
             .pool
             .as_ref()
@@ -127,6 +135,22 @@ fn add_forecasts(rows: &mut [NodeRow], catalog: &Catalog, current: &BTreeMap<Str
             .entry((&from.name, &to.name))
             .or_insert_with(|| forecast(from, to));
         row.change = Some(change.clone());
+        let transition = transitions
+            .entry((&from.name, &to.name))
+            .or_insert(Transition {
+                from,
+                to,
+                drains: change.drains,
+                nodes: Vec::new(),
+            });
+        transition.nodes.push(row.name.clone());
+    }
+    let mut by_node = BTreeMap::new();
+    for transition in transitions.values() {
+        by_node.extend(workloads::forecast(client, transition, found).await);
+    }
+    for row in rows {
+        row.forecast = by_node.remove(&row.name);
     }
 }
 
@@ -146,6 +170,7 @@ fn row(node: &NodeInfo, membership: &Membership) -> NodeRow {
         current_config: node.current().map(str::to_owned),
         desired_config: node.desired.clone(),
         change: None,
+        forecast: None,
     }
 }
 

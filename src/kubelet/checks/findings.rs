@@ -39,7 +39,7 @@ impl Findings<'_> {
     /// `key` has a value that is allowed only with `gate` on.
     pub fn needs_gate(&mut self, key: &str, gate: &str) {
         let switch = format!("featureGates.{gate}");
-        let remedy = format!("set `{switch}: true`");
+        let remedy = format!("set `{switch}: true`, or `{key}: null`");
         match self.config.gate(gate) {
             Some(true) => {}
             Some(false) => {

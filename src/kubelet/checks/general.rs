@@ -101,7 +101,7 @@ fn eviction(found: &mut Findings) {
 
 fn pods(found: &mut Findings) {
     let config = found.config;
-if config
+    if config
         .items("registerWithTaints")
         .iter()
         .any(|taint| taint.get("timeAdded").is_some())

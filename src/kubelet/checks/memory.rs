@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use super::{findings::Findings, node::Node};
 use crate::{
     base::text::brief,
-    kubelet::{config::Config, formats::percentage, quantity::Quantity, reservations::reserved},
+    kubelet::{config::Config, formats::percentage, quantity::Quantity, reservations},
 };
 
 pub fn check(found: &mut Findings, node: Option<&Node>) {
@@ -80,12 +80,9 @@ fn static_memory(found: &mut Findings, node: Option<&Node>) {
             "keep only memory in `reservedMemory`",
         );
     }
-    let signal = node.map_or(Some("memory.available"), |node| {
-        node.signal("memory.available")
-    });
     let capacity = node.and_then(|node| node.facts.memory_bytes);
     let total = totals["memory"];
-    let Some((needed, keys)) = reserved(config, "memory", signal, capacity) else {
+    let Some(needed) = reservations::total(config, "memory", capacity) else {
         let cause = "`reservedMemory` must match a share of the node's memory to the byte, or the kubelet stops";
         let remedy = "give `evictionHard.memory.available` as a quantity";
         if percentage(config.text("evictionHard.memory.available")).is_some() {
@@ -102,6 +99,7 @@ fn static_memory(found: &mut Findings, node: Option<&Node>) {
         }
         return;
     };
+    let keys = reservations::keys(config, "memory");
     let keys = Vec::from_iter(own.into_iter().chain(keys.iter().map(String::as_str)));
     if needed == 0 {
         let remedy = "set `systemReserved.memory`, and `reservedMemory` to match";

@@ -23,7 +23,7 @@ pub fn check(config: &Config, node: Option<&Node>) -> Vec<Problem> {
     gated::check(&mut found);
     general::check(&mut found);
     user_namespaces::check(&mut found, node);
-cgroups::check(&mut found);
+    cgroups::check(&mut found);
     servers::check(&mut found);
     policies::check(&mut found);
     memory::check(&mut found, node);

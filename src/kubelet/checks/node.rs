@@ -8,10 +8,10 @@ use crate::{
     kubelet::{
         command::Command,
         facts::Facts,
-        go::{self, CpuSet},
+        go::CpuSet,
         problem::Consequence,
         quantity::{Quantity, UNIT},
-        reservations::reserved,
+        reservations,
     },
 };
 
@@ -38,26 +38,24 @@ impl Node<'_> {
     }
 
     pub(super) fn has_user(&self, name: &str) -> bool {
-let passwd = self.tree.read(&HostPath::clean("/etc/passwd")).ok().flatten().unwrap_or_default();
-String::from_utf8_lossy(&passwd).lines().any(|line| line.split(':').next() == Some(name))
-}
+        let passwd = self
+            .tree
+            .read(&HostPath::clean("/etc/passwd"))
+            .ok()
+            .flatten()
+            .unwrap_or_default();
+        String::from_utf8_lossy(&passwd)
+            .lines()
+            .any(|line| line.split(':').next() == Some(name))
+    }
 
-pub(super) fn lacks_numa_node(&self, node: i64) -> bool {
+    pub(super) fn lacks_numa_node(&self, node: i64) -> bool {
         let online = self
             .kernel_text("/sys/devices/system/node/online")
             .and_then(|text| CpuSet::parse(&text));
         online
             .zip(CpuSet::parse(&node.to_string()))
             .is_some_and(|(online, node)| !node.is_within(&online))
-    }
-
-    /// `signal`, unless a flag keeps eviction thresholds out of the reservations.
-    pub(super) fn signal(&self, signal: &'static str) -> Option<&'static str> {
-        let ignored = self
-            .command
-            .value("experimental-allocatable-ignore-eviction")
-            .and_then(go::boolean);
-        (ignored != Some(true)).then_some(signal)
     }
 }
 
@@ -75,27 +73,17 @@ fn capacity(found: &mut Findings, node: &Node) {
     } else {
         Consequence::Uncertain
     };
-    for (resource, signal, capacity, consequence) in [
-        ("cpu", None, facts.cpus, Consequence::Stops),
-        (
-            "memory",
-            node.signal("memory.available"),
-            facts.memory_bytes,
-            Consequence::Stops,
-        ),
-        (
-            "ephemeral-storage",
-            node.signal("nodefs.available"),
-            facts.storage_bytes,
-            for_storage,
-        ),
-        ("pid", None, facts.pids, Consequence::Unusable),
+    for (resource, capacity, consequence) in [
+        ("cpu", facts.cpus, Consequence::Stops),
+        ("memory", facts.memory_bytes, Consequence::Stops),
+        ("ephemeral-storage", facts.storage_bytes, for_storage),
+        ("pid", facts.pids, Consequence::Unusable),
     ] {
-        let Some(((total, keys), capacity)) =
-            reserved(config, resource, signal, capacity).zip(capacity)
+        let Some((total, capacity)) = reservations::total(config, resource, capacity).zip(capacity)
         else {
             continue;
         };
+        let keys = reservations::keys(config, resource);
         if total > i128::from(capacity) * UNIT {
             let has = match resource {
                 "cpu" | "pid" => capacity.to_string(),

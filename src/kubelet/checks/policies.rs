@@ -8,7 +8,7 @@ use crate::{
         key::Key,
         problem::{Consequence, Problem},
         quantity::UNIT,
-        reservations::reserved,
+        reservations,
         version::{EXPECTED, Release},
     },
 };
@@ -74,7 +74,7 @@ fn cpu(found: &mut Findings) {
     }
     // The kubelet rounds a reservation to thousandths of a CPU.
     let has_none =
-        reserved(config, "cpu", None, None).is_some_and(|(total, _)| total < UNIT / 2000);
+        reservations::total(config, "cpu", None).is_some_and(|total| total < UNIT / 2000);
     if has_none && CpuSet::parse(config.text("reservedSystemCPUs")).is_none() {
         found.stops(
             &[

@@ -11,7 +11,11 @@ const ALL_IDS: i64 = 1 << 32;
 pub fn check(found: &mut Findings, node: Option<&Node>) {
     let config = found.config;
     if config.int(IDS) % BLOCK != 0 {
-        found.stops(&[IDS], format!("`{IDS}` must be a multiple of {BLOCK}"), "correct the value");
+        found.stops(
+            &[IDS],
+            format!("`{IDS}` must be a multiple of {BLOCK}"),
+            "correct the value",
+        );
         return;
     }
     // Earlier releases check at their start with the default, whatever is set, and even with the gate off.
@@ -21,7 +25,11 @@ pub fn check(found: &mut Findings, node: Option<&Node>) {
     }
     // A node with a user `kubelet` takes the IDs from that user's subordinate range, which may be any.
     let is_certain = checks_setting && !node.is_some_and(|node| node.has_user("kubelet"));
-    let consequence = if is_certain { Consequence::Stops } else { Consequence::Uncertain };
+    let consequence = if is_certain {
+        Consequence::Stops
+    } else {
+        Consequence::Uncertain
+    };
     let per_pod = config.int(IDS).max(BLOCK);
     // The first block of IDs is the host's.
     let most_pods = ALL_IDS / per_pod - 1;
@@ -30,9 +38,19 @@ pub fn check(found: &mut Findings, node: Option<&Node>) {
         found.stops(&["maxPods"], cause, "lower `maxPods`");
     } else if config.int("maxPods") > most_pods {
         let cause = format!("`{IDS}` leaves IDs for only {most_pods} pods, fewer than `maxPods`");
-        found.add(consequence, &[IDS, "maxPods"], cause, "lower one of the two");
+        found.add(
+            consequence,
+            &[IDS, "maxPods"],
+            cause,
+            "lower one of the two",
+        );
     } else if checks_setting && ALL_IDS % per_pod != 0 {
         let cause = format!("`{IDS}` must divide the range of IDs evenly");
-        found.add(consequence, &[IDS], cause, "choose a power of two, such as 131072");
+        found.add(
+            consequence,
+            &[IDS],
+            cause,
+            "choose a power of two, such as 131072",
+        );
     }
 }

@@ -119,6 +119,9 @@ fn ids_per_pod_must_suit_the_range_of_ids_from_1_35() {
     on("1.35").snippet(&ids(1 << 30)).refuses("only 3 pods");
     on("1.34").snippet(&ids(3 << 16)).is_clean();
     on("1.35").snippet(&ids(3 << 16)).refuses("power of two");
-    on("1.35").has("/etc/passwd", "kubelet:x:9:9::/:").snippet(&ids(3 << 16)).warns("power of two");
+    on("1.35")
+        .has("/etc/passwd", "kubelet:x:9:9::/:")
+        .snippet(&ids(3 << 16))
+        .warns("power of two");
     on("1.35").snippet(&ids(1 << 17)).is_clean();
 }
