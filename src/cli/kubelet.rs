@@ -1,14 +1,14 @@
 //! `kubelet show`, `kubelet enable` and `kubelet set`.
 
-use clap::Subcommand;
+use clap::{Args, Subcommand};
 use serde_json::Value;
 
 use super::{Error, Exit, Global, new::role, print};
 use crate::{
-    base::{Diagnostic, Diagnostics, text},
+    base::{Diagnostic, Diagnostics, Overlay, text},
     generate::{self, SetRequest},
     host::{Snapshot, facts},
-    kubelet::{self, Facts, Shown, View},
+    kubelet::{self, DISTRIBUTIONS, Distribution, Facts, KUBEADM, Shown, View},
     reconcile,
 };
 
@@ -24,7 +24,10 @@ pub enum Command {
         keys: Vec<String>,
     },
     /// Print the objects that make the kubelet read snippets, for apply -f - or kubectl
-    Enable,
+    Enable {
+        #[command(flatten)]
+        host: HostOption,
+    },
     /// Print a checked snippet and its policy for each setting, for apply -f - or kubectl
     Set {
         /// Such as maxPods=200, systemReserved.memory=1Gi, kubeReserved.cpu=auto or evictionHard.memory.available=500Mi
@@ -33,7 +36,21 @@ pub enum Command {
         /// Drain each node before its kubelet restarts, for a change that leaves no room for its pods
         #[arg(long)]
         drain: bool,
+        #[command(flatten)]
+        host: HostOption,
     },
+}
+
+#[derive(Args)]
+pub struct HostOption {
+    /// Print the objects for this kind of host, without looking at this machine: kubeadm, openshift, eks, k3s, rke2 or k0s
+    #[arg(long = "host", value_name = "KIND", value_parser = distribution)]
+    kind: Option<&'static Distribution>,
+}
+
+fn distribution(name: &str) -> Result<&'static Distribution, String> {
+    let names = DISTRIBUTIONS.map(|known| known.name.to_lowercase());
+    Distribution::named(name).ok_or_else(|| format!("the kinds are {}", text::list(names)))
 }
 
 pub async fn run(command: &Command, global: &Global) -> Result<Exit, Error> {
@@ -67,18 +84,47 @@ pub async fn run(command: &Command, global: &Global) -> Result<Exit, Error> {
             }
             return Ok(Exit::Done);
         }
-        Command::Enable => generate::enable(&disk, &role(&node, &mut found)?)?,
-        Command::Set { settings, drain } => generate::set(
-            &SetRequest {
+        Command::Enable { host } => {
+            let role = role(&node, &mut found)?;
+            match host.kind {
+                Some(kind) => generate::enable_for(kind, &role)?,
+                None if view.kubelet.exists() => generate::enable(view, &role)?,
+                None => {
+                    let warning = Diagnostic::warning(
+                        "this machine has no kubelet, so the objects are for a stock kubeadm node",
+                    );
+                    found.push(warning.help("name the kind of host with --host"));
+                    generate::enable_for(&KUBEADM, &role)?
+                }
+            }
+        }
+        Command::Set {
+            settings,
+            drain,
+            host,
+        } => {
+            let role = role(&node, &mut found)?;
+            let request = SetRequest {
                 arguments: settings,
-                role: &role(&node, &mut found)?,
+                role: &role,
+                distribution: host.kind.unwrap_or(view.kubelet.distribution()),
+                unit: host
+                    .kind
+                    .map_or(view.kubelet.unit(), |kind| kind.unit_for(&role)),
                 drain: *drain,
-            },
-            view,
-            &node.settings.kubelet,
-            &facts().await,
-            &mut found,
-        ),
+            };
+            let rules = &node.settings.kubelet;
+            if host.kind.is_some() {
+                let nothing = Overlay::default();
+                let no_node = View {
+                    tree: &nothing,
+                    kubelet: &kubelet::inspect(&nothing),
+                };
+                generate::set(&request, no_node, rules, &Facts::default(), &mut found)
+            } else {
+                generate::set(&request, view, rules, &facts().await, &mut found)
+            }
+        }
     };
     found.extend(node.settings_errors.clone());
     print::manifests(&yaml, &found, global)

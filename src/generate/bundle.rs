@@ -35,7 +35,7 @@ pub enum Item {
         content: Content,
     },
     DropIn {
-        unit: &'static str,
+        unit: String,
         name: String,
         text: String,
     },

@@ -3,7 +3,7 @@
 use super::bundle::{Bundle, Item};
 use crate::{
     base::{Content, Diagnostics, HostPath, is_world_readable},
-    kubelet::{SNIPPET_FOLDER, UNIT},
+    kubelet::{DISTRIBUTIONS, Distribution},
     manifest,
     model::Action,
     plan::{self, Assumptions},
@@ -32,11 +32,16 @@ pub fn wrap(
                     mode,
                     content,
                 }| {
-        let is_snippet = actions.is_empty() && path.is_within(SNIPPET_FOLDER);
-        let actions = if is_snippet {
-            vec![Action::Restart(UNIT.to_owned())]
-        } else {
-            actions.to_vec()
+        let reads_it = |known: &&Distribution| {
+            known
+                .snippet_folder()
+                .is_some_and(|folder| path.is_within(folder))
+        };
+        let actions = match DISTRIBUTIONS.into_iter().find(reads_it) {
+            Some(host) if actions.is_empty() => {
+                vec![Action::Restart(host.unit_for(role).to_owned())]
+            }
+            _ => actions.to_vec(),
         };
         (
             Item::File {

@@ -5,6 +5,6 @@ mod enable;
 mod files;
 mod set;
 
-pub use enable::enable;
+pub use enable::{enable, enable_for};
 pub use files::{LocalFile, usual_mode, wrap};
 pub use set::{SetRequest, set};

@@ -3,9 +3,12 @@
 use std::collections::BTreeMap;
 
 use super::bundle::{Bundle, Item, name_part};
+use super::enable::no_snippets;
 use crate::{
     base::{Content, Diagnostic, Diagnostics, HostPath, Overlay, Planned, Tree},
-    kubelet::{self, Facts, Kubelet, NodeSize, Rules, SNIPPET_FOLDER, Setting, UNIT, View, Views},
+    kubelet::{
+        self, Distribution, Facts, Kubelet, NodeSize, Rules, Setting, Snippets, View, Views,
+    },
     model::{Action, Origin},
 };
 
@@ -14,6 +17,9 @@ pub struct SetRequest<'a> {
     /// Each is `KEY=VALUE`.
     pub arguments: &'a [String],
     pub role: &'a str,
+    /// The kind of host, and the unit to restart on it.
+    pub distribution: &'a Distribution,
+    pub unit: &'a str,
     /// Every policy gets a Drain, also where the setting does not need one.
     pub drain: bool,
 }
@@ -29,9 +35,15 @@ pub fn set(
     found: &mut Diagnostics,
 ) -> String {
     let View { tree, kubelet } = node;
-    let (folder, mut files) = match kubelet.config_dir() {
-        Some(folder) => (folder.clone(), Overlay::on(tree)),
-        None => (HostPath::clean(SNIPPET_FOLDER), Overlay::default()),
+    let (folder, mut files) = match (kubelet.config_dir(), request.distribution.snippets) {
+        (Some(folder), _) => (folder.clone(), Overlay::on(tree)),
+        (None, Snippets::Always { folder } | Snippets::OnceEnabled { folder, .. }) => {
+            (HostPath::clean(folder), Overlay::default())
+        }
+        (None, Snippets::Never { instead }) => {
+            found.push(no_snippets(request.distribution, instead));
+            return String::new();
+        }
     };
     let mut snippets = Vec::new();
     let mut managed = BTreeMap::new();
@@ -67,7 +79,7 @@ pub fn set(
     }
     let after = View {
         tree: &files,
-        kubelet: &kubelet::inspect(&files),
+        kubelet: &kubelet.with_files(&files),
     };
     let mut yaml = String::new();
     for snippet in snippets {
@@ -129,7 +141,7 @@ impl Snippet {
         if request.drain || self.setting.needs_drain(before, after) {
             actions.push(Action::Drain);
         }
-        actions.push(Action::Restart(UNIT.to_owned()));
+        actions.push(Action::Restart(request.unit.to_owned()));
         let file = Item::File {
             path: self.path,
             mode: if self.setting.is_secret() {

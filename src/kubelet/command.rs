@@ -21,7 +21,7 @@ pub struct Command {
     pub config_dir: Option<HostPath>,
     /// The kubelet reads nothing from a `--config-dir` that is a symbolic link.
     pub config_dir_is_link: bool,
-    /// systemd runs the kubelet itself, not a launcher such as `nice`.
+    /// No launcher such as `nice` comes before the kubelet.
     pub is_direct: bool,
     pub binary: Option<HostPath>,
     pub kubeconfig: Option<HostPath>,
@@ -47,7 +47,7 @@ impl Command {
         };
         let program = words[at];
         let flags = flags::parse(line.argv.iter().zip(&line.sources).skip(at + 1));
-        let path = |name| last(&flags, name).map(HostPath::clean);
+
         let in_search_path = || {
             let places = ["/usr/local/sbin", "/usr/local/bin", "/usr/sbin", "/usr/bin"];
             let mut candidates = places
@@ -55,21 +55,36 @@ impl Command {
                 .map(|folder| HostPath::clean(folder).join(program));
             candidates.find(|file| matches!(tree.target_kind(file), Ok(Some(Kind::File))))
         };
+        let binary = if program.starts_with('/') {
+            Some(HostPath::clean(program))
+        } else {
+            in_search_path()
+        };
         Ok(Self {
-            binary: if program.starts_with('/') {
-                Some(HostPath::clean(program))
-            } else {
-                in_search_path()
-            },
+            is_direct: at == 0,
+            ..Self::with_flags(tree, line.argv.clone(), flags, binary, &line.place)
+        })
+    }
+
+    pub fn with_flags(
+        tree: &dyn Tree,
+        argv: Vec<String>,
+        flags: Vec<Flag>,
+        binary: Option<HostPath>,
+        place: &Place,
+    ) -> Self {
+        let path = |name| last(&flags, name).map(HostPath::clean);
+        Self {
+            binary,
             base: path("config"),
             kubeconfig: path("kubeconfig"),
             config_dir: path("config-dir"),
             config_dir_is_link: is_unfollowed_link(tree, &flags),
-            is_direct: at == 0,
-            place: line.place.clone(),
-            argv: line.argv.clone(),
+            is_direct: true,
+            place: place.clone(),
+            argv,
             flags,
-        })
+        }
     }
 
     /// The value of a flag that has no field; `None` if it is absent or empty.

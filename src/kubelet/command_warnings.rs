@@ -4,18 +4,21 @@ use std::collections::BTreeSet;
 
 use super::{
     command::not_known,
-    distribution::SNIPPET_FOLDER,
+    distribution::{SNIPPET_FOLDER, Snippets},
     go,
     key::Key,
     owners::Owners,
     setup::Kubelet,
     version::{ASSUMED, Release},
+    view::Views,
 };
 use crate::{
     base::{Diagnostic, HostPath, Severity, text::list},
     unit::ExecStart,
 };
 
+/// How the names of the drop-ins of `kubelet enable` end.
+pub const ENABLE_DROP_IN: &str = "-mcfgd-config-dir.conf";
 const ENABLE: &str = "`mcfgd kubelet enable` prints the objects that turn snippets on";
 
 /// If `diagnostic` names no object yet, blames the one that supplies the `ExecStart=`, since that command is what
@@ -54,6 +57,15 @@ pub fn warnings(
         ));
     }
     warnings.extend(forced_seccomp(owners, after));
+    if release < 32 && after.is_supervised() && after.distribution.snippet_folder().is_some() {
+        let name = after.distribution.name;
+        warnings.push(
+            Diagnostic::warning(format!(
+                "before 1.32, {name} gives its kubelet no snippet folder"
+            ))
+            .help("upgrade it, or use `kubelet-arg` in its config.yaml"),
+        );
+    }
     if release < 30 && after.config_dir().is_some() && stock.config_dir().is_none() {
         let warning = Diagnostic::warning(
             "before 1.30 the kubelet does not start with --config-dir unless it is opted in",
@@ -63,6 +75,39 @@ pub fn warnings(
         ));
     }
     warnings
+}
+
+/// A second `--config-dir` replaces the first, and so switches off the snippets that the node has of its own.
+pub fn lost_snippets(owners: Owners, views: &Views) -> Option<Diagnostic> {
+    let stock = views.stock.kubelet;
+    let after = views.after.kubelet;
+    let own = stock.config_dir()?;
+    let flag = after
+        .command
+        .as_ref()
+        .ok()?
+        .flags
+        .iter()
+        .rfind(|flag| flag.name == "config-dir")?;
+    if after.config_dir() == Some(own) || stock.snippets().is_empty() {
+        return None;
+    }
+    let message = format!(
+        "the node's own snippets in {own} would be switched off: {} gives the kubelet another --config-dir",
+        flag.file
+    );
+    // `kubelet enable` was run on a node with no --config-dir, so nobody has meant this.
+    let is_unintended = flag.file.name().ends_with(ENABLE_DROP_IN)
+        && views.before.kubelet.config_dir() == Some(own);
+    let diagnostic = if is_unintended {
+        Diagnostic::error(message)
+    } else {
+        Diagnostic::warning(message)
+    };
+    let remedy = format!(
+        "use --config-dir={own} for all nodes, or give nodes like this one a role of their own"
+    );
+    Some(owners.blame(&flag.file, diagnostic.help(remedy)))
 }
 
 /// `--seccomp-default` leaves its field as it is, but the kubelet acts on whichever of the two is true.
@@ -123,7 +168,10 @@ fn why_unread(kubelet: &Kubelet, snippets: &str) -> Diagnostic {
         ))
         .at(&later.place)
         .help(format!("add --config-dir={SNIPPET_FOLDER} to it")),
-        (None, None) => no_effect("the kubelet has no --config-dir".into()).help(ENABLE),
+        (None, None) => no_effect("the kubelet has no --config-dir".into()).help(match kubelet.distribution.snippets {
+            Snippets::Never { instead } => instead,
+            _ => ENABLE,
+        }),
     }
 }
 
@@ -157,7 +205,12 @@ fn lost_flags(owners: Owners, stock: &Kubelet, after: &Kubelet) -> Option<Diagno
         return None;
     }
     let lost = list(lost);
-    Some(if own.text == ours.text {
+    Some(if after.is_supervised() {
+        Diagnostic::warning(format!(
+            "the kubelet loses {lost}: mcfgd's files replace the node's own options for it"
+        ))
+        .help("repeat the node's own options")
+    } else if own.text == ours.text {
         Diagnostic::warning(format!(
             "the kubelet loses {lost}: a variable that mcfgd's files set replaces the node's own"
         ))

@@ -78,11 +78,10 @@ impl<'a> Merged<'a> {
             let error = Diagnostic::error(format!(
                 "the kubelet would not start: its --config, {path}, is not there"
             ));
-            found.push(
-                error
-                    .at(&command.place)
-                    .help("on a node that has not joined yet, kubeadm writes it"),
-            );
+            found.push(error.at(&command.place).help(format!(
+                "on a node that has not joined yet, {} writes it",
+                self.kubelet.distribution.name
+            )));
             found.extend(checker.without_base(layers, &self.config));
             return found;
         }
@@ -95,7 +94,10 @@ impl<'a> Merged<'a> {
             problem
                 .keys
                 .sort_by_key(|key| !changed.iter().any(|other| other.overlaps(key)));
-            if problem.consequence != Consequence::Ignored {
+            let is_gate_name =
+                problem.is_in_name && problem.keys.iter().all(|key| key.top() == "featureGates");
+            let is_harmless = is_gate_name && self.kubelet.distribution.ignores_unknown_gates;
+            if problem.consequence != Consequence::Ignored && !is_harmless {
                 found.push(owners.locate(layers, &problem.keys, problem.diagnostic()));
             }
         }

@@ -30,10 +30,12 @@ mod layers;
 mod legacy;
 mod merged;
 mod owners;
+mod platform_files;
 mod problem;
 mod protected;
 mod quantity;
 mod read;
+mod recognise;
 mod relative;
 mod releases;
 mod remote;
@@ -47,6 +49,7 @@ mod setting;
 mod setup;
 mod show;
 mod state_files;
+mod supervisor;
 #[cfg(test)]
 mod tests;
 mod validate;
@@ -56,12 +59,16 @@ mod view;
 mod wrapper;
 
 pub use changes::{Effect, SettingChange};
-pub use distribution::{SNIPPET_FOLDER, UNIT};
+pub use command_warnings::ENABLE_DROP_IN;
+pub use distribution::{
+    DISTRIBUTIONS, Distribution, KUBEADM, SNIPPET_FOLDER, Snippets, UNIT, is_kubelet_unit,
+};
 pub use facts::Facts;
 pub use forecast::{Capacity, Forecast, Level, Pod, Signal, Usage, Workload};
 pub use inspect::inspect;
+
 pub use relative::{NodeSize, depends_on_size, for_size};
-pub use remote::{RemoteForecast, RemoteNode, Snippets, forecast_remote};
+pub use remote::{RemoteForecast, RemoteNode, RenderedSnippets, forecast_remote};
 pub use review::{Review, needs_workload, review};
 pub use rules::{Rules, check_extra_key, check_protected_key};
 pub use secrets::holds_secret_flag;

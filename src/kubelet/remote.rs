@@ -30,7 +30,7 @@ pub struct RemoteNode {
 }
 
 /// The snippets of a rendering.
-pub struct Snippets<'a> {
+pub struct RenderedSnippets<'a> {
     owners: Owners<'a>,
     layers: Layers,
 }
@@ -42,7 +42,7 @@ pub struct RemoteForecast {
     pub unless_drained: Vec<Diagnostic>,
 }
 
-impl<'a> Snippets<'a> {
+impl<'a> RenderedSnippets<'a> {
     /// `files` holds only the rendering's own files.
     pub fn of(files: &'a dyn Tree, managed: &'a Managed) -> Self {
         Self {
@@ -75,7 +75,11 @@ impl<'a> Snippets<'a> {
 }
 
 /// The forecast for `node` as it goes from the snippets `old` to `new`.
-pub fn forecast_remote(old: &Snippets, new: &Snippets, node: RemoteNode) -> RemoteForecast {
+pub fn forecast_remote(
+    old: &RenderedSnippets,
+    new: &RenderedSnippets,
+    node: RemoteNode,
+) -> RemoteForecast {
     let forecast = match capacity(&node.status) {
         Some(capacity) => with_capacity(old, new, node, capacity),
         None => Forecast {
@@ -96,7 +100,12 @@ pub fn forecast_remote(old: &Snippets, new: &Snippets, node: RemoteNode) -> Remo
     }
 }
 
-fn with_capacity(old: &Snippets, new: &Snippets, node: RemoteNode, capacity: Capacity) -> Forecast {
+fn with_capacity(
+    old: &RenderedSnippets,
+    new: &RenderedSnippets,
+    node: RemoteNode,
+    capacity: Capacity,
+) -> Forecast {
     let size = NodeSize {
         cpus: capacity.cpus,
         memory_bytes: capacity.memory_bytes,

@@ -6,7 +6,7 @@ use super::{
     changes::{self, SettingChange},
     checker::Checker,
     command_warnings::{self, blame_command},
-    distribution::SNIPPET_FOLDER,
+    distribution::snippet_folders,
     facts::Facts,
     forecast::{self, Forecast, Workload},
     ineffective,
@@ -66,6 +66,7 @@ pub fn review(
         &unread,
         release,
     ));
+    found.extend(command_warnings::lost_snippets(owners, views));
     if let Some(binary) = kubelet.binary()
         && wrapper::is_script(views.after, managed, facts)
     {
@@ -144,18 +145,17 @@ fn check_managed_snippets(
     found: &mut Diagnostics,
 ) -> Vec<HostPath> {
     let owners = checker.owners;
-    let usual = HostPath::clean(SNIPPET_FOLDER);
-    let folders = BTreeSet::from_iter(kubelet.config_dir().into_iter().chain([&usual]));
+    let mut folders = BTreeSet::from_iter(snippet_folders().map(HostPath::clean));
+    folders.extend(kubelet.config_dir().cloned());
     // The folder whose snippets are in the kubelet's layers already.
     let loaded = match &kubelet.command {
         Ok(command) if command.config_dir_is_link => None,
-        Ok(command) => command.config_dir.as_ref(),
-        Err(_) => Some(&usual),
+        Ok(command) => command.config_dir.clone(),
+        Err(_) => kubelet.distribution.snippet_folder().map(HostPath::clean),
     };
     let other_folders = folders
         .iter()
-        .copied()
-        .filter(|folder| Some(*folder) != loaded);
+        .filter(|folder| Some(*folder) != loaded.as_ref());
     let others = Layers::of_snippets(owners.tree, &Vec::from_iter(other_folders.cloned()));
 
     let mut snippets = Vec::from_iter(kubelet.layers.snippets());
@@ -184,7 +184,7 @@ fn check_managed_snippets(
             unread.push(snippet.path.clone());
         }
     }
-    for folder in folders {
+    for folder in &folders {
         found.extend(ineffective::misnamed_files(owners, folder, &seen));
     }
     unread

@@ -11,30 +11,28 @@ use serde_json::Value;
 use super::{
     command::{Command, not_known},
     config::Config,
-    distribution::{BASE_FILE, ROOT_DIR},
-    layers::Layers,
+    distribution::{Distribution, KUBEADM, OPENSHIFT, ROOT_DIR},
+    key::Key,
+    layers::{Layers, Source},
     script,
+    supervisor::relocate,
 };
 use crate::{
     base::{Diagnostic, HostPath, Kind, Tree},
     unit::{CommandLine, ExecStart},
 };
 
-const CHECKPOINTS: [&str; 7] = [
-    "cpu_manager_state",
-    "memory_manager_state",
-    "dra_manager_state",
-    "allocated_pods_state",
-    "actuated_pods_state",
-    "pod_status_manager_state",
-    "device-plugins/kubelet_internal_checkpoint",
-];
 /// The priority from which a pod is critical to the system.
 const CRITICAL_PRIORITY: i32 = 2_000_000_000;
 
 /// A node's kubelet, as far as its files tell.
 #[derive(Clone)]
 pub struct Kubelet {
+    /// kubeadm, unless something shows that the node is of another kind.
+    pub(super) distribution: &'static Distribution,
+    pub(super) unit: String,
+    /// Where a supervisor keeps its data.
+    pub(super) data_dir: Option<HostPath>,
     /// The command line, or why it is not known.
     pub(super) command: Result<Command, String>,
     /// Every `ExecStart=` of the unit, also those that were reset. Empty if there is no kubelet.
@@ -48,6 +46,56 @@ pub struct Kubelet {
 }
 
 impl Kubelet {
+    pub fn distribution(&self) -> &'static Distribution {
+        self.distribution
+    }
+
+    /// The unit that runs the kubelet, or would if the node had one.
+    pub fn unit(&self) -> &str {
+        &self.unit
+    }
+
+    /// Whether the node has that unit.
+    pub fn exists(&self) -> bool {
+        !self.exec_starts.is_empty()
+    }
+
+    /// Whether the unit runs a program that restarts a dead kubelet, so that an active unit proves nothing.
+    pub fn is_supervised(&self) -> bool {
+        self.distribution.supervisor.is_some()
+    }
+
+    /// A path of the table of distributions, as it is on this node.
+    pub(super) fn usual_path(&self, path: &str) -> HostPath {
+        match (&self.distribution.supervisor, &self.data_dir) {
+            (Some(supervisor), Some(data_dir)) => relocate(path, supervisor, data_dir),
+            _ => HostPath::clean(path),
+        }
+    }
+
+    /// The container runtime's CRI socket.
+    pub fn runtime_socket(&self) -> HostPath {
+        const KEY: &str = "containerRuntimeEndpoint";
+        match self.layers.source(&Key::parse(KEY)) {
+            Source::Default => HostPath::clean(self.distribution.runtime_socket),
+            _ => HostPath::clean(self.config.text(KEY).trim_start_matches("unix://")),
+        }
+    }
+
+    /// The kind of host that usually has this node's runtime. A kubeadm host may have CRI-O, and k3s the host's containerd.
+    fn runtime_like(&self) -> Option<&'static Distribution> {
+        let in_run = |socket: &str| socket.trim_start_matches("/var").to_owned();
+        let socket = in_run(self.runtime_socket().as_str());
+        [self.distribution, &KUBEADM, &OPENSHIFT]
+            .into_iter()
+            .find(|known| in_run(known.runtime_socket) == socket)
+    }
+
+    /// The folder in which that runtime keeps its images by default.
+    pub fn image_store(&self) -> Option<HostPath> {
+        Some(self.usual_path(self.runtime_like()?.image_store))
+    }
+
     /// An error that says why the command line is not known, if it is not. The caller adds the remedy.
     pub fn unknown(&self) -> Option<Diagnostic> {
         self.command.as_ref().err().map(|reason| not_known(reason))
@@ -136,20 +184,13 @@ impl Kubelet {
         Some(SocketAddr::new(address, port))
     }
 
-    /// The folder in which the runtime keeps its images by default, if it is one that mcfgd knows.
-    pub fn image_store(&self) -> Option<HostPath> {
-        let socket = self.config.text("containerRuntimeEndpoint");
-        if socket.ends_with("/run/containerd/containerd.sock") {
-            Some(HostPath::clean("/var/lib/containerd"))
-        } else {
-            socket
-                .ends_with("/run/crio/crio.sock")
-                .then(|| HostPath::clean("/var/lib/containers/storage"))
-        }
-    }
-
     pub fn static_pod_path(&self) -> Option<HostPath> {
-        self.config.path("staticPodPath")
+        let usual = || {
+            self.distribution
+                .static_pod_folder
+                .map(|folder| self.usual_path(folder))
+        };
+        self.config.path("staticPodPath").or_else(usual)
     }
 
     /// The effective value of a top-level key, with secrets unmasked; `None` also if the command line is unknown.
@@ -190,50 +231,6 @@ impl Kubelet {
         }
         phases.sort_unstable();
         phases
-    }
-
-    /// The files that are the platform's or the kubelet's own, each with what it is. kubeadm's are always among them.
-    pub fn protected_paths(&self) -> Vec<(HostPath, &'static str)> {
-        const BASE: &str = "the kubelet's base configuration";
-        let command = self.command.as_ref().ok();
-        let mut paths = BTreeSet::new();
-        for (flag, usual, what) in [
-            ("config", BASE_FILE, BASE),
-            (
-                "kubeconfig",
-                "/etc/kubernetes/kubelet.conf",
-                "the kubelet's kubeconfig",
-            ),
-            (
-                "bootstrap-kubeconfig",
-                "/etc/kubernetes/bootstrap-kubelet.conf",
-                "the kubelet's bootstrap kubeconfig",
-            ),
-        ] {
-            let named = command.and_then(|command| command.value(flag));
-            paths.extend(
-                named
-                    .into_iter()
-                    .chain([usual])
-                    .map(|path| (HostPath::clean(path), what)),
-            );
-        }
-        for root in command
-            .map(Command::root_dir)
-            .into_iter()
-            .chain([HostPath::clean(ROOT_DIR)])
-        {
-            paths.insert((
-                root.join("kubeadm-flags.env"),
-                "the file of flags that kubeadm writes",
-            ));
-            paths.insert((
-                root.join("instance-config.yaml"),
-                "kubeadm's part of the kubelet's base configuration",
-            ));
-            paths.extend(CHECKPOINTS.map(|name| (root.join(name), "a checkpoint of the kubelet")));
-        }
-        paths.into_iter().collect()
     }
 
     /// Every file and folder, there or not, at or below which a change could alter what was found.

@@ -1,10 +1,10 @@
 //! Checks snippets where there is no node to ask.
 
-use std::collections::BTreeSet;
+use std::{collections::BTreeSet, slice};
 
 use super::{
     checker::Checker,
-    distribution::{SNIPPET_FOLDER, UNIT, VARIABLE_FILES},
+    distribution::{self, UNIT, VARIABLE_FILES},
     document::Document,
     flags::{self, Flag},
     ineffective,
@@ -55,32 +55,47 @@ pub fn validate(
             );
         }
     }
-    let mut layers = Layers::of_snippets(files, &Vec::from_iter(folders.iter().cloned()));
-    let snippets = layers
-        .snippets()
+    let base = base.map(|(name, bytes)| {
+        Document::new(
+            name,
+            HostPath::clean(name),
+            Ok(bytes.to_vec().into()),
+            Repeats::Anywhere,
+        )
+    });
+    found.extend(base.iter().flat_map(|base| base.load_errors.clone()));
+    // A kubelet reads one folder, so snippets in different folders never meet.
+    let mut all = Vec::from_iter(
+        folders
+            .iter()
+            .map(|folder| Layers::of_snippets(files, slice::from_ref(folder))),
+    );
+    let snippets = all
         .iter()
+        .flat_map(Layers::snippets)
         .map(|snippet| &snippet.physical)
         .collect();
     for folder in &folders {
         found.extend(ineffective::misnamed_files(owners, folder, &snippets));
     }
-    if let Some((name, bytes)) = base {
-        let base = Document::new(
-            name,
-            HostPath::clean(name),
-            Ok(bytes.to_vec().into()),
-            Repeats::Anywhere,
-        );
-        found.extend(base.load_errors.clone());
-        layers.base = Base::File(Box::new(base));
-    } else if layers.snippets().is_empty() {
-        return;
+    all.retain(|layers| !layers.snippets().is_empty());
+    if all.is_empty() && base.is_some() {
+        all.push(Layers::of_snippets(files, &[]));
     }
-    // A link may lead to a file that only the node has.
-    if let Some(snippets) = &mut layers.snippets {
-        snippets.retain(|snippet| managed.contains_key(&snippet.physical));
+    for mut layers in all {
+        if let Some(base) = &base {
+            layers.base = Base::File(Box::new(base.clone()));
+        }
+        // A link may lead to a file that only the node has.
+        if let Some(snippets) = &mut layers.snippets {
+            snippets.retain(|snippet| managed.contains_key(&snippet.physical));
+        }
+        found.extend(check_folder(checker, &layers, version));
     }
+}
 
+fn check_folder(checker: Checker, layers: &Layers, version: Option<Version>) -> Vec<Diagnostic> {
+    let owners = checker.owners;
     // The rules across keys pass over `auto` and percentages. For the rest, any amount in their place will do.
     let mut sized = layers.snippets().to_vec();
     for snippet in &mut sized {
@@ -94,31 +109,31 @@ pub fn validate(
                 .iter()
                 .flat_map(|snippet| checker.snippet(snippet, release)),
         );
-        all.extend(ineffective::hidden_keys(owners, &layers, &config));
+        all.extend(ineffective::hidden_keys(owners, layers, &config));
         for problem in relative::check_shares(&config) {
-            all.push(owners.locate(&layers, &problem.keys, problem.diagnostic()));
+            all.push(owners.locate(layers, &problem.keys, problem.diagnostic()));
         }
-        if base.is_some() {
-            let problems = checker.merged(&layers, &config, None);
+        if layers.base_file().is_some() {
+            let problems = checker.merged(layers, &config, None);
             all.extend(
                 problems
                     .iter()
-                    .map(|problem| owners.locate(&layers, &problem.keys, problem.diagnostic())),
+                    .map(|problem| owners.locate(layers, &problem.keys, problem.diagnostic())),
             );
         } else {
-            all.extend(checker.without_base(&layers, &config));
+            all.extend(checker.without_base(layers, &config));
         }
         all
     };
-    found.extend(match version {
+    match version {
         Some(version) => check(version.release),
         None => releases::on_all(check),
-    });
+    }
 }
 
 /// The folders in which the `files` of a rendering may be snippets.
 pub fn snippet_folders(files: &dyn Tree) -> BTreeSet<HostPath> {
-    let mut folders = BTreeSet::from([HostPath::clean(SNIPPET_FOLDER)]);
+    let mut folders = BTreeSet::from_iter(distribution::snippet_folders().map(HostPath::clean));
     for flag in flags_in_drop_ins(files) {
         if flag.name == "config-dir" && flag.value.starts_with('/') {
             folders.insert(HostPath::clean(&flag.value));

@@ -28,12 +28,12 @@ pub struct BadVersion;
 impl FromStr for Version {
     type Err = BadVersion;
 
-    /// Takes the output of `kubelet --version` too, with a distribution's suffix such as `-eks-1` or `+rke2r1`.
+    /// Takes the output of `kubelet --version` and `k3s --version` too, with a distribution's suffix such as `-eks-1` or `+rke2r1`.
     fn from_str(text: &str) -> Result<Self, BadVersion> {
-        let text = text
-            .trim()
-            .trim_start_matches("Kubernetes ")
-            .trim_start_matches('v');
+        let mut words = text
+            .split_whitespace()
+            .skip_while(|word| matches!(*word, "Kubernetes" | "k3s" | "version"));
+        let text = words.next().unwrap_or_default().trim_start_matches('v');
         let numbers = text
             .split(['-', '+'])
             .next()
@@ -70,6 +70,10 @@ mod tests {
         for (text, shown) in [
             ("Kubernetes v1.34.3\n", "1.34.3"),
             ("1.34", "1.34"),
+            (
+                "k3s version v1.33.4+k3s1 (148243c4)\ngo version go1.24.5\n",
+                "1.33.4",
+            ),
             ("v1.31.2-eks-94953ac", "1.31.2"),
         ] {
             assert_eq!(text.parse::<Version>().unwrap().to_string(), shown);

@@ -6,7 +6,7 @@
 use std::{collections::BTreeSet, slice};
 
 use super::{
-    distribution::{BASE_FILE, UNIT, VARIABLE_FILES},
+    distribution::{BASE_FILE, VARIABLE_FILES},
     facts::Facts,
     flags::{self, Flag},
     layers::Layers,
@@ -124,7 +124,7 @@ fn given(kubelet: &Kubelet) -> Vec<Flag> {
 fn in_texts(view: View, managed: &Managed, counts: impl Fn(&HostPath) -> bool) -> Vec<Flag> {
     let View { tree, kubelet } = view;
     // A unit that cannot be read is reported as the reason why the command line is not known.
-    let mut files = BTreeSet::from_iter(unit::inputs(tree, UNIT).unwrap_or_default());
+    let mut files = BTreeSet::from_iter(unit::inputs(tree, &kubelet.unit).unwrap_or_default());
     files.extend(VARIABLE_FILES.map(HostPath::clean));
     let variables = files.into_iter().filter(counts).filter_map(|file| {
         let text = script::logical_lines(&tree.read(&file).ok()??);

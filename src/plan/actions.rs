@@ -177,7 +177,7 @@ fn turn(action: &Action) -> Turn {
     match (action, action.unit()) {
         (Action::None | Action::Drain, _) => Turn::Drain,
         (Action::DaemonReload, _) => Turn::DaemonReload,
-        (_, Some(kubelet::UNIT)) => Turn::Kubelet,
+        (_, Some(unit)) if kubelet::is_kubelet_unit(unit) => Turn::Kubelet,
         (_, Some(OWN_UNIT)) => Turn::Mcfgd,
         (Action::Reload(_) | Action::Restart(_), _) => Turn::Service,
         (Action::Reboot, _) => Turn::Reboot,

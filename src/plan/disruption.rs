@@ -9,7 +9,6 @@ use super::{
 };
 use crate::{
     base::{Diagnostic, Diagnostics, HostPath},
-    kubelet,
     model::Action,
     unit,
 };
@@ -126,7 +125,7 @@ impl Draft<'_> {
         }
         if context.mode == Mode::Undo {
             actions.imply(
-                Action::Restart(kubelet::UNIT.to_owned()),
+                Action::Restart(self.kubelet.unit().to_owned()),
                 "the kubelet failed on these files",
             );
         }

@@ -15,7 +15,7 @@ use super::{
 };
 use crate::{
     base::{Diagnostics, HostPath, Tree},
-    kubelet::{self, Kubelet},
+    kubelet::Kubelet,
     model::{Origin, Rendering},
 };
 
@@ -74,7 +74,7 @@ pub fn draft<'a>(
         .chain(survey.seen.keys().copied())
         .any(may_affect_kubelet);
     let kubelet = if touches_kubelet {
-        kubelet::inspect(layout.tree())
+        kubelet_before.with_files(layout.tree())
     } else {
         kubelet_before.clone()
     };

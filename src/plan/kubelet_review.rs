@@ -77,9 +77,9 @@ impl Draft<'_> {
                 .owned
                 .keys()
                 .any(|path| !self.layout.wanted.contains_key(path));
-        let after = is_outdated.then(|| kubelet::inspect(self.layout.tree()));
-        let stock =
-            (!self.context.ledger.owned.is_empty()).then(|| kubelet::inspect(&self.survey.stock));
+        let after = is_outdated.then(|| self.kubelet.with_files(self.layout.tree()));
+        let stock = (!self.context.ledger.owned.is_empty())
+            .then(|| self.kubelet.with_files(&self.survey.stock));
         let views = Views {
             stock: View {
                 tree: &self.survey.stock,

@@ -8,7 +8,6 @@ use super::{
 };
 use crate::{
     base::{Diagnostic, text},
-    kubelet,
     model::Action,
 };
 
@@ -78,7 +77,7 @@ impl Draft<'_> {
     }
 
     fn restart_kubelet(&self, actions: &mut Actions, reason: &str) {
-        let unit = kubelet::UNIT;
+        let unit = self.kubelet.unit();
         actions.imply(Action::Restart(unit.to_owned()), reason);
         if self
             .kubelet_changes()
@@ -93,7 +92,7 @@ impl Draft<'_> {
 
     /// The part of a MachineConfiguration's `spec` that drains the node for these changes. It starts a new line.
     fn drain_policy(&self) -> String {
-        let unit = kubelet::UNIT;
+        let unit = self.kubelet.unit();
         let mut policy = "\n  nodeDisruptionPolicy:\n    files:".to_owned();
         for change in self.kubelet_changes() {
             policy += &format!(

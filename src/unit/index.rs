@@ -141,3 +141,15 @@ fn may_alias(link: Name, target: Name) -> bool {
         && link.suffix == target.suffix
         && target.instantiated_like(link).instance == link.instance
 }
+
+/// Those of the services `names` that have a unit file or a mask. If the folders cannot be read, loading will say so.
+pub fn existing_services<'a>(tree: &dyn Tree, names: &[&'a str]) -> Vec<&'a str> {
+    let Ok(index) = Index::read(tree, "service") else {
+        return Vec::new();
+    };
+    names
+        .iter()
+        .copied()
+        .filter(|name| index.file(name).is_some())
+        .collect()
+}

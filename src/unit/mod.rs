@@ -27,6 +27,7 @@ mod words;
 
 pub use command::CommandLine;
 pub use drop_in::{check_drop_in, check_without_unit};
+pub use index::existing_services;
 pub use install::{InstallState, install_state};
 pub use load::{ExecStart, inputs, load};
 pub use merged::check_merged;

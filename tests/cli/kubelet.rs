@@ -1,5 +1,6 @@
 //! `kubelet show`, `kubelet enable`, `kubelet set`, `new`, and the kubelet's part of `validate`.
 
+mod distributions;
 mod reservations;
 
 use std::fs;

@@ -9,7 +9,7 @@ use serde_json::Value;
 use crate::{
     api::{ApiError, Client, NODES},
     base::{Diagnostic, Diagnostics, HostPath, Overlay, Planned, text},
-    kubelet::{self, Forecast, RemoteForecast, RemoteNode, Snippets},
+    kubelet::{self, Forecast, RemoteForecast, RemoteNode, RenderedSnippets},
     model::{Origin, Rendering},
 };
 
@@ -56,8 +56,8 @@ pub async fn forecast(
     found: &mut Diagnostics,
 ) -> BTreeMap<String, Forecast> {
     let (from, to) = (Files::of(transition.from), Files::of(transition.to));
-    let old = Snippets::of(&from.tree, &from.managed);
-    let new = Snippets::of(&to.tree, &to.managed);
+    let old = RenderedSnippets::of(&from.tree, &from.managed);
+    let new = RenderedSnippets::of(&to.tree, &to.managed);
     let mut forecasts = BTreeMap::new();
     if !old.matter(&new) {
         return forecasts;

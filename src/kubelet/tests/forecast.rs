@@ -302,8 +302,8 @@ fn remote(old: &str, new: &str, configz: Result<Value, String>) -> RemoteForecas
         summary: Some(json!({"node": {"fs": {"availableBytes": 30, "capacityBytes": 100}}})),
     };
     forecast_remote(
-        &Snippets::of(&with(&empty, &old), &managed(&old)),
-        &Snippets::of(&with(&empty, &new), &managed(&new)),
+        &RenderedSnippets::of(&with(&empty, &old), &managed(&old)),
+        &RenderedSnippets::of(&with(&empty, &new), &managed(&new)),
         node,
     )
 }

@@ -1,0 +1,259 @@
+//! Hosts that are not kubeadm's, each laid out as its sources have it.
+
+use super::{HEADER, generate_and_apply, shown, stock};
+use crate::support::{Host, config, file};
+
+const EKS_FOLDER: &str = "/etc/kubernetes/kubelet/config.json.d";
+const RKE2_FOLDER: &str = "/var/lib/rancher/rke2/agent/etc/kubelet.conf.d";
+
+fn with_unit(name: &str, lines: &str) -> Host {
+    let host = Host::new();
+    add_unit(&host, name, lines);
+    host
+}
+
+fn add_unit(host: &Host, name: &str, lines: &str) {
+    let text = format!("[Install]\nWantedBy=multi-user.target\n[Service]\n{lines}\n");
+    host.write(&format!("/etc/systemd/system/{name}.service"), text);
+}
+
+/// RKE2 ships both units, and the operator enables one.
+fn rke2(enabled: &str) -> Host {
+    let host = with_unit("rke2-agent", "ExecStart=/usr/local/bin/rke2 agent");
+    add_unit(&host, "rke2-server", "ExecStart=/usr/local/bin/rke2 server");
+    let link = format!("/etc/systemd/system/multi-user.target.wants/{enabled}.service");
+    host.link(&link, &format!("../{enabled}.service"));
+    host.write(
+        &format!("{RKE2_FOLDER}/00-rke2-defaults.conf"),
+        format!("{HEADER}clusterDomain: cluster.local\n"),
+    );
+    host
+}
+
+fn eks(more_flags: &str) -> Host {
+    let host = with_unit(
+        "kubelet",
+        "EnvironmentFile=/etc/eks/kubelet/environment\nExecStart=/usr/bin/kubelet $NODEADM_KUBELET_ARGS",
+    );
+    let flags = format!(
+        "--config=/etc/kubernetes/kubelet/config.json --kubeconfig=/var/lib/kubelet/kubeconfig {more_flags}"
+    );
+    host.write(
+        "/etc/eks/kubelet/environment",
+        format!("NODEADM_KUBELET_ARGS=\"{flags}\"\n"),
+    );
+    host.write("/etc/kubernetes/kubelet/config.json", HEADER);
+    host
+}
+
+fn openshift() -> Host {
+    let host = with_unit(
+        "kubelet",
+        "ExecStart=/usr/local/bin/kubenswrapper /usr/bin/kubelet --config=/etc/kubernetes/kubelet.conf \
+         --config-dir=/etc/openshift/kubelet.conf.d --kubeconfig=/var/lib/kubelet/kubeconfig",
+    );
+    host.write("/usr/bin/kubelet", "");
+    host.write(
+        "/etc/kubernetes/kubelet.conf",
+        format!("{HEADER}featureGates: {{OpenShiftPodSecurityAdmission: true}}\n"),
+    );
+    host
+}
+
+fn k0s() -> Host {
+    let host = with_unit(
+        "k0sworker",
+        "ExecStart=/usr/local/bin/k0s worker --data-dir=/srv/k0s \"--kubelet-extra-args=--max-pods=150 -v=2\"",
+    );
+    host.write("/run/k0s/kubelet/config.yaml", HEADER);
+    host
+}
+
+fn one_file(path: &str, text: &str) -> String {
+    config("one", [file(path, text)])
+}
+
+#[test]
+fn each_kind_is_recognised_and_gets_its_own_folder_unit_and_protected_files() {
+    let k3s = with_unit("k3s", "ExecStart=/usr/local/bin/k3s server -d /srv/k3s");
+    for (host, _, unit, folder, kubeconfig) in [
+        (
+            openshift(),
+            "OpenShift",
+            "kubelet.service",
+            "/etc/openshift/kubelet.conf.d",
+            "/var/lib/kubelet/kubeconfig",
+        ),
+        (
+            eks(&format!("--config-dir={EKS_FOLDER}")),
+            "EKS",
+            "kubelet.service",
+            EKS_FOLDER,
+            "/var/lib/kubelet/kubeconfig",
+        ),
+        (
+            k3s,
+            "k3s",
+            "k3s.service",
+            "/srv/k3s/agent/etc/kubelet.conf.d",
+            "/srv/k3s/agent/kubelet.kubeconfig",
+        ),
+        (
+            rke2("rke2-agent"),
+            "RKE2",
+            "rke2-agent.service",
+            RKE2_FOLDER,
+            "/var/lib/rancher/rke2/agent/kubelet.kubeconfig",
+        ),
+        (
+            rke2("rke2-server"),
+            "RKE2",
+            "rke2-server.service",
+            RKE2_FOLDER,
+            "/var/lib/rancher/rke2/agent/kubelet.kubeconfig",
+        ),
+    ] {
+        host.run("kubelet set maxPods=200")
+            .says(&format!("serviceName: {unit}"));
+        generate_and_apply(&host, "kubelet set maxPods=200");
+        assert!(host.exists(&format!("{folder}/60-maxpods.conf")));
+        assert_eq!(shown(&host)["maxPods"], 200);
+        let snippet = |body| one_file(&format!("{folder}/70-a.conf"), &format!("{HEADER}{body}\n"));
+        host.apply(snippet("clusterDomain: other"))
+            .exits(1)
+            .says("managed by the platform");
+        host.apply(snippet("imageGCHighThresholdPercent: 70"))
+            .exits(1)
+            .says("must be below");
+        host.apply(one_file(kubeconfig, "x"))
+            .exits(1)
+            .says("the kubelet's kubeconfig");
+    }
+}
+
+#[test]
+fn a_supervisors_options_reach_the_kubelet() {
+    const OPTIONS: &str = "/etc/rancher/rke2/config.yaml";
+    let host = rke2("rke2-agent");
+    host.write(OPTIONS, "token: secret\nkubelet-arg: [max-pods=150]\n");
+    host.write(
+        &format!("{OPTIONS}.d/a.yaml"),
+        "kubelet-arg+: --pods-per-core=9\n",
+    );
+    assert_eq!(
+        [&shown(&host)["maxPods"], &shown(&host)["podsPerCore"]],
+        [150, 9]
+    );
+    host.run("kubelet set maxPods=200")
+        .exits(0)
+        .says("--max-pods from /etc/rancher/rke2/config.yaml overrides it");
+    let options = |text| one_file(&format!("{OPTIONS}.d/b.yaml"), text);
+    host.apply(options("kubelet-arg+: [cluster-domain=other]"))
+        .exits(1)
+        .says("managed by the platform");
+    host.apply(options("kubelet-arg+: [max-pod=1]"))
+        .exits(1)
+        .says("did you mean `--max-pods`?");
+    host.apply(options("kubelet-arg: [v=2]"))
+        .exits(0)
+        .says("loses --max-pods, --pods-per-core");
+    host.apply(one_file(
+        &format!("{RKE2_FOLDER}/00-rke2-defaults.conf"),
+        HEADER,
+    ))
+    .exits(1)
+    .says("the platform writes");
+}
+
+#[test]
+fn k0s_has_no_snippet_folder_and_says_what_to_do() {
+    let host = k0s();
+    assert_eq!(shown(&host)["maxPods"], 150);
+    host.apply(one_file("/srv/k0s/kubelet.conf", "x"))
+        .exits(1)
+        .says("the kubelet's kubeconfig");
+    for command in ["kubelet enable", "kubelet set maxPods=200"] {
+        host.run(command).exits(1).says("workerProfiles");
+        Host::new()
+            .run(&format!("{command} --host k0s"))
+            .exits(1)
+            .says("workerProfiles");
+    }
+    let snippet = one_file("/etc/kubernetes/kubelet.conf.d/a.conf", HEADER);
+    host.apply(snippet)
+        .exits(0)
+        .says("will have no effect")
+        .says("workerProfiles");
+}
+
+#[test]
+fn validate_checks_snippets_in_every_hosts_folder() {
+    let host = Host::new();
+    for folder in [
+        "/etc/openshift/kubelet.conf.d",
+        EKS_FOLDER,
+        "/var/lib/rancher/k3s/agent/etc/kubelet.conf.d",
+        RKE2_FOLDER,
+    ] {
+        let snippet = one_file(
+            &format!("{folder}/a.conf"),
+            &format!("{HEADER}clusterDNS: []\n"),
+        );
+        host.pipe("validate -", snippet)
+            .exits(1)
+            .says("managed by the platform");
+    }
+    host.pipe(
+        "validate -",
+        one_file("/var/lib/rancher/k3s/agent/kubelet.kubeconfig", "x"),
+    )
+    .exits(1);
+}
+
+#[test]
+fn enable_switches_off_no_folder_that_some_nodes_have() {
+    let theirs = format!("{HEADER}podsPerCore: 9\n");
+    let customised = eks(&format!("--config-dir={EKS_FOLDER}"));
+    customised.write(&format!("{EKS_FOLDER}/40-nodeadm.conf"), &theirs);
+    let objects = eks("").run("kubelet enable").stdout;
+    assert_eq!(customised.run("kubelet enable").exits(0).stdout, objects);
+    customised.apply(objects).exits(0).omits("warning");
+    assert_eq!(shown(&customised)["podsPerCore"], 9);
+
+    let customised = stock();
+    customised.write("/etc/default/kubelet", "EXTRA=--config-dir=/etc/own.d\n");
+    customised.write("/etc/own.d/a.conf", &theirs);
+    let objects = stock().run("kubelet enable").stdout;
+    customised
+        .apply(objects)
+        .exits(1)
+        .says("snippets in /etc/own.d would be switched off");
+}
+
+#[test]
+fn enable_and_set_work_with_no_node() {
+    let laptop = Host::new();
+    assert_eq!(
+        laptop.run("kubelet enable --host eks").exits(0).stdout,
+        eks("").run("kubelet enable").stdout
+    );
+    laptop
+        .run("kubelet enable")
+        .exits(0)
+        .says("$KUBELET_KUBEADM_ARGS")
+        .says("--host");
+    laptop
+        .run("kubelet enable --host RKE2")
+        .exits(1)
+        .says("nothing to enable");
+    laptop
+        .run("kubelet enable --host talos")
+        .exits(2)
+        .says("kubeadm");
+    let objects = laptop.run("kubelet set --host rke2 --role master maxPods=200");
+    objects
+        .exits(0)
+        .says(RKE2_FOLDER)
+        .says("rke2-server.service")
+        .omits("warning");
+}
