@@ -1,5 +1,6 @@
 //! Facts about the running machine.
 
+mod process;
 mod workload;
 
 use std::{
@@ -11,7 +12,7 @@ use std::{
     time::Duration,
 };
 
-pub use self::workload::workload;
+pub use self::{process::Process, workload::workload};
 use super::program::{self, Command};
 use crate::{
     base::HostPath,

@@ -60,9 +60,17 @@ impl Kubelet {
         !self.exec_starts.is_empty()
     }
 
-    /// Whether the unit runs a program that restarts a dead kubelet, so that an active unit proves nothing.
+    /// Whether the unit runs k3s, RKE2 or k0s, which then starts the kubelet.
     pub fn is_supervised(&self) -> bool {
         self.distribution.supervisor.is_some()
+    }
+
+    /// Whether the kubelet is a process below its unit's own, which systemd therefore does not watch.
+    pub fn is_supervised_process(&self) -> bool {
+        self.distribution
+            .supervisor
+            .as_ref()
+            .is_some_and(|supervisor| supervisor.kubelet_binary.is_some())
     }
 
     /// A path of the table of distributions, as it is on this node.

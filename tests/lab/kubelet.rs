@@ -1,5 +1,6 @@
 //! The kubelet's commands, and the command line that mcfgd works out, on a real node.
 
+mod supervised;
 mod workload;
 
 use serde_json::{Value, json};

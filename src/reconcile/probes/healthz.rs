@@ -1,5 +1,7 @@
 //! A kubelet that answered on its healthz address must answer again.
 
+mod supervised;
+
 use std::time::Duration;
 
 use async_trait::async_trait;
@@ -7,7 +9,6 @@ use async_trait::async_trait;
 use super::probe::{Gate, Look, Looks, Probe, every};
 use crate::{
     host::health,
-    kubelet,
     model::Healthz,
     plan::Plan,
     reconcile::{fault::Fault, node::Node},
@@ -21,7 +22,7 @@ pub struct KubeletHealthz;
 #[async_trait(?Send)]
 impl Probe for KubeletHealthz {
     async fn before(&self, _: &Node, plan: &Plan, baseline: &mut Baseline) -> Result<(), Fault> {
-        if baseline.is_healthy(kubelet::UNIT)
+        if baseline.kubelet_is_healthy()
             && let Some(address) = plan.healthz.before
             && health::answers(address).await
         {
@@ -40,7 +41,7 @@ impl Probe for KubeletHealthz {
         let (Some(before), Some(expected)) = (before, expected) else {
             return Vec::new();
         };
-        if !gate.baseline.is_healthy(kubelet::UNIT) {
+        if !gate.baseline.kubelet_is_healthy() {
             return Vec::new();
         }
         let look = async move || {
@@ -53,9 +54,13 @@ impl Probe for KubeletHealthz {
             let cause = gate.late(&format!("the kubelet did not answer on {expected}"));
             Ok(Look::Awaited(Failure::of_change(
                 cause,
-                Some(kubelet::UNIT),
+                Some(gate.baseline.kubelet_unit()),
             )))
         };
-        vec![every(INTERVAL, look)]
+        let mut series = vec![every(INTERVAL, look)];
+        if gate.node.kubelet().is_supervised_process() {
+            series.insert(0, supervised::watch(gate));
+        }
+        series
     }
 }

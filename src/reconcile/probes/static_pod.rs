@@ -8,7 +8,6 @@ use super::{
 };
 use crate::{
     api::ApiError,
-    kubelet,
     plan::{Cause, Plan},
     reconcile::{
         fault::Fault,
@@ -86,7 +85,7 @@ async fn look(gate: &Gate<'_>, pod: &PatchedPod) -> Result<Look, ApiError> {
         Some(_) => hoped("was not started anew"),
         None if pod.was_ready => Look::Awaited(Failure::of_change(
             late("did not come back Ready"),
-            Some(kubelet::UNIT),
+            Some(gate.baseline.kubelet_unit()),
         )),
         None => hoped("did not come back Ready"),
     })

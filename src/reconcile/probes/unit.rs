@@ -1,5 +1,7 @@
 //! A unit that is restarted or reloaded must come up within `startTimeout`, and stay up for `settleTime`.
 
+mod kubelet_unit;
+
 use std::{collections::BTreeSet, time::Duration};
 
 use async_trait::async_trait;
@@ -11,7 +13,6 @@ use crate::{
         clock,
         systemd::{RunState, Unit},
     },
-    kubelet,
     plan::Plan,
     reconcile::{
         fault::Fault,
@@ -36,8 +37,9 @@ impl Probe for Units {
         let mut names: BTreeSet<_> = acted
             .chain(plan.replaced.iter().map(String::as_str))
             .collect();
+        let kubelet = node.kubelet();
         if !names.is_empty() || plan.is_disruptive() || plan.changes_kubelet() {
-            names.insert(kubelet::UNIT);
+            names.insert(kubelet.unit());
         }
         for name in names {
             if let Some(health) = health(node, name).await? {
