@@ -15,6 +15,8 @@ pub const MANIFESTS: &str = "/etc/mcfgd/manifests";
 pub const STATE: &str = "/var/lib/mcfgd";
 /// For what need not outlive a boot.
 pub const RUNTIME: &str = "/run/mcfgd";
+/// mcfgd-rescue.service names it too.
+pub const RESCUE: &str = "/etc/systemd/mcfgd-rescue.json";
 pub const OWN_UNIT: &str = "mcfgd.service";
 
 const LONGEST_WAIT: Duration = Duration::from_secs(24 * 3600);
@@ -41,6 +43,7 @@ pub struct Settings {
     pub node_name: Option<String>,
     pub settle_time: Duration,
     pub start_timeout: Duration,
+    pub boot_timeout: Duration,
     /// `drift: repair`, as against `report`.
     pub repairs_drift: bool,
     pub unattended_disruption: bool,
@@ -59,6 +62,7 @@ impl Default for Settings {
             node_name: None,
             settle_time: Duration::from_secs(10),
             start_timeout: Duration::from_secs(90),
+            boot_timeout: Duration::from_mins(10),
             repairs_drift: true,
             unattended_disruption: false,
             history_limit: 20,
@@ -148,6 +152,11 @@ impl Settings {
             found
         ));
         set!("startTimeout", self.start_timeout, |field| wait(
+            &field,
+            Duration::from_secs(1),
+            found
+        ));
+        set!("bootTimeout", self.boot_timeout, |field| wait(
             &field,
             Duration::from_secs(1),
             found

@@ -18,6 +18,6 @@ pub use client::Client;
 pub use connection::{Connection, Identity};
 pub use drain::{Blocker, DrainMemory, DrainStep};
 pub use error::ApiError;
-pub use node::{CORDONED, DESIRED, NODES, NodeApi};
+pub use node::{CORDONED, DESIRED, NODES, NodeApi, NodeMarks};
 pub use object::{Metadata, Node, Versioned, is_older};
 pub use watch::{Change, Query};

@@ -14,6 +14,8 @@ use super::{
 pub const NODES: &str = "/api/v1/nodes";
 /// On a Node whose cordon mcfgd made. It is set and removed together with the cordon.
 pub const CORDONED: &str = "machineconfiguration.alauda.io/cordoned";
+/// On a Node from just before mcfgd reboots it until that change has ended.
+const REBOOTING: &str = "machineconfiguration.alauda.io/rebooting";
 /// The rendering that the controller has assigned to a Node.
 pub const DESIRED: &str = "machineconfiguration.alauda.io/desiredConfig";
 /// A kubelet updates its Node seldom, so a conflict does not come this often in a row.
@@ -23,6 +25,13 @@ const CORDON_ATTEMPTS: usize = 5;
 pub struct NodeView {
     pub ready: bool,
     pub pod_cidrs: Vec<String>,
+}
+
+/// Which of mcfgd's annotations the Node has.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct NodeMarks {
+    pub is_cordoned: bool,
+    pub is_rebooting: bool,
 }
 
 /// How the API server shows a static pod.
@@ -106,6 +115,34 @@ impl NodeApi {
     /// Undoes only mcfgd's own cordon.
     pub async fn uncordon(&self) -> Result<(), ApiError> {
         self.set_scheduling(Scheduling::Open).await.map(|_| ())
+    }
+
+    pub async fn marks(&self) -> Result<NodeMarks, ApiError> {
+        let marks = self.read().await?.map(|node| NodeMarks {
+            is_cordoned: node.metadata.annotation(CORDONED).is_some(),
+            is_rebooting: node.metadata.annotation(REBOOTING).is_some(),
+        });
+        Ok(marks.unwrap_or_default())
+    }
+
+    pub async fn mark_rebooting(&self) -> Result<(), ApiError> {
+        self.annotate(REBOOTING, Some("true")).await
+    }
+
+    pub async fn unmark_rebooting(&self) -> Result<(), ApiError> {
+        self.annotate(REBOOTING, None).await
+    }
+
+    /// Does nothing if there is no such Node.
+    async fn annotate(&self, key: &str, value: Option<&str>) -> Result<(), ApiError> {
+        let node = self.read().await?;
+        if node.is_none_or(|node| node.metadata.annotation(key) == value) {
+            return Ok(());
+        }
+        let tried = format!("annotate the Node {}", self.name());
+        let patch = json!({"metadata": {"annotations": {key: value}}});
+        let patched = self.client.patch(&tried, NODES, self.name(), &patch);
+        patched.await.map(|IgnoredAny| ())
     }
 
     pub async fn mirror_pod(

@@ -69,6 +69,8 @@ enum Command {
     Run,
     /// Make the files whole before the kubelet starts; mcfgd-boot.service runs this
     Boot,
+    /// Undo a change if the boot after it fails; mcfgd-rescue.service runs this
+    Rescue,
     /// Set up and inspect cluster mode
     #[command(subcommand)]
     Cluster(cluster::Command),
@@ -131,6 +133,7 @@ async fn dispatch(command: Command, global: &Global) -> Result<Exit, Error> {
         Command::New(arguments) => new::run(&arguments, global),
         Command::Run => serve::run(global).await,
         Command::Boot => serve::boot(global).await,
+        Command::Rescue => serve::rescue(global).await,
         Command::Cluster(command) => cluster::run(&command, global).await,
         Command::Controller(arguments) => controller::run(&arguments).await,
         Command::GenerateDocs { folder } => docs::run(Cli::command(), &folder),

@@ -1,4 +1,4 @@
-//! `run` and `boot`, which systemd starts.
+//! `run`, `boot` and `rescue`, which systemd starts.
 
 use super::{Error, Exit, Global, print};
 use crate::{daemon, reconcile};
@@ -16,4 +16,10 @@ pub async fn boot(global: &Global) -> Result<Exit, Error> {
     } else {
         Exit::Done
     })
+}
+
+pub async fn rescue(global: &Global) -> Result<Exit, Error> {
+    let node = global.node_with(|event| print::progress(&event))?;
+    reconcile::rescue(&node.root, |event| node.tell(event)).await?;
+    Ok(Exit::Done)
 }

@@ -1,11 +1,13 @@
 //! The only code that touches the machine.
 
 pub mod clock;
+pub mod emergency;
 mod error;
 pub mod facts;
 pub mod health;
 mod inputs;
 mod labels;
+pub mod lifetime;
 mod lock;
 pub mod logs;
 pub mod program;

@@ -12,11 +12,12 @@ use crate::{
 /// Leaves room, under Linux's limit, for a temporary name and for the folder that `--root` names.
 const LONGEST_PATH: usize = 1024;
 const KERNEL: [&str; 3] = ["/proc", "/sys", "/dev"];
-const OWN: [&str; 5] = [
+const OWN: [&str; 6] = [
     settings::FOLDER,
     settings::FILE,
     settings::MANIFESTS,
     settings::STATE,
+    settings::RESCUE,
     "/usr/bin/mcfgd",
 ];
 const UNIT_REMEDY: &str = "mcfgd never creates, replaces, enables or masks a unit: ship the unit in the OS image, \

@@ -4,10 +4,10 @@ use std::fmt;
 
 use crate::{
     api::ApiError,
-    base::Diagnostic,
+    base::{Diagnostic, HostPath},
     host::Now,
     plan::Moment,
-    settings::{Settings, Source},
+    settings::{self, Settings, Source},
     store::{Blame, Intent, State},
 };
 
@@ -25,6 +25,18 @@ pub struct Proposal {
     pub changes_nothing: bool,
     pub intent: Intent,
     pub from_cluster: bool,
+    pub record: RecordLifetime,
+}
+
+/// Whether the record of a change would last as long as its files.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum RecordLifetime {
+    /// As far as can be told, the state folder outlives a boot.
+    Persistent,
+    /// It is lost with the next boot, and so is every file that the change writes.
+    Volatile,
+    /// It is lost with the next boot, and this file is not.
+    ShorterThan(HostPath),
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -111,6 +123,7 @@ pub fn admit(
 ) -> Admission {
     // Only the first rule that applies is told, and a pause must not hide a failure.
     let rule = disruptive_repair(proposal)
+        .or_else(|| forgetful(state, proposal).map(Admission::Refuse))
         .or_else(|| rolled_back(state, proposal, now))
         .or_else(|| unapproved(state, proposal, settings))
         .or_else(|| paused(state, proposal))
@@ -138,6 +151,32 @@ fn disruptive_repair(proposal: &Proposal) -> Option<Admission> {
         return wait(Why::DisruptiveRepair);
     }
     None
+}
+
+/// A node that forgets its changes would reboot for the same one for ever, and could never restore an original.
+pub fn forgetful(state: &State, proposal: &Proposal) -> Option<Diagnostic> {
+    const REMEDY: &str = "make /etc/mcfgd and /var/lib/mcfgd persistent, as \"Hosts that forget\" in docs/installing.md shows";
+    let reboots = proposal.disruption == Disruption::Reboot;
+    let folder = settings::STATE;
+    let refusal = match &proposal.record {
+        RecordLifetime::Volatile | RecordLifetime::ShorterThan(_) if reboots => {
+            format!(
+                "the change needs a Reboot, and {folder} is kept in memory, so mcfgd would forget it"
+            )
+        }
+        RecordLifetime::ShorterThan(path) if proposal.purpose == Purpose::Change => {
+            format!(
+                "{path} would outlive the record of its original, since {folder} is kept in memory"
+            )
+        }
+        _ if reboots && state.has_forgotten_a_reboot() => {
+            let refusal = "the change needs a Reboot, and mcfgd lost its state during the last one";
+            let remedy = format!("{REMEDY}; `mcfgd resume` allows one more reboot");
+            return Some(Diagnostic::error(refusal).help(remedy));
+        }
+        _ => return None,
+    };
+    Some(Diagnostic::error(refusal).help(REMEDY))
 }
 
 /// Whether no person has asked for this. A drain under way shows that one has, unless a reboot was added since.

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use super::{
-    admit::{Disruption, Proposal, Purpose},
+    admit::{Disruption, Proposal, Purpose, RecordLifetime},
     desired::Desired,
     request::{Goal, Request},
 };
@@ -85,6 +85,7 @@ pub fn proposal(
     ledger: &Ledger,
     state: &State,
     settings: &Settings,
+    record: RecordLifetime,
 ) -> Proposal {
     let Change { plan, desired, .. } = change;
     let config = &plan.ledger.rendering.name;
@@ -111,6 +112,7 @@ pub fn proposal(
             && is_recorded(plan, ledger, state, settings),
         intent: desired.intent.clone(),
         from_cluster: desired.from_cluster,
+        record,
     }
 }
 

@@ -6,24 +6,23 @@ use super::{
     admit::{self, Admission, Asker, Confirmation, Disruption, Proposal, Purpose, Why},
     fault::Fault,
     machine::{self, Effect, Observation, Suspension},
+    marks::{self, Marks},
     node::Event,
 };
 use crate::{
     api::{ApiError, DrainMemory, DrainStep},
     base::Diagnostic,
-    host::Now,
     model::Action,
     settings::Settings,
     store::{Activity, Journal, Record, RecordKind, State, history},
 };
 
 /// Everything that the driver does to the world.
-pub trait Host {
+pub trait Host: Marks {
     /// A planned change, in whatever form the host needs to make it.
     type Change<'c>;
 
     fn settings(&self) -> &Settings;
-    fn now(&self) -> Now;
     fn tell(&self, event: Event);
     fn save(&mut self, state: &State) -> Result<(), Fault>;
 
@@ -52,7 +51,6 @@ pub trait Host {
     /// After a failure to save a new journal. Returns whether that journal is surely not on disk.
     fn withdraw_journal(&mut self, earlier: &State) -> bool;
 
-    fn is_in_cluster(&self) -> bool;
     /// Cordons the node, and evicts the pods that may go now.
     async fn drain(
         &mut self,
@@ -60,6 +58,8 @@ pub trait Host {
         memory: &mut DrainMemory,
     ) -> Result<DrainStep, ApiError>;
     async fn uncordon(&mut self) -> Result<(), ApiError>;
+    /// What a reboot would have to wait for.
+    async fn inhibitor(&mut self) -> Option<String>;
 }
 
 /// How an attempt at a change came out.
@@ -92,6 +92,11 @@ pub async fn start<H: Host>(
     proposal: &Proposal,
     change: &H::Change<'_>,
 ) -> Result<Attempt, Fault> {
+    // The Node may know of a reboot that the state has forgotten. While it cannot be asked, the drain waits.
+    let node_checked = match proposal.disruption {
+        Disruption::Reboot => marks::check_node(host, state).await,
+        _ => Ok(()),
+    };
     if let Some(attempt) = not_admitted(host, state, proposal).await {
         return Ok(attempt);
     }
@@ -101,7 +106,7 @@ pub async fn start<H: Host>(
         if !host.is_input_settled(change) {
             return Ok(Attempt::Superseded);
         }
-        match drain(host, state, proposal, change).await? {
+        match drain(host, state, proposal, change, node_checked).await? {
             Drained::Empty => was_drained = true,
             Drained::NothingToDrain => {}
             Drained::Not(attempt) => return Ok(attempt),
@@ -143,7 +148,7 @@ async fn not_admitted(
             proposal,
             confirmation,
             Host::settings(host),
-            &Host::now(host),
+            &Marks::now(host),
         )
     };
     let mut admission = ask(host, &Confirmation::NotAsked);
@@ -153,7 +158,13 @@ async fn not_admitted(
     }
     match admission {
         Admission::Go => None,
-        Admission::Refuse(refusal) => Some(Attempt::Refused(refusal)),
+        Admission::Refuse(refusal) => {
+            // The drain began before the Node could be asked.
+            if state.has_forgotten_a_reboot() && proposal.disruption == Disruption::Reboot {
+                state.call_off_drain();
+            }
+            Some(Attempt::Refused(refusal))
+        }
         Admission::Wait { why, .. } => {
             if let (Why::Unconfirmed(cause), Activity::Draining(drain)) =
                 (&why, &mut state.activity)
@@ -188,6 +199,7 @@ async fn drain<H: Host>(
     state: &mut State,
     proposal: &Proposal,
     change: &H::Change<'_>,
+    node_checked: Result<(), ApiError>,
 ) -> Result<Drained, Fault> {
     if !host.is_in_cluster() {
         host.tell(Event::Note(
@@ -204,7 +216,11 @@ async fn drain<H: Host>(
         host.save(state)?;
     }
     let mut drained = Drained::Empty;
-    match host.drain(change, &mut drain.memory).await {
+    let pass = match node_checked {
+        Ok(()) => host.drain(change, &mut drain.memory).await,
+        Err(error) => Err(error),
+    };
+    match pass {
         Ok(DrainStep::NoNode(name)) => {
             host.tell(Event::Note(&format!(
                 "the cluster has no Node named {name}, so there was nothing to drain"
@@ -233,6 +249,10 @@ async fn drain<H: Host>(
             drain.memory.interrupt(&host.now());
             drain.trouble = Some(error.to_string());
         }
+    }
+    // Waiting here, with nothing written, keeps the change open to a pause or a correction.
+    if drain.reboots && drain.trouble.is_none() {
+        drain.trouble = host.inhibitor().await;
     }
     let blockers = drain.blockers.iter().map(ToString::to_string);
     let waits_for = Vec::from_iter(drain.trouble.iter().cloned().chain(blockers));
@@ -287,6 +307,9 @@ pub async fn apply<H: Host>(
 /// Carries on with a change that a crash, a reboot or a fault interrupted, if there is one.
 pub async fn resume(host: &mut impl Host, state: &mut State) -> Result<Option<Run>, Fault> {
     let Some(journal) = state.journal().cloned() else {
+        if let Err(fault) = marks::check_disk(host, state) {
+            host.tell(Event::Trouble(&fault.to_string()));
+        }
         return Ok(None);
     };
     host.tell(Event::Doing(&format!(
@@ -364,8 +387,22 @@ fn close(host: &mut impl Host, state: &mut State, journal: Journal) -> Result<Ru
     Ok(Run::Closed(Box::new(record)))
 }
 
-/// Lifts mcfgd's cordon, if it is no longer needed.
-pub async fn uncordon(host: &mut impl Host, state: &mut State) {
+/// Takes mcfgd's cordon and annotations off the Node, if they are no longer needed.
+pub async fn release_node(host: &mut impl Host, state: &mut State) {
+    let tidied = async {
+        marks::check_node(host, state).await?;
+        marks::remove(host, state).await
+    };
+    if let Err(error) = tidied.await {
+        let what = if state.may_uncordon() {
+            "the node is still cordoned"
+        } else {
+            "the Node may still have a cordon or an annotation of mcfgd's"
+        };
+        return host.tell(Event::Note(&format!(
+            "{what}: {error}; the next reconcile tries again"
+        )));
+    }
     if !state.may_uncordon() {
         return;
     }

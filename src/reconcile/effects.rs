@@ -8,6 +8,7 @@ use super::{
     machine::{Effect, Files, Observation},
     node::{Event, Node},
     probes::{self, Occasion, Verdict},
+    reboot,
     session::Session,
 };
 use crate::{
@@ -49,7 +50,15 @@ pub async fn perform(
             if let Err(error) = spares(session, journal).and_then(|spares| spares.discard()) {
                 node.tell(Event::Trouble(&error.to_string()));
             }
+            if journal.reboots()
+                && let Err(fault) = reboot::remove(&node.root)
+            {
+                node.tell(Event::Trouble(&fault.to_string()));
+            }
             Ok(Observation::SparesDiscarded)
+        }
+        Effect::Arm if node.root.is_live() && journal.phase == Phase::Write => {
+            reboot::arm(session, journal).await
         }
         Effect::StopKubelet if !has_services => Ok(Observation::KubeletStopped),
         _ if !has_services => Ok(Observation::TooEarly),
@@ -63,11 +72,8 @@ pub async fn perform(
             Confirmation::Withdrawn => Ok(Observation::Withdrawn),
             Confirmation::Unknown(error) => Err(error.into()),
         },
-        Effect::Reboot => {
-            node.tell(Event::Doing("rebooting"));
-            node.systemd.reboot().await?;
-            Ok(Observation::ShuttingDown)
-        }
+        Effect::Arm => reboot::arm(session, journal).await,
+        Effect::Reboot => reboot::reboot(session, journal).await,
         Effect::Verify => verify(node, journal).await,
         // The driver sees to these itself.
         Effect::Save | Effect::Close | Effect::Suspend(_) => Ok(Observation::TooEarly),
@@ -131,6 +137,9 @@ fn sides<'s>(step: &'s Step, journal: &Journal) -> Sides<'s> {
 }
 
 fn inspect(session: &Session, journal: &Journal) -> Result<Observation, Fault> {
+    if let Some(failed) = reboot::rescued(session, journal)? {
+        return Ok(failed);
+    }
     let mut files = Files::InPlace;
     for step in steps(session, journal) {
         let Sides { wanted, other } = sides(step, journal);

@@ -1,23 +1,28 @@
 //! The driver's [`Host`] on the real node.
 
 use super::{
-    admit::Confirmation,
+    admit::{Confirmation, Proposal, RecordLifetime},
     change::{self, Change},
     driver::Host,
     effects,
     fault::Fault,
     machine::{Effect, Observation},
+    marks::Marks,
     node::Event,
-    probes,
+    probes, reboot,
+    request::Request,
     session::{OpenRevision, Session},
 };
 use crate::{
-    api::{ApiError, DrainMemory, DrainStep},
-    host::Now,
+    api::{ApiError, DrainMemory, DrainStep, NodeMarks},
+    host::{
+        Now,
+        lifetime::{self, Lifetime},
+    },
     kubelet,
-    plan::{Item, Plan, Step},
+    plan::{Cause, Form, Item, Plan, Step},
     settings::Settings,
-    store::{Baseline, Deferred, Health, Journal, Revision, State},
+    store::{Baseline, Deferred, Health, Journal, RescueFile, Revision, State},
 };
 
 impl Host for Session<'_> {
@@ -25,10 +30,6 @@ impl Host for Session<'_> {
 
     fn settings(&self) -> &Settings {
         &self.node.settings
-    }
-
-    fn now(&self) -> Now {
-        Session::now(self)
     }
 
     fn tell(&self, event: Event) {
@@ -139,10 +140,6 @@ impl Host for Session<'_> {
         true
     }
 
-    fn is_in_cluster(&self) -> bool {
-        self.node.cluster().is_some()
-    }
-
     async fn drain(
         &mut self,
         change: &Self::Change<'_>,
@@ -161,6 +158,76 @@ impl Host for Session<'_> {
             Some(api) => api.uncordon().await,
             None => Ok(()),
         }
+    }
+
+    async fn inhibitor(&mut self) -> Option<String> {
+        // If logind fails, the reboot itself says so.
+        self.node.systemd.inhibitor().await.unwrap_or_default()
+    }
+}
+
+impl Marks for Session<'_> {
+    fn now(&self) -> Now {
+        Session::now(self)
+    }
+
+    fn is_in_cluster(&self) -> bool {
+        self.node.cluster().is_some()
+    }
+
+    fn has_rescue_record(&self) -> bool {
+        RescueFile::exists(&self.node.root)
+    }
+
+    fn disarm_rescue(&mut self) -> Result<(), Fault> {
+        reboot::disarm(&self.node.root)
+    }
+
+    fn remove_rescue_record(&mut self) -> Result<(), Fault> {
+        reboot::remove(&self.node.root)
+    }
+
+    async fn node_marks(&mut self) -> Result<NodeMarks, ApiError> {
+        self.node.required_api().await?.marks().await
+    }
+
+    async fn unmark_node(&mut self) -> Result<(), ApiError> {
+        match self.node.api().await? {
+            Some(api) => api.unmark_rebooting().await,
+            None => Ok(()),
+        }
+    }
+}
+
+pub fn proposal(session: &Session, state: &State, change: &Change, request: &Request) -> Proposal {
+    let record = record_lifetime(session, change.plan);
+    let settings = &session.node.settings;
+    change::proposal(change, request, &session.ledger, state, settings, record)
+}
+
+fn record_lifetime(session: &Session, plan: &Plan) -> RecordLifetime {
+    let root = &session.node.root;
+    let lifetime = |folder| lifetime::of(&root.outside(&folder));
+    // A tree under `--root` may be built in memory, and still become an image.
+    if !root.is_live() || lifetime(session.store.folder().clone()) != Lifetime::Volatile {
+        return RecordLifetime::Persistent;
+    }
+    // Putting an original back, or making a folder, leaves nothing that needs a record.
+    let needs_record = |step: &&Step| {
+        let is_file = step
+            .after
+            .as_ref()
+            .is_some_and(|item| item.form != Form::Folder);
+        is_file && plan.ledger.owned.contains_key(&step.path)
+    };
+    let desired = plan
+        .changes
+        .iter()
+        .filter(|change| change.cause == Cause::Desired);
+    let mut files = desired.map(|change| &change.step).filter(needs_record);
+    match files.find(|step| lifetime(step.path.parent()) == Lifetime::Persistent) {
+        Some(step) => RecordLifetime::ShorterThan(step.path.clone()),
+        None => RecordLifetime::Volatile,
     }
 }
 

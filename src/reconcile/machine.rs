@@ -12,7 +12,7 @@ use crate::{
     plan::Moment,
     store::{
         AskedBy, Blame, Direction, Failure, Health, Journal, Phase, Reach, RecordKind, Rollback,
-        Subject, Unverified,
+        Stage, Subject, Unverified,
     },
 };
 
@@ -27,6 +27,9 @@ pub enum Effect {
     Save,
     /// Store the journal of a rollback without the state file, and revoke the permit.
     SaveElsewhere,
+    /// Have the rescue watch every later boot, or in a rollback none. Once the files are written, this also ends its
+    /// watch over the present boot. Before the change's reboot, it also marks the Node.
+    Arm,
     StopKubelet,
     /// Make the files all new, or all old in a rollback.
     Write,
@@ -38,7 +41,7 @@ pub enum Effect {
     /// Run the health gate.
     Verify,
     FetchLog,
-    /// Remove what was kept for a rollback.
+    /// Remove what was kept for a rollback, the rescue record included.
     DiscardSpares,
     /// The change has ended: close the journal.
     Close,
@@ -66,6 +69,15 @@ pub enum Observation {
     NotSaved(Fault),
     /// Whether or not that worked, since a rollback must go on.
     SavedElsewhere,
+    Armed,
+    /// In place of `Inspected` or `Armed`: a boot with the change has failed, and the rescue has acted.
+    BootFailed {
+        cause: String,
+        /// The boot in which the rescue had restored the files and asked for a reboot, if it came that far.
+        restored_in: Option<String>,
+    },
+    /// With what the reboot waits for.
+    Inhibited(String),
     KubeletStopped,
     Written,
     ActionDone,
@@ -83,6 +95,18 @@ pub enum Observation {
     /// The effect needs services that have not started yet.
     TooEarly,
     HostFailed(Fault),
+}
+
+impl Observation {
+    /// `None` unless the rescue has acted.
+    pub fn of_rescue(stage: &Stage) -> Option<Self> {
+        let (cause, restored_in) = match stage {
+            Stage::Armed { .. } | Stage::Disarmed => return None,
+            Stage::Restoring { cause } => (cause.clone(), None),
+            Stage::Restored { cause, boot } => (cause.clone(), Some(boot.clone())),
+        };
+        Some(Self::BootFailed { cause, restored_in })
+    }
 }
 
 /// How the files stand, against those that the journal's direction asks for.
@@ -114,6 +138,11 @@ pub fn step(
             Effect::Suspend(Suspension::Fault)
         }
         Observation::SavedElsewhere => work(&journal),
+        Observation::Armed => armed_work(&journal),
+        Observation::BootFailed { cause, restored_in } => {
+            boot_failed(&mut journal, cause, restored_in.as_deref(), now)
+        }
+        Observation::Inhibited(inhibitor) => inhibited(&mut journal, inhibitor),
         Observation::KubeletStopped => Effect::Write,
         Observation::Written => {
             journal.mark = now.moment.clone();
@@ -150,6 +179,20 @@ pub fn step(
 
 /// The work of the present phase, once the journal that names it is saved.
 pub fn work(journal: &Journal) -> Effect {
+    let arms = match journal.phase {
+        // The power may fail at any time from the first write on.
+        Phase::Write => !journal.is_rollback(),
+        Phase::Act => false,
+        Phase::Reboot | Phase::Verify => true,
+    };
+    if arms && journal.reboots() {
+        Effect::Arm
+    } else {
+        armed_work(journal)
+    }
+}
+
+fn armed_work(journal: &Journal) -> Effect {
     match (journal.phase, journal.todo.first()) {
         (Phase::Write, _) if journal.resets.is_empty() => Effect::Write,
         (Phase::Write, _) => Effect::StopKubelet,
@@ -178,7 +221,7 @@ fn advance(journal: &mut Journal, now: &Now) -> Effect {
     if lacks_log && phase != Phase::Act {
         return Effect::FetchLog;
     }
-    if phase == Phase::Verify && !needs_gate(journal) {
+    if phase == Phase::Verify && !needs_gate(journal) && !journal.reboots() {
         return Effect::DiscardSpares;
     }
     // After a boot the mark stays, so that no unit which has started with the files is restarted.
@@ -276,11 +319,40 @@ fn withdrawal() -> Failure {
     }
 }
 
+/// An inhibitor is no failure, however long it is held.
+fn inhibited(journal: &mut Journal, inhibitor: String) -> Effect {
+    journal.outage_since = None;
+    if journal.inhibitor.as_ref() == Some(&inhibitor) {
+        return armed_work(journal);
+    }
+    journal.inhibitor = Some(inhibitor);
+    Effect::Save
+}
+
+fn boot_failed(
+    journal: &mut Journal,
+    cause: String,
+    restored_in: Option<&str>,
+    now: &Now,
+) -> Effect {
+    // The machine is on its way down, and the next boot takes it from there.
+    if restored_in == Some(&now.moment.boot) {
+        return Effect::Suspend(Suspension::Rebooting);
+    }
+    let effect = turn_back(journal, Failure::of_change(cause, None), now);
+    // The rescue's reboot was the rollback's. A unit that starts before the last file is back is only restarted.
+    if restored_in.is_some() {
+        journal.rebooted = true;
+        journal.todo = restarts_of(journal.baseline.units.keys().map(String::as_str));
+    }
+    effect
+}
+
 /// Starts the rollback. Only the actions that may have begun are repeated.
 fn turn_back(journal: &mut Journal, failure: Failure, now: &Now) -> Effect {
     // `now` may be of a boot that the journal has not heard of yet.
     let has_booted = journal.rebooted || now.moment.boot != journal.mark.boot;
-    let reboots = journal.actions.contains(&Action::Reboot);
+    let reboots = journal.reboots();
     let mut begun = journal.actions.clone();
     match journal.phase {
         _ if has_booted => {}
@@ -318,6 +390,7 @@ fn turn_back(journal: &mut Journal, failure: Failure, now: &Now) -> Effect {
     journal.phase = Phase::Write;
     journal.mark = now.moment.clone();
     journal.rebooted = false;
+    journal.inhibitor = None;
     journal.unverified.clear();
     Effect::Save
 }
@@ -344,6 +417,7 @@ fn resume(journal: &mut Journal, files: Files, has_permit: bool, now: &Now) -> E
     }
     if has_booted {
         journal.rebooted = true;
+        journal.inhibitor = None;
         if was_written && files == Files::InPlace {
             after_boot_with_files(journal, now);
         } else {
@@ -375,7 +449,7 @@ fn after_boot_without_files(journal: &mut Journal, now: &Now) {
     if let Direction::Back(rollback) = &mut journal.direction {
         rollback.reach = rollback.reach.max(Reach::Services);
     }
-    if !journal.actions.contains(&Action::Reboot) {
+    if !journal.reboots() {
         journal.todo.clone_from(&journal.actions);
         return;
     }

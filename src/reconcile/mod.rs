@@ -15,13 +15,16 @@ mod fault;
 mod folder;
 mod live;
 mod machine;
+mod marks;
 mod node;
 mod planner;
 mod probes;
 mod reading;
+mod reboot;
 mod recheck;
 mod report;
 mod request;
+mod rescue;
 mod session;
 #[cfg(test)]
 mod simulation;
@@ -35,6 +38,7 @@ pub use self::{
     reading::{Preview, overview, preview, status},
     report::{Outcome, Report},
     request::{Edit, Goal, Request},
+    rescue::rescue,
     status::{FileState, Status},
 };
 use self::{
@@ -78,7 +82,7 @@ pub async fn reconcile(node: &Node, request: &Request<'_>) -> Result<Report, Fau
                 ..undone
             };
         }
-        driver::uncordon(&mut session, &mut state).await;
+        driver::release_node(&mut session, &mut state).await;
     }
     state.forget_unmanaged_units(&session.ledger);
     if let (Outcome::Unchanged, Some(unhealthy)) = (report.outcome, &state.unhealthy) {
@@ -230,13 +234,7 @@ async fn carry_out(
         steps,
         is_input_settled: request.is_input_settled,
     };
-    let proposal = change::proposal(
-        &change,
-        request,
-        &session.ledger,
-        state,
-        &session.node.settings,
-    );
+    let proposal = live::proposal(session, state, &change, request);
     let report = match driver::start(session, state, &proposal, &change).await? {
         Attempt::Stale => return Ok(None),
         Attempt::Refused(refusal) => return Ok(Some(Report::refused(refusal))),

@@ -12,6 +12,7 @@ use super::{
     change::{self, Change},
     desired,
     fault::Fault,
+    live,
     node::Node,
     planner::{self, Planned},
     recheck,
@@ -107,7 +108,16 @@ async fn preview_once(
         plan,
         found,
     } = planner::plan_request(session, &mut state, request).await?;
+    let refusal = plan.as_ref().and_then(|plan| {
+        let kind = change::kind(plan, &desired, &session.ledger, &state);
+        let change = Change::own(kind, plan, &desired, &found);
+        admit::forgetful(&state, &live::proposal(session, &state, &change, request))
+    });
     diagnostics.extend(found);
+    if let Some(refusal) = refusal {
+        diagnostics.push(refusal);
+        return Ok(Some(Preview::refused(diagnostics)));
+    }
     let is_recorded =
         |plan: &Plan| change::is_recorded(plan, &session.ledger, &state, &session.node.settings);
     let changes = plan
@@ -167,7 +177,7 @@ async fn outlook(session: &Session<'_>, state: &mut State) -> Result<Outlook, Fa
             &desired,
             &found,
         );
-        let proposal = change::proposal(&change, &request, ledger, state, settings);
+        let proposal = live::proposal(session, state, &change, &request);
         let admission = admit::admit(
             state,
             &proposal,
@@ -239,6 +249,7 @@ fn project(
         settings: &node.settings,
         has_settings_errors: node.settings_errors.has_errors(),
         is_live: node.root.is_live(),
+        is_in_cluster: node.cluster().is_some(),
         now: session.now(),
         role,
         outlook,

@@ -18,7 +18,8 @@ use crate::{
     settings::Settings,
     store::{
         Activity, Afterwards, AskedBy, Blame, Direction, Drain, Ending, Intent, Journal, Reach,
-        Record, RecordKind, Rollback, RolledBack, State, Subject, Unhealthy, Unverified, history,
+        RebootMarks, Record, RecordKind, Rollback, RolledBack, State, Subject, Unhealthy,
+        Unverified, history,
     },
 };
 
@@ -72,6 +73,10 @@ impl State {
         }
     }
 
+    pub(super) fn has_forgotten_a_reboot(&self) -> bool {
+        matches!(self.reboot_marks, RebootMarks::Forgotten { .. })
+    }
+
     /// A node that is not healthy stays cordoned.
     pub(super) fn may_uncordon(&self) -> bool {
         self.activity == Activity::Uncordoning && self.unhealthy.is_none()
@@ -85,6 +90,9 @@ impl State {
             Activity::Draining(_) | Activity::Uncordoning => Afterwards::Uncordon,
             Activity::Applying(open) => open.afterwards,
         };
+        if journal.reboots() {
+            self.reboot_marks = RebootMarks::Known;
+        }
         self.last_revision = journal.record.number().unwrap_or(self.last_revision);
         self.activity = Activity::Applying(Box::new(journal.clone()));
         journal
@@ -225,7 +233,11 @@ impl State {
         let was_waiting = self.paused
             || self.hold.is_some()
             || self.unhealthy.is_some()
-            || !self.unverified.is_empty();
+            || !self.unverified.is_empty()
+            || self.has_forgotten_a_reboot();
+        if self.has_forgotten_a_reboot() {
+            self.reboot_marks = RebootMarks::Known;
+        }
         self.paused = false;
         self.hold = None;
         self.unhealthy = None;

@@ -25,6 +25,7 @@ use crate::{
 
 /// How soon the daemon looks again at something that time may settle, such as a unit that was failing.
 const RECHECK: Duration = Duration::from_secs(15);
+const NODE_RECHECK: Duration = Duration::from_mins(1);
 
 #[derive(Default, Serialize)]
 #[serde(rename_all = "camelCase")]
@@ -118,6 +119,7 @@ pub struct Sight<'a> {
     pub settings: &'a Settings,
     pub has_settings_errors: bool,
     pub is_live: bool,
+    pub is_in_cluster: bool,
     pub now: Now,
     pub role: String,
     /// `None` in the middle of a change, or if the host failed.
@@ -281,6 +283,7 @@ fn assess_input(sight: &Sight, outlook: &Outlook, findings: &mut Findings) {
     };
     let (why, until) = match admission {
         Admission::Wait { why, until } => (why, until),
+        Admission::Refuse(refusal) => return findings.fail(refusal),
         _ if sight.state.drain().is_some() => return,
         _ => {
             findings.working.push(format!(
@@ -383,6 +386,9 @@ fn describe(journal: &Journal) -> String {
         Phase::Reboot => "rebooting",
         Phase::Verify => "checking health",
     };
+    if let Some(inhibitor) = &journal.inhibitor {
+        return format!("{doing}: {inhibitor}");
+    }
     format!("{doing}: {phase}; if it was interrupted, the daemon or `mcfgd apply` carries on")
 }
 
@@ -453,6 +459,10 @@ fn assess_host(sight: &Sight, findings: &mut Findings) {
     if let Some(fault) = &sight.fault {
         findings.degraded.push(fault.clone());
         findings.recheck_within(RECHECK);
+    }
+    // The API server was away, and the Node may have a cordon that the state knows nothing of.
+    if sight.is_in_cluster && sight.state.node_checked_in.as_ref() != Some(&sight.now.moment.boot) {
+        findings.recheck_within(NODE_RECHECK);
     }
     for folder in &sight.full_disks {
         findings.remarks.push(format!(

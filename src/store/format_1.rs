@@ -101,6 +101,11 @@ struct Unverified {
 
 impl From<State> for state::State {
     fn from(old: State) -> Self {
+        // This release carries the change on, and may leave marks for it.
+        let reboot_marks = match &old.journal {
+            Some(journal) if journal.actions.contains(&Action::Reboot) => state::RebootMarks::Known,
+            _ => state::RebootMarks::Absent,
+        };
         let afterwards = match old.drain {
             Some(drain) => Afterwards::Drain(drain),
             None if old.cordoned => Afterwards::Uncordon,
@@ -127,6 +132,8 @@ impl From<State> for state::State {
             master: old.master,
             from_cluster: old.from_cluster,
             boot: old.boot,
+            reboot_marks,
+            node_checked_in: None,
         }
     }
 }
@@ -186,6 +193,7 @@ fn convert_journal(old: Journal, afterwards: Afterwards) -> journal::Journal {
         todo,
         mark: old.mark,
         rebooted: old.rebooted,
+        inhibitor: None,
         outage_since: None,
         unverified: old.unverified.into_iter().map(Into::into).collect(),
         on_commit: OnCommit {

@@ -46,6 +46,8 @@ pub struct Journal {
     #[serde(skip)]
     pub outage_since: Option<u64>,
     pub unverified: Vec<Unverified>,
+    /// What the reboot was last seen to wait for.
+    pub inhibitor: Option<String>,
 
     pub on_commit: OnCommit,
     pub afterwards: Afterwards,
@@ -70,6 +72,7 @@ impl Journal {
             rebooted: false,
             outage_since: None,
             unverified: Vec::new(),
+            inhibitor: None,
             on_commit: OnCommit::default(),
             afterwards: Afterwards::Idle,
         }
@@ -80,6 +83,10 @@ impl Journal {
             Direction::Forward => None,
             Direction::Back(rollback) => Some(rollback),
         }
+    }
+
+    pub fn reboots(&self) -> bool {
+        self.actions.contains(&Action::Reboot)
     }
 
     pub fn is_rollback(&self) -> bool {

@@ -10,6 +10,7 @@ mod files;
 mod format_1;
 pub mod history;
 mod journal;
+mod rescue;
 mod state;
 
 use std::collections::BTreeSet;
@@ -22,6 +23,7 @@ pub use self::{
     files::StoreError,
     history::{Ending, Record, RecordKind, RevisionRef},
     journal::*,
+    rescue::*,
     state::*,
 };
 use self::{

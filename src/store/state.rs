@@ -38,6 +38,22 @@ pub struct State {
     pub from_cluster: bool,
     /// The last boot in which the files were known to be whole.
     pub boot: Option<String>,
+    #[serde(default)]
+    pub reboot_marks: RebootMarks,
+    /// The last boot in which the Node was checked for annotations that this state knows nothing of.
+    pub node_checked_in: Option<String>,
+}
+
+/// What this state knows of the marks that a Reboot leaves on the disk and on the Node.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase", rename_all_fields = "camelCase")]
+pub enum RebootMarks {
+    #[default]
+    Absent,
+    /// They are accounted for, and are removed once no change is under way.
+    Known,
+    /// They were found in this boot, so an earlier state made them and was lost.
+    Forgotten { noticed_in: String },
 }
 
 /// What the node is doing. `reconcile::state` has the transitions, and docs/design.md a diagram.

@@ -19,5 +19,6 @@ mod kubelet_sets;
 mod manual;
 mod objects;
 mod packages;
+mod reboots;
 mod smoke;
 mod units;

@@ -16,8 +16,8 @@ pub use self::{
     unit::{RunState, Unit},
 };
 use self::{
-    bus::{Bus, Manager, PROPERTIES, SERVICE},
-    proxies::LoginProxy,
+    bus::{Bus, Manager, PROPERTIES},
+    proxies::{Inhibitor, LoginProxy},
 };
 
 /// A daemon-reload on a loaded node is the slowest call.
@@ -54,7 +54,7 @@ impl Systemd {
     pub async fn reboot(&self) -> Result<(), BusError> {
         let reboot = async |manager: &Manager| {
             let login = LoginProxy::new(manager.inner().connection()).await?;
-            if login.preparing_for_shutdown().await? {
+            if is_preparing_for_shutdown(&login).await? {
                 return Ok(());
             }
             let interactive = false;
@@ -63,24 +63,32 @@ impl Systemd {
         self.bus.call("reboot through logind", reboot).await
     }
 
+    /// Says what a reboot must wait for, if a program blocks it. Before systemd 257, logind would let root through.
+    pub async fn inhibitor(&self) -> Result<Option<String>, BusError> {
+        let list = async |manager: &Manager| {
+            let login = LoginProxy::new(manager.inner().connection()).await?;
+            login.list_inhibitors().await
+        };
+        let inhibitors = self.bus.call("ask logind for inhibitors", list).await?;
+        let blocker = inhibitors.into_iter().find(|inhibitor| {
+            inhibitor.mode == "block" && inhibitor.what.split(':').any(|what| what == "shutdown")
+        });
+        Ok(blocker.map(|Inhibitor { who, why, .. }| {
+            let (who, why) = (who.escape_debug(), why.escape_debug());
+            format!("the reboot waits for the inhibitor lock of {who} ({why})")
+        }))
+    }
+
     /// Whether the machine is on its way down, when services stop for no fault of theirs.
     pub async fn is_shutting_down(&self) -> Result<bool, BusError> {
         let ask = async |manager: &Manager| {
             let proxy = manager.inner();
-            let arguments = (proxy.interface().as_str(), "SystemState");
-            let reply = proxy.connection().call_method(
-                Some(SERVICE),
-                proxy.path(),
-                Some(PROPERTIES),
-                "Get",
-                &arguments,
-            );
-            if String::try_from(reply.await?.body().deserialize::<OwnedVariant>()?)? == "stopping" {
+            if String::try_from(property(proxy, "SystemState").await?)? == "stopping" {
                 return Ok(true);
             }
             // logind delays a shutdown while the kubelet ends its pods. Where logind does not run, nothing does.
             let login = LoginProxy::new(proxy.connection()).await?;
-            Ok(login.preparing_for_shutdown().await.unwrap_or(false))
+            Ok(is_preparing_for_shutdown(&login).await.unwrap_or(false))
         };
         self.bus.call("ask systemd for its state", ask).await
     }
@@ -108,4 +116,23 @@ impl Systemd {
             }
         }
     }
+}
+
+async fn is_preparing_for_shutdown(login: &LoginProxy<'_>) -> zbus::Result<bool> {
+    let value = property(login.inner(), "PreparingForShutdown").await?;
+    bool::try_from(value)
+}
+
+/// Asks for this property alone. A proxy's own getter asks for all of them, and logind then looks for the boot loader's
+/// entries in /boot. Debian's SELinux policy denies it that, which fails the whole call.
+async fn property(proxy: &zbus::Proxy<'_>, name: &str) -> zbus::Result<OwnedVariant> {
+    let arguments = (proxy.interface().as_str(), name);
+    let reply = proxy.connection().call_method(
+        Some(proxy.destination().as_str()),
+        proxy.path(),
+        Some(PROPERTIES),
+        "Get",
+        &arguments,
+    );
+    reply.await?.body().deserialize()
 }

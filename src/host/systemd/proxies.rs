@@ -35,7 +35,16 @@ pub trait Manager {
 )]
 pub trait Login {
     fn reboot(&self, interactive: bool) -> Result<()>;
+    fn list_inhibitors(&self) -> Result<Vec<Inhibitor>>;
+}
 
-    #[zbus(property(emits_changed_signal = "false"))]
-    fn preparing_for_shutdown(&self) -> Result<bool>;
+#[derive(serde::Deserialize, zbus::Type)]
+pub struct Inhibitor {
+    /// A list such as `shutdown:sleep`.
+    pub what: String,
+    pub who: String,
+    pub why: String,
+    pub mode: String,
+    _user: u32,
+    _process: u32,
 }

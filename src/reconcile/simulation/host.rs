@@ -5,9 +5,10 @@ use std::future::pending;
 use jiff::Timestamp;
 use rustix::io::Errno;
 
+use super::boots::{RESCUE_INTERRUPTED, RESCUED};
 use super::world::{Broken, Omission, Policy, Quality, Revision, Storage, UNITS, Version, World};
 use crate::{
-    api::{ApiError, Blocker, DrainMemory, DrainStep},
+    api::{ApiError, Blocker, DrainMemory, DrainStep, NodeMarks},
     base::{Digest, HostPath},
     host::{DiskError, Now},
     model::Action,
@@ -17,15 +18,17 @@ use crate::{
         driver::Host,
         fault::Fault,
         machine::{Effect, Files, Observation},
+        marks::Marks,
         node::Event,
     },
-    settings::Settings,
+    settings::{Settings, Source},
     store::{
-        AskedBy, Baseline, Ending, Failure, Health, Journal, Record, RecordKind, RevisionRef, State,
+        AskedBy, Baseline, Ending, Failure, Health, Journal, Phase, Record, RecordKind,
+        RevisionRef, Stage, State,
     },
 };
 
-pub const MILESTONES: [&str; 8] = [
+pub const MILESTONES: [&str; 11] = [
     COMMITTED,
     ROLLED_BACK,
     SECOND_REBOOT,
@@ -34,6 +37,9 @@ pub const MILESTONES: [&str; 8] = [
     WITHDRAWN,
     WAITED_OUT,
     DRAIN_BLOCKED,
+    RESCUED,
+    RESCUE_INTERRUPTED,
+    INHIBITED,
 ];
 const COMMITTED: &str = "a change was committed";
 const ROLLED_BACK: &str = "a change was rolled back";
@@ -42,6 +48,7 @@ const SAVED_ELSEWHERE: &str = "a rollback could not be saved";
 const NO_PERMIT: &str = "only the missing permit told of a failure";
 const WITHDRAWN: &str = "a written change was withdrawn before its reboot";
 const WAITED_OUT: &str = "a change waited for an outage to end";
+const INHIBITED: &str = "a written change waited for an inhibitor";
 const DRAIN_BLOCKED: &str = "a budget blocked a drain";
 
 fn disk_fault() -> Fault {
@@ -57,16 +64,6 @@ impl Host for World {
 
     fn settings(&self) -> &Settings {
         &self.settings
-    }
-
-    fn now(&self) -> Now {
-        Now {
-            wall: Timestamp::UNIX_EPOCH,
-            moment: Moment {
-                boot: self.boot.to_string(),
-                micros: self.micros,
-            },
-        }
     }
 
     fn tell(&self, _: Event) {}
@@ -155,7 +152,10 @@ impl Host for World {
             self.now().moment,
         );
         Ok(Some(Journal {
-            asked_by: AskedBy::Cluster,
+            asked_by: match self.settings.source {
+                Source::Cluster => AskedBy::Cluster,
+                Source::Directory => AskedBy::Folder,
+            },
             needs_permit: true,
             ..journal
         }))
@@ -197,10 +197,6 @@ impl Host for World {
         self.state.journal().is_none() || self.save(earlier).is_ok()
     }
 
-    fn is_in_cluster(&self) -> bool {
-        true
-    }
-
     async fn drain(
         &mut self,
         version: &Self::Change<'_>,
@@ -240,12 +236,73 @@ impl Host for World {
         self.has_pods = true;
         Ok(())
     }
+
+    async fn inhibitor(&mut self) -> Option<String> {
+        self.has_inhibitor.then(|| "an update".to_owned())
+    }
+}
+
+impl Marks for World {
+    fn now(&self) -> Now {
+        Now {
+            wall: Timestamp::UNIX_EPOCH,
+            moment: Moment {
+                boot: self.boot.to_string(),
+                micros: self.micros,
+            },
+        }
+    }
+
+    fn is_in_cluster(&self) -> bool {
+        self.is_in_cluster
+    }
+
+    fn has_rescue_record(&self) -> bool {
+        self.rescue.is_some()
+    }
+
+    fn disarm_rescue(&mut self) -> Result<(), Fault> {
+        if self.survives() {
+            self.set_stage(Stage::Disarmed);
+        }
+        Ok(())
+    }
+
+    fn remove_rescue_record(&mut self) -> Result<(), Fault> {
+        if self.survives() {
+            self.rescue = None;
+        }
+        Ok(())
+    }
+
+    async fn node_marks(&mut self) -> Result<NodeMarks, ApiError> {
+        self.call_api().await?;
+        Ok(NodeMarks {
+            is_cordoned: self.is_cordoned,
+            is_rebooting: self.is_marked_rebooting,
+        })
+    }
+
+    async fn unmark_node(&mut self) -> Result<(), ApiError> {
+        self.call_api().await?;
+        self.is_marked_rebooting = false;
+        Ok(())
+    }
 }
 
 impl World {
     async fn stay_alive(&mut self) {
         if !self.survives() {
             pending::<()>().await;
+        }
+    }
+
+    async fn call_api(&mut self) -> Result<(), ApiError> {
+        self.stay_alive().await;
+        if self.has_outage {
+            Err(outage())
+        } else {
+            Ok(())
         }
     }
 
@@ -268,7 +325,7 @@ impl World {
                 has_failed, after, ..
             } = self.revisions[&current.number];
             self.expect(
-                !has_failed && self.quality(after) != Quality::Bad,
+                !has_failed && !matches!(self.quality(after), Quality::Bad | Quality::Unbootable),
                 Broken::FailedChangeCommitted,
             );
             self.milestones.insert(COMMITTED);
@@ -300,8 +357,22 @@ impl World {
             Effect::SaveElsewhere => self.save_elsewhere(journal).await,
             Effect::Write => self.write(journal).await?,
             Effect::FetchLog => Observation::LogFetched(Vec::new()),
-            Effect::DiscardSpares => Observation::SparesDiscarded,
+            Effect::DiscardSpares => {
+                if journal.reboots() {
+                    self.rescue = None;
+                }
+                Observation::SparesDiscarded
+            }
+            Effect::Arm if journal.phase == Phase::Write => self.arm(journal),
             _ if self.is_early_boot => Observation::TooEarly,
+            Effect::Arm => {
+                let seen = self.arm(journal);
+                if journal.phase == Phase::Reboot && !journal.is_rollback() && self.is_in_cluster {
+                    self.call_api().await?;
+                    self.is_marked_rebooting = true;
+                }
+                seen
+            }
             Effect::Confirm => match self.confirm(&journal.record.config).await {
                 Confirmation::Withdrawn => {
                     self.milestones.insert(WITHDRAWN);
@@ -312,6 +383,10 @@ impl World {
             },
             _ if self.has_outage => return Err(outage().into()),
             Effect::Run(action) => self.run(action, journal)?,
+            Effect::Reboot if self.has_inhibitor => {
+                self.milestones.insert(INHIBITED);
+                Observation::Inhibited("an update".to_owned())
+            }
             Effect::Reboot => self.reboot(journal)?,
             Effect::Verify => self.verify(journal),
             other => panic!("{other:?} is not for the host"),
@@ -329,6 +404,9 @@ impl World {
     }
 
     fn inspect(&mut self, journal: &Journal) -> Observation {
+        if let Some(failed) = self.rescued(journal) {
+            return failed;
+        }
         let (wanted, other) = self.sides(journal);
         if self.omission == Some(Omission::RollbackFallback) {
             self.files = wanted;
@@ -416,10 +494,8 @@ impl World {
         if self.hiccups() {
             return Err(disk_fault());
         }
-        let revision = self.revision(journal);
-        revision.reboots += 1;
-        let Revision { reboots, after, .. } = *revision;
-        self.expect(reboots <= 2, Broken::ThirdReboot);
+        let reboots = self.count_reboot(journal.record.number().unwrap());
+        let after = self.revision(journal).after;
         self.expect(
             journal.is_rollback() || after == self.wanted,
             Broken::RebootedAfterWithdrawal,

@@ -3,7 +3,9 @@
 //!
 //! `SIMULATION_SCHEDULES` sets the number of schedules.
 
+mod boots;
 mod host;
+mod lost_state;
 mod world;
 
 use std::{collections::BTreeMap, ops::Range};
@@ -12,11 +14,14 @@ use futures_util::FutureExt;
 
 use self::world::{Broken, Omission, Policy, World};
 use super::{
-    admit::{Asker, Disruption, Proposal, Purpose},
+    admit::{Asker, Disruption, Proposal, Purpose, RecordLifetime},
     driver,
     state::Verification,
 };
-use crate::store::{Activity, Blame, Intent};
+use crate::{
+    settings::Source,
+    store::{Activity, Blame, Intent},
+};
 
 const SCHEDULES: u64 = 10_000;
 const EVENTS: usize = 30;
@@ -36,6 +41,7 @@ fn reconcile(world: &mut World) {
         state
             .rolled_back
             .take_if(|rolled_back| rolled_back.config != wanted.to_string());
+        let from_cluster = world.settings.source == Source::Cluster;
         let proposal = Proposal {
             config: wanted.to_string(),
             purpose: Purpose::Change,
@@ -45,13 +51,14 @@ fn reconcile(world: &mut World) {
                 Policy::Reboot if is_new => Disruption::Reboot,
                 _ => Disruption::None,
             },
-            is_assigned: is_new,
+            is_assigned: is_new && from_cluster,
             changes_nothing: !is_new,
             intent: Intent::default(),
-            from_cluster: true,
+            from_cluster,
+            record: RecordLifetime::Persistent,
         };
         driver::start(world, &mut state, &proposal, &wanted).await?;
-        driver::uncordon(world, &mut state).await;
+        driver::release_node(world, &mut state).await;
         driver::Host::save(world, &state)
     };
     // A fault is no breach: the daemon tries again.
@@ -65,8 +72,9 @@ fn reconcile(world: &mut World) {
 fn boot(world: &mut World) {
     loop {
         world.power_on();
-        // The boot unit may fail, or not be enabled.
-        if world.random.u8(..4) > 0 {
+        world.boot_early();
+        // The boot unit may fail.
+        if !world.is_going_down && world.random.u8(..4) > 0 {
             let mut state = world.start_process();
             drop(driver::resume(world, &mut state).now_or_never());
         }
@@ -81,6 +89,7 @@ fn check_at_rest(world: &mut World) {
     if world.state.journal().is_some() {
         return;
     }
+    world.expect(!world.state.has_forgotten_a_reboot(), Broken::FalseAlarm);
     let committed = world.committed();
     world.expect(
         world.files.iter().all(|file| *file == committed),
@@ -109,6 +118,10 @@ fn check_in_the_end(world: &mut World) {
     }
     world.expect(
         world.state.activity == Activity::Idle && !world.is_cordoned,
+        Broken::NeverAtRest,
+    );
+    world.expect(
+        world.rescue.is_none() && !world.is_marked_rebooting,
         Broken::NeverAtRest,
     );
     let wanted = world.wanted;
@@ -214,4 +227,10 @@ fn it_finds_a_withdrawn_change_started_if_the_stored_assignment_is_trusted() {
         found.contains_key(&Broken::RebootedAfterWithdrawal),
         "{found:?}"
     );
+}
+
+#[test]
+fn it_finds_a_machine_that_never_boots_if_there_is_no_rescue() {
+    let found = breaches(0..200, Some(Omission::Rescue));
+    assert!(found.contains_key(&Broken::NeverBooted), "{found:?}");
 }

@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use fastrand::Rng;
 
+use super::{boots::RescueRecord, lost_state::Loss};
 use crate::{
     kubelet,
     settings::{Settings, Source},
@@ -30,6 +31,8 @@ pub enum Quality {
     Bad,
     /// It fails its gate now and then, so a second gate might pass it.
     Flaky,
+    /// The machine does not boot with it. Its policy is always Reboot.
+    Unbootable,
 }
 
 /// A safeguard that is left out, to show that the simulation notices.
@@ -38,6 +41,7 @@ pub enum Omission {
     /// Only the state file records a rollback, and recovery writes the journal's files again without a word.
     RollbackFallback,
     Confirmation,
+    Rescue,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -53,6 +57,9 @@ pub enum Broken {
     RebootedAfterWithdrawal,
     BlamedForTheHost,
     NeverAtRest,
+    NeverBooted,
+    /// A Reboot was refused on a host that had lost nothing.
+    FalseAlarm,
 }
 
 #[derive(Clone, Copy, Default)]
@@ -103,9 +110,17 @@ pub struct World {
     pub has_permit: bool,
     pub journal_in_run: Option<Journal>,
     pub stored_assignment: Version,
+    pub rescue: Option<RescueRecord>,
+    /// Set on a host that loses its state at every boot.
+    pub loss: Option<Loss>,
+    /// Those that mcfgd asked for.
+    pub reboots: u32,
+    pub has_inhibitor: bool,
 
     pub wanted: Version,
+    pub is_in_cluster: bool,
     pub is_cordoned: bool,
+    pub is_marked_rebooting: bool,
     pub has_pods: bool,
     pub budget_blocks: bool,
 
@@ -130,6 +145,7 @@ impl World {
             settings: Settings {
                 source: Source::Cluster,
                 history_limit: 1,
+                unattended_disruption: true,
                 ..Settings::default()
             },
             versions: vec![(Policy::Restart, Quality::Good)],
@@ -148,7 +164,13 @@ impl World {
             has_permit: false,
             journal_in_run: None,
             stored_assignment: 0,
+            rescue: None,
+            loss: None,
+            reboots: 0,
+            has_inhibitor: false,
             wanted: 0,
+            is_in_cluster: true,
+            is_marked_rebooting: false,
             is_cordoned: false,
             has_pods: true,
             budget_blocks: false,
@@ -176,6 +198,13 @@ impl World {
             Quality::Bad,
             Quality::Flaky,
         ][self.random.usize(..5)];
+        if policy == Policy::Reboot && self.random.u8(..4) == 0 {
+            return self.assign(policy, Quality::Unbootable);
+        }
+        self.assign(policy, quality);
+    }
+
+    pub fn assign(&mut self, policy: Policy, quality: Quality) {
         self.wanted = self.versions.len();
         self.stored_assignment = self.wanted;
         self.versions.push((policy, quality));
@@ -231,6 +260,7 @@ impl World {
         if self.random.u8(..16) == 0 {
             self.storage = Storage::Working;
             self.has_outage = false;
+            self.has_inhibitor = self.random.u8(..4) == 0;
         }
         if self.random.u32(..odds * 2) > 0 {
             return true;
@@ -274,8 +304,16 @@ impl World {
             revision.restarts.clear();
         }
         // On some hosts /etc does not outlive a boot. Outside a change, putting that right is the planner's work.
-        if self.state.journal().is_some() && self.hiccups() {
+        // A file that goes with the boot cannot break it.
+        let is_harmless = |journal: &Journal| {
+            let version = self.revisions[&journal.record.number().unwrap()].after;
+            self.quality(version) != Quality::Unbootable
+        };
+        if self.state.journal().is_some_and(is_harmless) && self.hiccups() {
             self.files = Files::default();
+        }
+        if let Some(loss) = self.loss {
+            self.lose(loss);
         }
         self.log.push(format!("boot with {:?}", self.files));
     }
@@ -298,6 +336,7 @@ impl World {
         self.storage = Storage::Working;
         self.has_outage = false;
         self.budget_blocks = false;
+        self.has_inhibitor = false;
         self.stored_assignment = self.wanted;
     }
 }
