@@ -19,6 +19,9 @@ spec:
     - jsonPath: ".status.conditions[?(@.type==\"Valid\")].status"
       name: Valid
       type: string
+    - jsonPath: ".status.conditions[?(@.type==\"Ready\")].status"
+      name: Ready
+      type: string
     - jsonPath: ".status.pools"
       name: Pools
       type: string
@@ -532,10 +535,12 @@ spec:
             - message: rendered excludes config and staticPodPatches
               rule: "!has(self.rendered) || !(has(self.config) || has(self.staticPodPatches))"
           status:
-            description: "The controller's verdict. Rendered objects have none."
+            default:
+              observedGeneration: -1
+            description: What the controller has found. It writes no status for a rendered object.
             properties:
               conditions:
-                description: Valid and Selected.
+                description: Valid, Selected, and one of Ready, Reconciling and Stalled.
                 items:
                   properties:
                     lastTransitionTime:
@@ -598,6 +603,9 @@ spec:
   - additionalPrinterColumns:
     - jsonPath: ".status.conditions[?(@.type==\"Valid\")].status"
       name: Valid
+      type: string
+    - jsonPath: ".status.conditions[?(@.type==\"Ready\")].status"
+      name: Ready
       type: string
     - jsonPath: ".metadata.creationTimestamp"
       name: Age
@@ -920,10 +928,12 @@ spec:
                 type: object
             type: object
           status:
-            description: "The controller's verdict."
+            default:
+              observedGeneration: -1
+            description: What the controller has found.
             properties:
               conditions:
-                description: "Valid, and on `cluster` NodesInPools."
+                description: "Valid, one of Ready, Reconciling and Stalled, and on `cluster` NodesInPools."
                 items:
                   properties:
                     lastTransitionTime:
@@ -950,8 +960,25 @@ spec:
                   - lastTransitionTime
                   type: object
                 type: array
+              kubeletKeys:
+                description: "Only on `cluster`: the lists in the controller's settings."
+                properties:
+                  extra:
+                    description: "Its `extraKubeletKeys`."
+                    items:
+                      type: string
+                    type: array
+                  protected:
+                    description: "Its `protectedKubeletKeys`."
+                    items:
+                      type: string
+                    type: array
+                required:
+                - extra
+                - protected
+                type: object
               nodeDisruptionPolicyStatus:
-                description: "Only on `cluster`: the policies of all MachineConfigurations, as they last merged without a fault."
+                description: "Only on `cluster`: the policies of all MachineConfigurations, as they last merged without an error."
                 properties:
                   clusterPolicies:
                     description: The merged entries.
@@ -1152,6 +1179,9 @@ spec:
                 description: The generation that this status speaks of.
                 format: int64
                 type: integer
+              pools:
+                description: The pools that this object is for, separated by commas.
+                type: string
             type: object
         required:
         - spec
@@ -1330,6 +1360,8 @@ spec:
             - message: nodeSelector and nodeNames exclude each other
               rule: "!(has(self.nodeSelector) && has(self.nodeNames))"
           status:
+            default:
+              observedGeneration: -1
             description: How far the rollout has got.
             properties:
               canary:
@@ -1350,7 +1382,7 @@ spec:
                 - configuration
                 type: object
               conditions:
-                description: Updated, Updating, Stalled, and Degraded with its causes RenderDegraded, NodeDegraded and TargetsDegraded.
+                description: Updated, Updating, RolledBack, one of Ready, Reconciling and Stalled, and Degraded with its causes RenderDegraded, NodeDegraded and TargetsDegraded.
                 items:
                   properties:
                     lastTransitionTime:
@@ -1401,7 +1433,7 @@ spec:
                 format: int64
                 type: integer
               desiredConfiguration:
-                description: The last rendering without a fault, which the nodes are being moved to.
+                description: "The rendering that the nodes are being moved to: the last one that was not refused, or that of a rollback."
                 properties:
                   name:
                     description: The rendered MachineConfig.
@@ -1419,6 +1451,33 @@ spec:
                 - name
                 - source
                 type: object
+              history:
+                description: The last ten renderings that passed on their first node, the latest first.
+                items:
+                  properties:
+                    name:
+                      description: The rendered MachineConfig.
+                      type: string
+                    pathCount:
+                      description: How many such paths there are.
+                      format: int64
+                      type: integer
+                    paths:
+                      description: The first 20 of the paths in which it differs from the rendering that passed before it.
+                      items:
+                        type: string
+                      type: array
+                    verifiedAt:
+                      description: When it passed on its first node.
+                      format: date-time
+                      type: string
+                  required:
+                  - name
+                  - verifiedAt
+                  - paths
+                  - pathCount
+                  type: object
+                type: array
               machineCount:
                 description: Nodes in the pool.
                 format: int64
@@ -1427,6 +1486,9 @@ spec:
                 description: The generation that this status speaks of.
                 format: int64
                 type: integer
+              observedInputs:
+                description: "A digest of the versions of the objects that this status speaks of, which `mcfgd cluster wait` checks."
+                type: string
               readyMachineCount:
                 description: Updated nodes that are Ready and not cordoned.
                 format: int64
@@ -1439,6 +1501,9 @@ spec:
                 description: Nodes that are Done with the desired rendering.
                 format: int64
                 type: integer
+              zone:
+                description: The zone whose nodes are being updated.
+                type: string
             type: object
         required:
         - spec
@@ -1480,6 +1545,12 @@ rules:
   - machineconfigs
   verbs:
   - delete
+- apiGroups:
+  - machineconfiguration.alauda.io
+  resources:
+  - machineconfigpools
+  verbs:
+  - patch
 - apiGroups:
   - ""
   resources:

@@ -111,6 +111,15 @@ pub fn snippet(bytes: &[u8]) {
     );
 }
 
+/// A CEL rule, and on the next line the JSON that it is tried on.
+pub fn cel_rule(bytes: &[u8]) {
+    let text = String::from_utf8_lossy(bytes);
+    let (rule, json) = text.split_once('\n').unwrap_or((&text, ""));
+    if let Some(rule) = crate::cluster::parse_cel(rule) {
+        rule.holds_for(&serde_json::from_str(json).unwrap_or_default());
+    }
+}
+
 fn node(variables: &[u8]) -> Overlay<'static> {
     let unit = "[Service]\nEnvironmentFile=/env\nExecStart=/usr/bin/kubelet --config-dir=/snippets $A ${B}\n";
     let mut tree = Overlay::default();

@@ -3,15 +3,19 @@
 mod apply;
 mod cluster;
 mod controller;
+mod diff;
 mod docs;
 mod exit;
 mod history;
 mod kubelet;
 mod new;
+mod nodeless;
 mod options;
 mod pause;
 mod plan;
 mod print;
+mod repository;
+mod review;
 mod serve;
 mod status;
 mod validate;
@@ -42,6 +46,8 @@ struct Cli {
 enum Command {
     /// Check manifests, with no node and no root
     Validate(validate::Arguments),
+    /// Compare two sets of manifests, with no node and no cluster
+    Diff(diff::Arguments),
     /// Show what apply would change, and change nothing
     Plan(plan::Arguments),
     /// Bring the node to what its manifests say, and roll back if that breaks a service
@@ -120,6 +126,7 @@ fn report(error: Error, global: &Global) -> Exit {
 async fn dispatch(command: Command, global: &Global) -> Result<Exit, Error> {
     match command {
         Command::Validate(arguments) => validate::run(&arguments, global),
+        Command::Diff(arguments) => diff::run(&arguments, global),
         Command::Plan(arguments) => plan::run(&arguments, global).await,
         Command::Apply(arguments) => apply::apply(&arguments, global).await,
         Command::Delete(arguments) => apply::delete(arguments, global).await,

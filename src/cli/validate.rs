@@ -5,13 +5,18 @@ use std::path::PathBuf;
 use clap::Args;
 use serde_json::json;
 
-use super::{Error, Exit, Global, print};
+use super::{
+    Error, Exit, Global,
+    nodeless::{self, Nodes},
+    print,
+    repository::{self, Search},
+};
 use crate::{
     base::{Diagnostics, text},
     host,
-    kubelet::Version,
-    manifest,
-    plan::{self, Assumptions},
+    manifest::{self, Object, ObjectKind},
+    model::Rendering,
+    plan::Assumptions,
     render,
 };
 
@@ -20,71 +25,103 @@ pub struct Arguments {
     /// Files or folders of manifests, or - for standard input
     #[arg(required_unless_present = "settings", value_name = "PATH")]
     paths: Vec<PathBuf>,
-    /// The kubelet's base configuration on the nodes, such as /var/lib/kubelet/config.yaml
-    #[arg(long, value_name = "FILE")]
-    base_config: Option<PathBuf>,
-    /// The kubelet's version on the nodes, such as 1.34
-    #[arg(long, value_name = "VERSION")]
-    kubelet_version: Option<Version>,
-    /// The nodes' /etc/mcfgd/config.yaml, to check it and to use its lists of kubelet keys
-    #[arg(long, value_name = "FILE")]
-    settings: Option<PathBuf>,
+    #[command(flatten)]
+    search: Search,
+    /// Also apply the API server's rules, and select the objects by pool as the controller does
+    #[arg(long)]
+    cluster: bool,
+    /// Fail on warnings too
+    #[arg(long)]
+    strict: bool,
+    #[command(flatten)]
+    nodes: Nodes,
 }
 
 pub fn run(arguments: &Arguments, global: &Global) -> Result<Exit, Error> {
     let mut found = Diagnostics::default();
-    let base = host::read_arguments(arguments.base_config.as_slice(), &mut found).pop();
-    let settings = host::read_settings(arguments.settings.clone(), &mut found);
-    let assumptions = Assumptions {
-        base_config: base
-            .as_ref()
-            .map(|(name, content)| (name.as_str(), &**content)),
-        kubelet_version: arguments.kubelet_version,
-        rules: settings.unwrap_or_default().kubelet,
-    };
-    let manifests = host::read_arguments(&arguments.paths, &mut found);
-    let only_settings = arguments.paths.is_empty();
-    let objects = if only_settings {
-        Vec::new()
-    } else {
-        manifest::parse_all(&manifests, &mut found)
-    };
-    let roles = global
-        .role
-        .clone()
-        .map_or_else(|| render::roles(&objects), |role| [role].into());
-    let renderings: Vec<_> = roles
-        .iter()
-        .map(|role| render::render(&objects, role, &mut found).rendering)
-        .collect();
-    renderings
-        .iter()
-        .for_each(|rendering| plan::validate(rendering, &assumptions, &mut found));
+    let known = arguments.nodes.read(&mut found);
+    let mut renderings = Vec::new();
+    if !arguments.paths.is_empty() {
+        let objects = arguments.read(&mut found);
+        renderings = arguments.render(objects, global, &known.assumptions(), &mut found);
+    }
+    let warnings = found.warnings().count();
+    let is_valid = !found.has_errors() && (warnings == 0 || !arguments.strict);
+    if !is_valid {
+        renderings.clear();
+    }
 
     print::diagnostics(&found);
-    let valid = !found.has_errors();
-    let renderings = renderings.iter().filter(|_| valid && !only_settings);
     if global.json() {
-        let roles = renderings
-            .map(|r| json!({ "role": r.role, "config": r.name, "objects": r.objects, "paths": r.entries.len() }));
-        print::json(
-            &json!({ "valid": valid, "roles": roles.collect::<Vec<_>>(), "diagnostics": found }),
-        );
-    } else if valid {
-        let mut page = print::Page::default();
-        for rendering in renderings {
-            let (paths, configs) = (
-                text::count(rendering.entries.len(), "path"),
-                text::count(rendering.objects.len(), "MachineConfig"),
-            );
-            page.line(format!(
-                "{}: {paths} from {configs}, as {}",
-                rendering.role, rendering.name
-            ));
-        }
-        page.lead(print::GOOD, "Valid.", "").print();
-    } else {
+        let roles = Vec::from_iter(renderings.iter().map(|rendering| {
+            json!({
+                "role": rendering.role,
+                "config": rendering.name,
+                "objects": rendering.objects,
+                "paths": rendering.entries.len(),
+            })
+        }));
+        print::json(&json!({"valid": is_valid, "roles": roles, "diagnostics": found}));
+    } else if is_valid {
+        summary(&renderings).print();
+    } else if found.has_errors() {
         print::refusal(&found, "");
+    } else {
+        let why = format!(
+            "{}, and --strict allows none.",
+            text::count(warnings, "warning")
+        );
+        print::Page::default()
+            .lead(print::BAD, "Refused:", why)
+            .print_to_stderr();
     }
-    Ok(if valid { Exit::Done } else { Exit::Refused })
+    Ok(if is_valid { Exit::Done } else { Exit::Refused })
+}
+
+impl Arguments {
+    fn read(&self, found: &mut Diagnostics) -> Vec<Object> {
+        if !self.search.recursive && !self.cluster {
+            return manifest::parse_all(&host::read_arguments(&self.paths, found), found);
+        }
+        let objects = repository::read(&self.paths, self.search, found);
+        repository::require_objects(&objects, &self.paths, found);
+        objects
+    }
+
+    fn render(
+        &self,
+        mut objects: Vec<Object>,
+        global: &Global,
+        assumptions: &Assumptions,
+        found: &mut Diagnostics,
+    ) -> Vec<Rendering> {
+        if self.cluster {
+            let mut renderings = nodeless::render_pools(objects, assumptions, found);
+            if let Some(role) = &global.role {
+                renderings.retain(|rendering| rendering.role == *role);
+            }
+            return renderings;
+        }
+        // A pool is in its place in a repository. In a node's folder it draws a warning.
+        if self.search.recursive {
+            objects.retain(|object| object.kind != ObjectKind::MachineConfigPool);
+        }
+        let roles = match &global.role {
+            Some(role) => [role.clone()].into(),
+            None => render::roles(&objects),
+        };
+        nodeless::render_roles(&objects, &roles, assumptions, found)
+    }
+}
+
+fn summary(renderings: &[Rendering]) -> print::Page {
+    let mut page = print::Page::default();
+    for rendering in renderings {
+        let Rendering { role, name, .. } = rendering;
+        let paths = text::count(rendering.entries.len(), "path");
+        let configs = text::count(rendering.objects.len(), "MachineConfig");
+        page.line(format!("{role}: {paths} from {configs}, as {name}"));
+    }
+    page.lead(print::GOOD, "Valid.", "");
+    page
 }

@@ -10,10 +10,10 @@ use serde_json::Value;
 use super::object::Key;
 use crate::{
     base::{Diagnostic, Diagnostics},
-    kubelet::Rules,
     manifest::{self, Object, ObjectKind, Pool, Spec},
     model::{Policies, Rendering},
-    plan, render,
+    plan::{self, Assumptions},
+    render,
     yaml::Node,
 };
 
@@ -89,7 +89,7 @@ pub struct Findings {
 }
 
 impl Catalog {
-    pub fn new(inputs: &Inputs, rules: &Rules) -> Self {
+    pub fn new(inputs: &Inputs, assumptions: &Assumptions) -> Self {
         let mut catalog = Self::default();
         for (key, input) in inputs {
             let findings = Findings {
@@ -99,7 +99,7 @@ impl Catalog {
             catalog.findings.insert(key.clone(), findings);
         }
         for (name, pool) in inputs.values().filter_map(Input::pool) {
-            let rendering = catalog.render_pool(name, pool, inputs, rules);
+            let rendering = catalog.render_pool(name, pool, inputs, assumptions);
             catalog.renderings.insert(name.to_owned(), rendering);
         }
         catalog.policies = catalog.common_policies(inputs);
@@ -111,7 +111,7 @@ impl Catalog {
         name: &str,
         pool: &Pool,
         inputs: &Inputs,
-        rules: &Rules,
+        assumptions: &Assumptions,
     ) -> Result<Rendering, Diagnostics> {
         let selected = Vec::from_iter(objects(inputs).filter(|object| selects(name, pool, object)));
         let of_kind = |kind| Vec::from_iter(selected.iter().copied().filter(|o| o.kind == kind));
@@ -121,11 +121,7 @@ impl Catalog {
 
         let mut found = Diagnostics::default();
         let rendering = render::merge(&configs, &configurations, name, &mut found);
-        let assumptions = plan::Assumptions {
-            rules: rules.clone(),
-            ..Default::default()
-        };
-        plan::validate(&rendering, &assumptions, &mut found);
+        plan::validate(&rendering, assumptions, &mut found);
         self.blame(&selected, &found);
         for object in &selected {
             if let Some(findings) = self.findings.get_mut(&Key::of(object)) {

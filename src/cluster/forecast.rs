@@ -19,6 +19,8 @@ pub struct Forecast {
     pub actions: Vec<String>,
     #[serde(skip)]
     pub drains: bool,
+    /// The paths for which nothing is restarted, because no policy matches them.
+    pub without_policy: Vec<HostPath>,
     /// Static pods whose patches change, so that the kubelet starts them anew.
     pub static_pods: BTreeSet<String>,
 }
@@ -26,6 +28,7 @@ pub struct Forecast {
 pub fn forecast(from: &Rendering, to: &Rendering) -> Forecast {
     let mut actions = Actions::default();
     let mut paths = Vec::new();
+    let mut without_policy = Vec::new();
     for path in BTreeSet::from_iter(from.entries.keys().chain(to.entries.keys())) {
         let old = from.entries.get(path);
         let new = to.entries.get(path);
@@ -42,14 +45,17 @@ pub fn forecast(from: &Rendering, to: &Rendering) -> Forecast {
             Some(_) if changes || old_policy.is_none() => new_policy,
             Some(_) => None,
         };
-        if let Some(asked) = asked {
-            actions.ask(&asked.actions, "");
+        match asked {
+            Some(asked) => actions.ask(&asked.actions, ""),
+            None if changes => without_policy.push(path.clone()),
+            None => {}
         }
     }
     let (actions, _) = actions.finish();
     Forecast {
         config: to.name.clone(),
         paths,
+        without_policy,
         actions: actions
             .iter()
             .map(|planned| planned.action.to_string())

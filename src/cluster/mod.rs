@@ -17,8 +17,11 @@ mod node;
 mod object;
 mod outline;
 mod rendered;
+mod rollback;
 mod view;
 
 pub use agent::{Agent, Assignment, Reporter};
 pub use backoff::Backoff;
 pub use controller::run as run_controller;
+#[cfg(fuzzing)]
+pub use crd::cel::parse as parse_cel;

@@ -3,15 +3,55 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use jiff::Timestamp;
+use serde::Deserialize;
+use serde_json::Value;
 
 use super::annotations::{self, ASSIGNED_AT, DESIRED, NodeReport};
 use crate::{
-    api::{CORDONED, Node},
+    api::{CORDONED, Metadata, Versioned},
     model::NodeState,
 };
 
 pub const CONTROL_PLANE: &str = "node-role.kubernetes.io/control-plane";
 const OLD_CONTROL_PLANE: &str = "node-role.kubernetes.io/master";
+const ZONE: &str = "topology.kubernetes.io/zone";
+/// The key of the taint with which a node may register, to stay empty until it is configured.
+pub const UNCONFIGURED: &str = "machineconfiguration.alauda.io/unconfigured";
+
+/// The parts of a Node that [`NodeInfo`] is made from.
+#[derive(Clone, Default, Deserialize)]
+#[serde(default)]
+pub struct Node {
+    pub metadata: Metadata,
+    spec: Spec,
+    status: Status,
+}
+
+#[derive(Clone, Default, Deserialize)]
+#[serde(default)]
+struct Spec {
+    unschedulable: bool,
+    taints: Vec<Value>,
+}
+
+#[derive(Clone, Default, Deserialize)]
+#[serde(default)]
+struct Status {
+    conditions: Vec<Condition>,
+}
+
+#[derive(Clone, Default, Deserialize)]
+#[serde(default)]
+struct Condition {
+    r#type: String,
+    status: String,
+}
+
+impl Versioned for Node {
+    fn metadata(&self) -> &Metadata {
+        &self.metadata
+    }
+}
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct NodeInfo {
@@ -20,6 +60,10 @@ pub struct NodeInfo {
     /// Only those that some pool's selector asks about.
     pub labels: BTreeMap<String, String>,
     pub control_plane: bool,
+    /// Empty for a Node with no zone label.
+    pub zone: String,
+    /// While it has the [`UNCONFIGURED`] taint: the taints that must stay when that one is removed.
+    pub other_taints: Option<Vec<Value>>,
     pub ready: bool,
     pub cordon: Option<Cordon>,
     pub desired: Option<String>,
@@ -55,12 +99,23 @@ impl NodeInfo {
         } else {
             Cordon::Other
         };
+        let (ours, other_taints): (Vec<_>, _) = node
+            .spec
+            .taints
+            .into_iter()
+            .partition(|taint| taint["key"] == UNCONFIGURED);
         Self {
+            zone: metadata.labels.get(ZONE).cloned().unwrap_or_default(),
+            other_taints: (!ours.is_empty()).then_some(other_taints),
             created: metadata.creation_timestamp,
             control_plane: [CONTROL_PLANE, OLD_CONTROL_PLANE]
                 .iter()
                 .any(|key| metadata.labels.contains_key(*key)),
-            ready: node.status.is_ready(),
+            ready: node
+                .status
+                .conditions
+                .iter()
+                .any(|condition| condition.r#type == "Ready" && condition.status == "True"),
             cordon: node.spec.unschedulable.then_some(cordon),
             desired: annotations::name(&metadata, DESIRED),
             assigned_at: metadata
@@ -74,6 +129,10 @@ impl NodeInfo {
                 .collect(),
             name: metadata.name,
         }
+    }
+
+    pub fn is_tainted(&self) -> bool {
+        self.other_taints.is_some()
     }
 
     pub fn current(&self) -> Option<&str> {

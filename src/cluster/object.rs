@@ -72,3 +72,16 @@ pub fn collection(kind: ObjectKind) -> String {
 pub fn document(kind: ObjectKind, metadata: Value, spec: Value) -> Value {
     json!({"apiVersion": api_version(), "kind": kind, "metadata": metadata, "spec": spec})
 }
+
+/// The server drops nulls, so this is the form in which it holds a value.
+pub fn without_nulls(value: Value) -> Value {
+    match value {
+        Value::Object(map) => map
+            .into_iter()
+            .filter(|(_, value)| !value.is_null())
+            .map(|(key, value)| (key, without_nulls(value)))
+            .collect(),
+        Value::Array(items) => items.into_iter().map(without_nulls).collect(),
+        plain => plain,
+    }
+}

@@ -15,16 +15,19 @@ use crate::{
 /// Enough of a rendering to compare it with another, and small enough to keep for every one.
 #[derive(Default)]
 pub struct Outline {
-    /// By their place in the rendering, such as `entries /etc/motd` or `policies units a.service`.
-    parts: BTreeMap<String, Part>,
+    /// Each file's contents are replaced by their digest.
+    pub rendering: Rendering,
+    parts: BTreeMap<String, Hashed>,
 }
 
 /// One thing that a rendering asks for: a path, a policy, a patch and so on.
-struct Part {
-    hash: u64,
+pub struct Part<T> {
+    pub value: T,
     /// The objects that asked for it.
     objects: BTreeSet<String>,
 }
+
+type Hashed = Part<u64>;
 
 impl Outline {
     pub fn new(mut rendering: Rendering) -> Self {
@@ -35,21 +38,34 @@ impl Outline {
                 *append = digest(append);
             }
         }
-        // The parts are found in the JSON, so that whatever a rendering comes to hold is among them.
-        let mut parts = BTreeMap::new();
-        if let Value::Object(fields) = json!(rendering) {
-            for (name, value) in fields {
-                if !matches!(name.as_str(), "name" | "role" | "objects") {
-                    add_parts(name, value, &mut parts);
-                }
-            }
+        let hashed = |Part { value, objects }| Part {
+            value: hash(&value),
+            objects,
+        };
+        let parts = parts(&rendering).into_iter();
+        Self {
+            parts: parts.map(|(place, part)| (place, hashed(part))).collect(),
+            rendering,
         }
-        Self { parts }
     }
 }
 
-/// A part is a value that has an `origin`, or one that holds no further values.
-fn add_parts(place: String, value: Value, parts: &mut BTreeMap<String, Part>) {
+/// By their place in the rendering, such as `entries /etc/motd` or `policies units a.service`. They are found in its
+/// JSON, so that whatever a rendering comes to hold is among them.
+pub fn parts(rendering: &Rendering) -> BTreeMap<String, Part<Value>> {
+    let mut parts = BTreeMap::new();
+    if let Value::Object(fields) = json!(rendering) {
+        for (name, value) in fields {
+            if !matches!(name.as_str(), "name" | "role" | "objects") {
+                add_parts(name, value, &mut parts);
+            }
+        }
+    }
+    parts
+}
+
+/// A part is a value that has an `origin`, an item of a list, or a plain value.
+fn add_parts(place: String, value: Value, parts: &mut BTreeMap<String, Part<Value>>) {
     match value {
         Value::Null => {}
         Value::Object(fields) if !fields.contains_key("origin") => {
@@ -57,39 +73,42 @@ fn add_parts(place: String, value: Value, parts: &mut BTreeMap<String, Part>) {
                 add_parts(format!("{place} {name}"), value, parts);
             }
         }
-        // An item's position differs from pool to pool, so its hash stands for its place.
+        // An item's position differs from pool to pool, so its name or else its hash stands for its place.
         Value::Array(items) => {
-            for part in items.into_iter().map(Part::new) {
-                parts.insert(format!("{place} {:x}", part.hash), part);
+            for item in items.into_iter().map(part) {
+                let name = match item.value["name"].as_str() {
+                    Some(name) => name.to_owned(),
+                    None => format!("{:x}", hash(&item.value)),
+                };
+                parts.insert(format!("{place} {name}"), item);
             }
         }
-        value => _ = parts.insert(place, Part::new(value)),
+        value => _ = parts.insert(place, part(value)),
     }
 }
 
-impl Part {
-    fn new(mut value: Value) -> Self {
-        let mut objects = BTreeSet::new();
-        if let Value::Object(fields) = &mut value {
-            let origin = fields.remove("origin");
-            let overrides = fields.remove("overrides").unwrap_or_default();
-            let names = origin
-                .iter()
-                .chain(overrides.as_array().into_iter().flatten());
-            objects.extend(names.filter_map(Value::as_str).map(str::to_owned));
-        }
-        let mut hasher = DefaultHasher::new();
-        value.hash(&mut hasher);
-        Self {
-            hash: hasher.finish(),
-            objects,
-        }
+fn part(mut value: Value) -> Part<Value> {
+    let mut objects = BTreeSet::new();
+    if let Value::Object(fields) = &mut value {
+        let origin = fields.remove("origin");
+        let overrides = fields.remove("overrides").unwrap_or_default();
+        let names = origin
+            .iter()
+            .chain(overrides.as_array().into_iter().flatten());
+        objects.extend(names.filter_map(Value::as_str).map(str::to_owned));
     }
+    Part { value, objects }
+}
+
+fn hash(value: &Value) -> u64 {
+    let mut hasher = DefaultHasher::new();
+    value.hash(&mut hasher);
+    hasher.finish()
 }
 
 /// The parts that differ between renderings, each with what it becomes. `None` is a removal.
 #[derive(Clone, Default)]
-pub struct Edits<'a>(BTreeMap<&'a str, Option<&'a Part>>);
+pub struct Edits<'a>(BTreeMap<&'a str, Option<&'a Hashed>>);
 
 impl<'a> Edits<'a> {
     pub fn between(from: &'a Outline, to: &'a Outline) -> Self {
@@ -125,7 +144,8 @@ impl<'a> Edits<'a> {
     /// As [`Self::have_one_in_common`], but it is enough that one object has a share in both results. That is so
     /// when a pool appends its own lines to a file that it inherits.
     pub fn overlap(&self, other: &Self) -> bool {
-        let shares_an_object = |place: &str, ours: Option<&Part>| match (ours, other.0.get(place)) {
+        let shares_an_object = |place: &str, ours: Option<&Hashed>| match (ours, other.0.get(place))
+        {
             (Some(ours), Some(Some(theirs))) => !ours.objects.is_disjoint(&theirs.objects),
             _ => false,
         };
@@ -136,13 +156,13 @@ impl<'a> Edits<'a> {
                 .any(|(place, part)| shares_an_object(place, *part))
     }
 
-    fn makes(&self, place: &str, part: Option<&Part>) -> bool {
+    fn makes(&self, place: &str, part: Option<&Hashed>) -> bool {
         self.0.get(place).is_some_and(|ours| is_same(*ours, part))
     }
 }
 
-fn is_same(one: Option<&Part>, other: Option<&Part>) -> bool {
-    one.map(|part| part.hash) == other.map(|part| part.hash)
+fn is_same(one: Option<&Hashed>, other: Option<&Hashed>) -> bool {
+    one.map(|part| part.value) == other.map(|part| part.value)
 }
 
 #[cfg(test)]

@@ -10,16 +10,19 @@ use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 
 use super::{
-    catalog::{Input, Inputs},
+    catalog::{Input, Inputs, selects},
     membership::Pools,
-    node::NodeInfo,
+    node::{Node, NodeInfo},
     object::{Key, Object, collection, document, plural},
     outline::Outline,
     rendered,
+    rollback::Rollback,
 };
 use crate::{
-    api::{ApiError, Change, Client, NODES, Node, Query, is_older},
+    api::{ApiError, Change, Client, NODES, Query, is_older},
+    base::Digest,
     manifest::{ObjectKind, Pool},
+    model::GROUP,
 };
 
 /// A Node is 5 to 30 kB of JSON.
@@ -48,6 +51,10 @@ pub struct Stored {
     pub is_rendered: bool,
     /// For a rendered object that this release can read.
     pub outline: Option<Outline>,
+    /// For a pool.
+    pub rollback: Option<Rollback>,
+    /// Whether it has labels or annotations, which kubectl and the GitOps tools add and the controller does not.
+    pub is_applied: bool,
     labels: BTreeMap<String, String>,
 }
 
@@ -57,9 +64,13 @@ impl Stored {
         T::deserialize(&self.status).unwrap_or_default()
     }
 
-    /// Whether the two differ at most in what no rendering depends on.
-    fn is_same_input(&self, other: &Self) -> bool {
-        self.uid == other.uid && self.generation == other.generation && self.labels == other.labels
+    /// Changes with every edit that can bear on a pool's target.
+    fn stamp(&self) -> String {
+        let rollback = self
+            .rollback
+            .as_ref()
+            .map(|rollback| [&rollback.from, &rollback.to]);
+        json!([self.uid, self.generation, self.labels, rollback]).to_string()
     }
 }
 
@@ -83,12 +94,8 @@ pub enum Effect {
 pub type Updates = LocalBoxStream<'static, Result<Update, ApiError>>;
 
 impl View {
-    /// Lists everything. Nothing is watched until the updates are polled. `more_pools` are pools from elsewhere
-    /// whose selectors will be tried too.
-    pub async fn load(
-        client: &Client,
-        more_pools: &Pools<'_>,
-    ) -> Result<(Self, Updates), ApiError> {
+    /// Lists mcfgd's objects, but no Nodes. Nothing is watched until the updates are polled.
+    pub async fn load_objects(client: &Client) -> Result<(Self, Updates), ApiError> {
         let mut view = Self::default();
         let mut streams = Vec::new();
         for kind in ObjectKind::ALL {
@@ -105,6 +112,15 @@ impl View {
             let updates = changes.map_ok(move |change| Update::Object(kind, change));
             streams.push(updates.boxed_local());
         }
+        Ok((view, stream::select_all(streams).boxed_local()))
+    }
+
+    /// Lists the Nodes too. `more_pools` are pools from elsewhere, whose selectors will also be tried.
+    pub async fn load(
+        client: &Client,
+        more_pools: &Pools<'_>,
+    ) -> Result<(Self, Updates), ApiError> {
+        let (mut view, of_objects) = Self::load_objects(client).await?;
         let pools = view
             .pools()
             .into_values()
@@ -117,8 +133,25 @@ impl View {
             page: NODES_A_PAGE,
         };
         let changes = client.follow(query, |node| _ = view.put_node(node)).await?;
-        streams.push(changes.map_ok(Update::Node).boxed_local());
-        Ok((view, stream::select_all(streams).boxed_local()))
+        let of_nodes = changes.map_ok(Update::Node).boxed_local();
+        Ok((
+            view,
+            stream::select_all([of_objects, of_nodes]).boxed_local(),
+        ))
+    }
+
+    /// A digest of the versions of the pool and of all that goes into its rendering. `cluster wait` compares it with
+    /// the controller's, which may be of another release, so its form must not change.
+    pub fn inputs_digest(&self, pool: &str) -> String {
+        let spec = self.inputs.get(&Key::pool(pool)).and_then(Input::pool);
+        let counts = |input: &Input| match (&input.object, spec) {
+            (Some(object), Some((name, spec))) => selects(name, spec, object),
+            _ => true,
+        };
+        let keys = self.inputs.iter().filter(|(_, input)| counts(input));
+        let stamps =
+            String::from_iter(keys.filter_map(|(key, _)| Some(self.stored.get(key)?.stamp())));
+        Digest::of(stamps.as_bytes()).short(32).to_owned()
     }
 
     pub fn pools(&self) -> Pools<'_> {
@@ -178,6 +211,11 @@ impl View {
         }
         let outline = rendered::unpack(&object).ok().map(Outline::new);
         let metadata = object.metadata;
+        let rollback = Rollback::read(&metadata);
+        let has_annotations = metadata
+            .annotations
+            .keys()
+            .any(|key| !key.starts_with(GROUP));
         let stored = Stored {
             uid: metadata.uid,
             version: metadata.resource_version,
@@ -185,9 +223,11 @@ impl View {
             status: object.status,
             is_rendered: object.spec.get("rendered").is_some(),
             outline,
+            rollback,
+            is_applied: has_annotations || !metadata.labels.is_empty(),
             labels: metadata.labels,
         };
-        let is_unedited = before.is_some_and(|before| before.is_same_input(&stored));
+        let is_unedited = before.is_some_and(|before| before.stamp() == stored.stamp());
         let effect = if stored.is_rendered || is_unedited {
             Effect::Decide
         } else {

@@ -11,6 +11,7 @@ mod checker;
 mod checks;
 mod command;
 mod command_warnings;
+mod compare;
 mod config;
 mod decode;
 mod distribution;
@@ -60,6 +61,7 @@ mod wrapper;
 
 pub use changes::{Effect, SettingChange};
 pub use command_warnings::ENABLE_DROP_IN;
+pub use compare::compare;
 pub use distribution::{
     DISTRIBUTIONS, Distribution, KUBEADM, SNIPPET_FOLDER, Snippets, UNIT, is_kubelet_unit,
 };

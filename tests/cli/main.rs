@@ -14,6 +14,7 @@ mod paths;
 mod privileged;
 mod project;
 mod readers;
+mod repository;
 mod secrets;
 mod selection;
 mod sequences;

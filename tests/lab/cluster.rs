@@ -1,5 +1,6 @@
 //! Cluster mode on three real nodes, each on its kubelet's credentials, with the controller on its own.
 
+mod pipeline;
 mod played;
 mod pools;
 

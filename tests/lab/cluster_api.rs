@@ -1,10 +1,12 @@
 //! The CRDs and the controller on a real API server. The nodes here are only Node objects, played by the test.
 
+use std::process::Command;
+
 use serde_json::{Value, json};
 
 use crate::{
     cluster::{Cluster, WORKER, config, file, object, snippet},
-    harness::{Lab, Output, wait_for},
+    harness::{BINARY, Lab, Output, Process, wait_for},
 };
 
 fn with_config(config: Value) -> Value {
@@ -166,6 +168,58 @@ fn refused() -> Vec<(Value, &'static str)> {
     ]
 }
 
+fn validate(object: &Value) -> Output {
+    let mut command = Command::new(BINARY);
+    command.args(["validate", "--cluster", "-"]);
+    Process::start(command, &object.to_string()).wait()
+}
+
+/// A node's folder accepts these, so only `--cluster` stands between them and the server.
+fn validate_refuses_what_only_the_server_does(cluster: &Cluster) {
+    let with_file = |file| with_config(json!({"storage": {"files": [file]}}));
+    let with_metadata = |metadata| {
+        let mut object = with_file(file("/etc/a", "x"));
+        json_patch::merge(&mut object["metadata"], &metadata);
+        object
+    };
+    let long = format!(
+        "/{}",
+        ["a", "b", "c"].map(|name| name.repeat(200)).join("/")
+    );
+    let many = Vec::from_iter((0..1001).map(|number| file(&format!("/etc/{number}"), "")));
+    let patch =
+        json!({"target": {"name": "a"}, "patch": {"type": "MergePatch", "content": {"a": 1}}});
+    for object in [
+        with_file(file(&long, "")),
+        with_file(json!({"path": "/etc/a", "contents": {"source": "data:,"}, "mode": "0644"})),
+        with_file(json!({"path": "/etc/a", "contents": {"source": "data:,"}, "colour": ""})),
+        with_config(json!({"storage": {"files": many}})),
+        with_metadata(json!({"labels": {"team": "a b"}})),
+        with_metadata(json!({"labels": {"a/b/c": "x"}})),
+        with_metadata(json!({"annotations": {"reviewed": true}})),
+        object(
+            "MachineConfig",
+            "case",
+            json!({"staticPodPatches": [patch]}),
+        ),
+        object("MachineConfig", "case", Value::Null),
+        object("MachineConfiguration", "case", json!({"drain": {}})),
+        object("MachineConfigPool", "case", json!({"soakTime": 0})),
+        object("MachineConfigPool", "case", json!({"soakTime": "+1m"})),
+        object(
+            "MachineConfigPool",
+            "case",
+            json!({"maxUnavailable": "010%"}),
+        ),
+    ] {
+        cluster
+            .lab
+            .try_kubectl("create --dry-run=server -f -", &object.to_string())
+            .exits(1);
+        validate(&object).exits(1);
+    }
+}
+
 fn each_rule_refuses_its_case(cluster: &Cluster) {
     let cases = refused();
     // With no validation the server drops a misspelt field and says nothing.
@@ -180,6 +234,7 @@ fn each_rule_refuses_its_case(cluster: &Cluster) {
     assert_eq!(refusals.len(), cases.len(), "{output}");
     for ((object, words), refusal) in cases.iter().zip(refusals) {
         assert!(refusal.contains(words), "{object}: {refusal}");
+        validate(object).exits(1);
     }
 
     let mut blanks = with_config(json!({
@@ -199,6 +254,7 @@ fn each_rule_refuses_its_case(cluster: &Cluster) {
         .lab
         .try_kubectl("create --dry-run=server -f -", &blanks.to_string())
         .success();
+    validate(&blanks).success();
     assert!(
         cluster
             .lab
@@ -307,7 +363,7 @@ fn a_rollout_pauses_soaks_serves_joiners_and_tidies_up(cluster: &Cluster) -> Str
 
     // What is withdrawn just before the pause ends reaches nobody.
     cluster.apply(&[config("slip", "worker", &[file("/etc/slip", "x")])]);
-    cluster.target_after(second);
+    let withdrawn = cluster.target_after(second);
     cluster.lab.kubectl("delete --wait=false mc slip");
     cluster.patch_pool(json!({"paused": false}));
     let mut given = Value::Null;
@@ -339,9 +395,10 @@ fn a_rollout_pauses_soaks_serves_joiners_and_tidies_up(cluster: &Cluster) -> Str
     cluster.finish("b", second);
     cluster.finish("joiner", second);
     cluster.wait_for_condition("mcp/worker", "Updated", "True", "3 of 3");
-    wait_for("the old rendering to go", || {
-        !cluster.lab.kubectl("get mc -o name").contains(&first)
+    wait_for("the rendering that never passed to go", || {
+        !cluster.lab.kubectl("get mc -o name").contains(&withdrawn)
     });
+    assert!(cluster.lab.kubectl("get mc -o name").contains(&first));
 
     let edit = format!(
         r#"patch mc {second} --type merge -p '{{"spec": {{"rendered": {{"data": ""}}}}}}'"#
@@ -403,6 +460,7 @@ fn a_rendering_that_is_too_large_is_a_condition(cluster: &Cluster, last_good: &s
 fn the_api_refuses_what_it_can_see_and_the_controller_the_rest() {
     let cluster = Cluster::new(Lab::with_api());
     each_rule_refuses_its_case(&cluster);
+    validate_refuses_what_only_the_server_does(&cluster);
     let leader = cluster.start_controller();
     wait_for("a leader", || leader.printed().contains("leading"));
     let standby = cluster.start_controller();

@@ -19,7 +19,7 @@ fn catalog(documents: &[Value]) -> Catalog {
         (key, input)
     };
     let inputs = documents.iter().chain(&pools).map(input).collect();
-    Catalog::new(&inputs, &Rules::default())
+    Catalog::new(&inputs, &Assumptions::default())
 }
 
 fn config(name: &str, role: Option<&str>, path: &str) -> Value {

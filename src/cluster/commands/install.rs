@@ -46,6 +46,7 @@ fn controller_access() -> Vec<Value> {
         rule(GROUP, &kinds, &["list", "watch", "create"]),
         rule(GROUP, &statuses, &["update"]),
         rule(GROUP, &[plural(ObjectKind::MachineConfig)], &["delete"]),
+        rule(GROUP, &[plural(ObjectKind::MachineConfigPool)], &["patch"]),
         rule("", &["nodes"], &["list", "watch", "patch"]),
     ];
     let leases = |verbs| rule("coordination.k8s.io", &["leases"], verbs);

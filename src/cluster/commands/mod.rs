@@ -1,5 +1,17 @@
-//! What the operator's `cluster` commands find out and do. `cli` prints the results.
+//! What the operator's commands find out and do. `cli` prints the results.
 
+pub mod commit;
+pub mod diff;
+pub mod history;
 pub mod install;
 pub mod pools;
+pub mod preview;
+pub mod validate;
+pub mod wait;
 mod workloads;
+
+use crate::{api::ApiError, base::Diagnostic};
+
+pub fn failed(error: ApiError) -> Diagnostic {
+    Diagnostic::error(error.to_string())
+}

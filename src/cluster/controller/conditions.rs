@@ -107,6 +107,15 @@ impl<'a> Conditions<'a> {
         });
     }
 
+    /// The conditions from before, with those replaced that have been set.
+    pub fn with_the_rest(&self) -> Vec<Condition> {
+        let latest = |before: &'a Condition| {
+            let set = self.list.iter().find(|set| set.r#type == before.r#type);
+            set.unwrap_or(before).clone()
+        };
+        self.before.iter().map(latest).collect()
+    }
+
     pub fn set_true(&mut self, name: ConditionType, cause: &Cause, announce: Announce) {
         self.set(name, true, cause, announce);
     }

@@ -2,11 +2,14 @@
 
 mod conditions;
 mod debounce;
+mod history;
 pub mod lease;
+mod node_edit;
 mod object_status;
 mod pass;
 mod pool_status;
 mod progress;
+mod readiness;
 mod rollout;
 mod target;
 mod writer;
@@ -84,7 +87,7 @@ async fn lead(client: &Client, lease: &mut Lease, rules: &Rules) -> Result<Infal
 /// Returns when everything must be listed again. One loop both reads and writes, so a pass sees its own writes.
 async fn follow(client: Client, rules: &Rules) -> Result<(), ApiError> {
     let (view, mut updates) = View::load(&client, &Pools::new()).await?;
-    let mut controller = Controller::new(client, view);
+    let mut controller = Controller::new(client, view, rules);
     let mut debounce = Debounce::default();
     let mut effect = Effect::Render;
     loop {
@@ -95,7 +98,7 @@ async fn follow(client: Client, rules: &Rules) -> Result<(), ApiError> {
             Effect::Decide | Effect::Nothing => {}
         }
         if debounce.take_due(now) {
-            controller.render(rules);
+            controller.render();
         }
         let next = controller.pass().await;
         let wake = next.wake.into_iter().chain(debounce.due()).min();

@@ -1,15 +1,21 @@
 //! The status of MachineConfigs and MachineConfigurations. Pure.
 
+use std::collections::BTreeMap;
+
 use jiff::Timestamp;
 
-use super::conditions::{Announce, Cause, Conditions, NextStatus};
+use super::{
+    conditions::{Announce, Cause, Conditions, NextStatus},
+    readiness::Readiness,
+};
 use crate::{
     base::text::list,
     cluster::{
         catalog::Findings,
-        crd::{ConditionType, ConfigStatus, ConfigurationStatus, Reason},
+        crd::{Condition, ConditionType, ConfigStatus, ConfigurationStatus, KubeletKeys, Reason},
         membership::Census,
     },
+    kubelet::Rules,
     model::{GROUP, Policies},
 };
 
@@ -17,13 +23,28 @@ use crate::{
 pub struct ObjectFacts<'a> {
     pub generation: i64,
     pub findings: &'a Findings,
+    /// For each pool.
+    pub pools: &'a BTreeMap<&'a str, PoolState>,
     pub now: Timestamp,
+}
+
+pub struct PoolState {
+    pub readiness: Readiness,
+    pub has_rollback: bool,
+}
+
+/// What an object's last status spoke of.
+struct Observed<'a> {
+    generation: i64,
+    pools: &'a str,
+    conditions: &'a [Condition],
 }
 
 /// What the MachineConfiguration named `cluster` reports about the cluster as a whole.
 pub struct ClusterFacts<'a> {
     /// `None` while they have an error.
     pub policies: Option<&'a Policies>,
+    pub rules: &'a Rules,
     pub census: &'a Census<'a>,
 }
 
@@ -36,10 +57,7 @@ impl ObjectFacts<'_> {
             self.set_valid(&mut conditions);
         }
         if pools.is_empty() {
-            let message = format!(
-                "no pool selects it, so it reaches no node; set its label {GROUP}/role to a pool's name"
-            );
-            let cause = Cause::new(Reason::NotSelected, message);
+            let cause = not_selected();
             conditions.set_false(ConditionType::Selected, &cause, Announce::EachReason);
         } else {
             conditions.set_true(
@@ -48,6 +66,13 @@ impl ObjectFacts<'_> {
                 Announce::Never,
             );
         }
+        let observed = Observed {
+            generation: before.observed_generation,
+            pools: &before.pools,
+            conditions: &before.conditions,
+        };
+        self.readiness(&observed)
+            .set(&mut conditions, Announce::Never);
         NextStatus {
             status: ConfigStatus {
                 observed_generation: self.generation,
@@ -81,14 +106,57 @@ impl ObjectFacts<'_> {
             );
             policies = cluster.policies.map(Policies::status).or(policies);
         }
+        let observed = Observed {
+            generation: before.observed_generation,
+            pools: &before.pools,
+            conditions: &before.conditions,
+        };
+        self.readiness(&observed)
+            .set(&mut conditions, Announce::Never);
+        let kubelet_keys = cluster.map(|cluster| KubeletKeys {
+            extra: cluster.rules.extra_keys.clone(),
+            protected: cluster.rules.protected_keys.clone(),
+        });
         NextStatus {
             status: ConfigurationStatus {
+                kubelet_keys,
+                pools: self.findings.pools.join(","),
                 observed_generation: self.generation,
                 node_disruption_policy_status: policies,
                 conditions: conditions.list,
             },
             events: conditions.events,
         }
+    }
+
+    fn readiness(&self, observed: &Observed) -> Readiness {
+        let Findings { found, pools } = self.findings;
+        if found.has_errors() {
+            return Readiness::Stalled(Cause::new(Reason::Refused, found.summary()));
+        }
+        if pools.is_empty() {
+            return Readiness::Stalled(not_selected());
+        }
+        let states = || {
+            pools
+                .iter()
+                .filter_map(|pool| Some((pool, self.pools.get(pool.as_str())?)))
+        };
+        let live = Readiness::Ready(Reason::Live.into());
+        // An object that has been live stays so while other objects' edits roll out, or fail.
+        let was_live = Condition::find(observed.conditions, ConditionType::Ready)
+            .is_some_and(Condition::is_true);
+        let is_unchanged =
+            observed.generation == self.generation && observed.pools == pools.join(",");
+        if was_live && is_unchanged && !states().any(|(_, state)| state.has_rollback) {
+            return live;
+        }
+        let not_live =
+            Vec::from_iter(states().filter_map(|(pool, state)| state.readiness.for_object(pool)));
+        let stalled = not_live
+            .iter()
+            .find(|readiness| matches!(readiness, Readiness::Stalled(_)));
+        stalled.or(not_live.first()).cloned().unwrap_or(live)
     }
 
     fn set_valid(&self, conditions: &mut Conditions) {
@@ -104,4 +172,12 @@ impl ObjectFacts<'_> {
             conditions.set_true(ConditionType::Valid, &cause, Announce::EachMessage);
         }
     }
+}
+
+fn not_selected() -> Cause {
+    let remedy = format!("set its label {GROUP}/role to a pool's name");
+    Cause::new(
+        Reason::NotSelected,
+        format!("no pool selects it, so it reaches no node; {remedy}"),
+    )
 }

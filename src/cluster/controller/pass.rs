@@ -10,11 +10,12 @@ use jiff::Timestamp;
 use tokio::time::Instant;
 
 use super::{
-    conditions::Cause,
-    object_status::{ClusterFacts, ObjectFacts},
-    pool_status::{PoolFacts, differ_only_in_counts},
-    rollout::{Step, step_all},
-    target::Target,
+    conditions::{Cause, NextStatus},
+    node_edit,
+    object_status::{ClusterFacts, ObjectFacts, PoolState},
+    pool_status::{self, PoolFacts, differ_only_in_counts},
+    rollout::{Outlines, Step, step_all},
+    target::{self, Target},
     writer::Writer,
 };
 use crate::{
@@ -30,6 +31,7 @@ use crate::{
     },
     kubelet::Rules,
     manifest::{CLUSTER, ObjectKind},
+    plan::Assumptions,
 };
 
 /// How many Nodes are patched at once.
@@ -40,9 +42,12 @@ const COUNT_INTERVAL: Duration = Duration::from_secs(1);
 pub struct Controller {
     view: View,
     writer: Writer,
+    rules: Rules,
     catalog: Catalog,
     /// For each pool, its target or why it has none.
     targets: BTreeMap<String, Result<Target, Cause>>,
+    /// For each pool, the digest of what its target was rendered from.
+    digests: BTreeMap<String, String>,
     /// False from an edit until the next `render`.
     is_rendered: bool,
     /// When each pool's status was last written.
@@ -84,12 +89,14 @@ impl Writes {
 }
 
 impl Controller {
-    pub fn new(client: Client, view: View) -> Self {
+    pub fn new(client: Client, view: View, rules: &Rules) -> Self {
         Self {
             view,
             writer: Writer { client },
             catalog: Catalog::default(),
+            rules: rules.clone(),
             targets: BTreeMap::new(),
+            digests: BTreeMap::new(),
             is_rendered: false,
             status_written: BTreeMap::new(),
             backoff: Backoff::default(),
@@ -109,12 +116,18 @@ impl Controller {
         effect
     }
 
-    pub fn render(&mut self, rules: &Rules) {
-        self.catalog = Catalog::new(&self.view.inputs, rules);
+    pub fn render(&mut self) {
+        let assumptions = Assumptions {
+            rules: self.rules.clone(),
+            ..Assumptions::default()
+        };
+        self.catalog = Catalog::new(&self.view.inputs, &assumptions);
         self.targets = std::mem::take(&mut self.catalog.renderings)
             .into_iter()
             .map(|(pool, rendering)| (pool, Target::new(rendering)))
             .collect();
+        let digest = |pool: &String| (pool.clone(), self.view.inputs_digest(pool));
+        self.digests = self.targets.keys().map(digest).collect();
         self.is_rendered = true;
         self.status_written.clear();
     }
@@ -123,6 +136,9 @@ impl Controller {
         let mut writes = Writes::default();
         self.create_defaults(&mut writes).await;
         self.create_renderings(&mut writes).await;
+        if self.is_rendered {
+            self.end_rollbacks(&mut writes).await;
+        }
         // This pass must see the new renderings: under steady edits, it is the only one that assigns them.
         let effect = self.apply_answers(&mut writes);
         // An edit that is not rendered yet may withdraw a target, so until then no node is assigned anything.
@@ -132,6 +148,8 @@ impl Controller {
             if writes.answers.is_empty() && writes.errors.is_empty() {
                 self.delete_unused_renderings(&mut writes).await;
             }
+        } else {
+            self.write_pending(&mut writes).await;
         }
         for pool in writes.pools.drain(..) {
             self.status_written.insert(pool, Instant::now());
@@ -186,29 +204,86 @@ impl Controller {
         }
     }
 
-    async fn write_statuses(&self, writes: &mut Writes) {
-        let census = Census::new(&self.view.nodes, &self.view.pools());
-        let pools = self.pool_facts(&census);
-        let rollouts = pools.iter().filter_map(PoolFacts::rollout).collect();
-        let steps = step_all(rollouts, &self.view.outlines());
-        for pool in &pools {
-            self.write_pool(pool, steps.get(pool.name), writes).await;
+    async fn end_rollbacks(&self, writes: &mut Writes) {
+        for (pool, target) in &self.targets {
+            let key = Key::pool(pool);
+            // An edit that is refused ends nothing, or the pool would go forward to what it was rolled back from.
+            if let (Ok(target), Some(stored)) = (target, self.view.stored.get(&key))
+                && let Some(rollback) = &stored.rollback
+                && rollback.from != target.configuration.name
+            {
+                writes.record(self.writer.end_rollback(&key, stored).await);
+            }
         }
-        self.write_objects(&census, writes).await;
     }
 
-    fn pool_facts<'a>(&'a self, census: &'a Census) -> Vec<PoolFacts<'a>> {
+    /// Takes `Updated` from each pool that an edit reaches, without waiting for the edit to be rendered.
+    async fn write_pending(&self, writes: &mut Writes) {
+        for pool in self.view.pools().into_keys() {
+            let key = Key::pool(pool);
+            let Some(stored) = self.view.stored.get(&key) else {
+                continue;
+            };
+            let before: PoolStatus = stored.status();
+            // The first release wrote no digest, and an upgrade is no edit.
+            let observed = &before.observed_inputs;
+            if !observed.is_empty() && *observed != self.view.inputs_digest(pool) {
+                let status = pool_status::pending(&before, Timestamp::now());
+                writes.record(self.writer.status(&key, stored, &status, &[]).await);
+            }
+        }
+    }
+
+    async fn write_statuses(&self, writes: &mut Writes) {
+        let census = Census::new(&self.view.nodes, &self.view.pools());
+        let outlines = self.view.outlines();
+        let pools = self.pool_facts(&census, &outlines);
+        let steps = step_all(
+            pools.iter().filter_map(PoolFacts::rollout).collect(),
+            &outlines,
+        );
+        let mut states = BTreeMap::new();
+        for pool in &pools {
+            let step = steps.get(pool.name);
+            let outcome = pool.outcome(step);
+            self.write_pool(pool, &outcome.next, step, writes).await;
+            let state = PoolState {
+                readiness: outcome.readiness,
+                has_rollback: pool.stored.rollback.is_some(),
+            };
+            states.insert(pool.name, state);
+        }
+        self.write_objects(&census, &states, writes).await;
+    }
+
+    fn pool_facts<'a>(&'a self, census: &'a Census, outlines: &'a Outlines) -> Vec<PoolFacts<'a>> {
         let now = Timestamp::now();
         let facts = self.view.inputs.iter().filter_map(|(key, input)| {
             let (name, spec) = input.pool()?;
             let stored = self.view.stored.get(key)?;
+            let rendered = match &stored.rollback {
+                Some(rollback) => {
+                    target::rolled_back(name, rollback, outlines.get(rollback.to.as_str()).copied())
+                }
+                None => {
+                    let target = self.targets.get(name)?.as_ref();
+                    target
+                        .and_then(Target::stored)
+                        .cloned()
+                        .map_err(Cause::clone)
+                }
+            };
+            let refusal = self.targets.get(name)?.as_ref().err();
             Some(PoolFacts {
                 name,
                 spec,
                 has_errors: input.found.has_errors(),
                 stored,
                 before: stored.status(),
-                rendered: self.targets.get(name)?.as_ref().and_then(Target::stored),
+                inputs_digest: self.digests.get(name)?,
+                refusal: refusal.or(rendered.as_ref().err()).cloned(),
+                rendered: rendered.ok(),
+                outlines,
                 census,
                 now,
             })
@@ -216,8 +291,13 @@ impl Controller {
         facts.collect()
     }
 
-    async fn write_pool(&self, pool: &PoolFacts<'_>, step: Option<&Step<'_>>, writes: &mut Writes) {
-        let next = pool.status(step);
+    async fn write_pool(
+        &self,
+        pool: &PoolFacts<'_>,
+        next: &NextStatus<PoolStatus>,
+        step: Option<&Step<'_>>,
+        writes: &mut Writes,
+    ) {
         let counts_due = self
             .status_written
             .get(pool.name)
@@ -250,27 +330,34 @@ impl Controller {
         if let Some(at) = wait.and_then(|wait| Instant::now().checked_add(wait)) {
             writes.wake_by(at);
         }
-        self.assign(step, writes).await;
+        self.edit_nodes(pool, step, writes).await;
     }
 
-    async fn assign(&self, step: &Step<'_>, writes: &mut Writes) {
-        let patches = step
-            .assignments
-            .iter()
-            .filter(|given| self.view.has_rendering(&given.rendering))
-            .map(|given| {
-                let name = &given.node.name;
-                self.writer
-                    .assign(name, self.view.node_versions.get(name), &given.rendering)
-            });
+    async fn edit_nodes(&self, pool: &PoolFacts<'_>, step: &Step<'_>, writes: &mut Writes) {
+        let mut edits = node_edit::edits(pool.nodes(), step);
+        edits.retain(|(_, edit)| {
+            edit.assign
+                .as_ref()
+                .is_none_or(|name| self.view.has_rendering(name))
+        });
+        let patches = edits.iter().map(|(node, edit)| {
+            self.writer
+                .edit_node(node, self.view.node_versions.get(&node.name), edit)
+        });
         let mut patches = stream::iter(patches).buffer_unordered(PARALLEL);
         while let Some(answer) = patches.next().await {
             writes.record(answer);
         }
     }
 
-    async fn write_objects(&self, census: &Census<'_>, writes: &mut Writes) {
+    async fn write_objects(
+        &self,
+        census: &Census<'_>,
+        pools: &BTreeMap<&str, PoolState>,
+        writes: &mut Writes,
+    ) {
         let cluster = ClusterFacts {
+            rules: &self.rules,
             policies: self.catalog.policies.as_ref(),
             census,
         };
@@ -281,6 +368,7 @@ impl Controller {
             let object = ObjectFacts {
                 generation: stored.generation,
                 findings,
+                pools,
                 now: Timestamp::now(),
             };
             writes.record(match key.kind {

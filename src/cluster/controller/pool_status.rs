@@ -6,14 +6,16 @@ use jiff::Timestamp;
 
 use super::{
     conditions::{Announce, Cause, Conditions, NextStatus},
-    progress,
-    rollout::{Memory, Phase, PoolRollout, Rollout, Step, Trial, Verified},
+    history, progress,
+    readiness::Readiness,
+    rollout::{Memory, Outlines, Phase, PoolRollout, Rollout, Step, Trial, Verified},
 };
 use crate::{
     cluster::{
         crd::{Canary, ConditionType, PoolConfiguration, PoolStatus, Reason},
         membership::Census,
         node::NodeInfo,
+        rollback::Rollback,
         view::Stored,
     },
     manifest::Pool,
@@ -30,20 +32,29 @@ pub struct PoolFacts<'a> {
     pub has_errors: bool,
     pub stored: &'a Stored,
     pub before: PoolStatus,
-    /// What the objects render to now, or why the pool keeps its last rendering.
-    pub rendered: Result<&'a PoolConfiguration, &'a Cause>,
+    pub inputs_digest: &'a str,
+    /// What its objects or its rollback ask for. With neither, the pool keeps its last rendering.
+    pub rendered: Option<PoolConfiguration>,
+    /// Why its objects or its rollback give no rendering.
+    pub refusal: Option<Cause>,
+    pub outlines: &'a Outlines<'a>,
     pub census: &'a Census<'a>,
     pub now: Timestamp,
 }
 
+pub struct PoolOutcome {
+    pub next: NextStatus<PoolStatus>,
+    pub readiness: Readiness,
+}
+
 impl<'a> PoolFacts<'a> {
-    fn nodes(&self) -> &'a [&'a NodeInfo] {
+    pub fn nodes(&self) -> &'a [&'a NodeInfo] {
         self.census.nodes_of(self.name)
     }
 
     fn desired(&self) -> Option<&PoolConfiguration> {
         self.rendered
-            .ok()
+            .as_ref()
             .or(self.before.desired_configuration.as_ref())
     }
 
@@ -59,12 +70,16 @@ impl<'a> PoolFacts<'a> {
             progress_deadline: self.spec.progress_deadline.unwrap_or(PROGRESS_DEADLINE),
             now: self.now,
         };
-        let verified = self.before.configuration.iter();
         Some(PoolRollout {
             name: self.name,
             rollout,
             memory: self.memory(),
-            history: verified.map(|known| known.name.as_str()).collect(),
+            history: self
+                .before
+                .history
+                .iter()
+                .map(|entry| entry.name.as_str())
+                .collect(),
         })
     }
 
@@ -84,35 +99,83 @@ impl<'a> PoolFacts<'a> {
             node: canary.node,
             good_since: canary.good_since,
         });
-        Memory { verified, trial }
+        Memory {
+            verified,
+            trial,
+            zone: self.before.zone.clone(),
+        }
     }
 
-    pub fn status(&self, step: Option<&Step>) -> NextStatus<PoolStatus> {
+    pub fn outcome(&self, step: Option<&Step>) -> PoolOutcome {
         let mut status = self.counts();
         if let Some(step) = step {
             self.remember(&step.memory, &mut status);
         }
         let phase = step.map(|step| &step.phase);
-        let cause = progress::describe(phase, &status, self.nodes());
-        let is_updated = phase == Some(&Phase::Complete);
-        let is_updating = phase.is_some_and(Phase::is_moving);
-        let stall = step.and_then(|step| progress::stall(step, &cause));
+        let is_complete = phase == Some(&Phase::Complete);
+        let rollback = self.rollback(is_complete);
+        let progress = match &rollback {
+            Some(rollback) if rollback.reason == Reason::RolledBack => rollback.clone(),
+            _ => progress::describe(phase, &status, self.nodes()),
+        };
+        let stall = step.and_then(|step| progress::stall(step, &progress));
+        // A refusal has an event of its own.
+        let announce = if self.refusal.is_none() {
+            Announce::EachReason
+        } else {
+            Announce::Never
+        };
+        let readiness = match self.refusal.clone().or(stall) {
+            Some(cause) => Readiness::Stalled(cause),
+            None if is_complete => Readiness::Ready(progress.clone()),
+            None => Readiness::Reconciling(progress.clone()),
+        };
 
         let mut conditions = Conditions::after(&self.before.conditions, self.now);
-        conditions.set(ConditionType::Updated, is_updated, &cause, Announce::Never);
+        let why = self.refusal.as_ref().unwrap_or(&progress);
+        conditions.set(
+            ConditionType::Updated,
+            readiness.is_ready(),
+            why,
+            Announce::Never,
+        );
+        let is_updating = phase.is_some_and(Phase::is_moving);
         conditions.set(
             ConditionType::Updating,
             is_updating,
-            &cause,
+            &progress,
             Announce::Progress,
         );
-        conditions.true_if(ConditionType::Stalled, stall.as_ref(), Announce::EachReason);
+        readiness.set(&mut conditions, announce);
         self.set_degraded(&mut conditions);
+        let rollback = rollback.unwrap_or_else(|| Reason::AsExpected.into());
+        let is_rolled_back = rollback.reason == Reason::RolledBack;
+        conditions.set(
+            ConditionType::RolledBack,
+            is_rolled_back,
+            &rollback,
+            Announce::Never,
+        );
         status.conditions = conditions.list;
-        NextStatus {
+        let next = NextStatus {
             status,
             events: conditions.events,
-        }
+        };
+        PoolOutcome { next, readiness }
+    }
+
+    fn rollback(&self, is_complete: bool) -> Option<Cause> {
+        let Rollback { to, from } = self.stored.rollback.as_ref()?;
+        let has_arrived = is_complete && self.desired().is_some_and(|desired| desired.name == *to);
+        let reason = if has_arrived {
+            Reason::RolledBack
+        } else {
+            Reason::RollingBack
+        };
+        let message = format!(
+            "the pool is held at {to} until its objects give another rendering than {from}"
+        );
+        Some(Cause::new(reason, message))
     }
 
     fn counts(&self) -> PoolStatus {
@@ -123,6 +186,7 @@ impl<'a> PoolFacts<'a> {
         let is_updated = |node: &NodeInfo| desired.is_some_and(|desired| node.has(&desired.name));
         PoolStatus {
             observed_generation: self.stored.generation,
+            observed_inputs: self.inputs_digest.to_owned(),
             desired_configuration: desired.cloned(),
             machine_count: self.nodes().len() as i64,
             updated_machine_count: count(&is_updated),
@@ -144,6 +208,11 @@ impl<'a> PoolFacts<'a> {
                     .clone()
             })
         });
+        if let Some(verified) = &memory.verified {
+            status.history = history::updated(&self.before.history, verified, self.outlines);
+        }
+        // The nodes with no label go first anyway, so their zone needs no remembering.
+        status.zone = memory.zone.clone().filter(|zone| !zone.is_empty());
         status.canary = memory.trial.clone().map(|trial| Canary {
             node: trial.node,
             configuration: trial.rendering,
@@ -152,7 +221,7 @@ impl<'a> PoolFacts<'a> {
     }
 
     fn set_degraded(&self, conditions: &mut Conditions) {
-        let render = self.rendered.err();
+        let render = self.refusal.as_ref();
         let nodes = self.degraded_nodes();
         let targets = self.doubtful_nodes();
         let first = render.or(nodes.as_ref()).or(targets.as_ref());
@@ -187,6 +256,19 @@ impl<'a> PoolFacts<'a> {
             Reason::NodeConflict
         };
         Cause::listing(reason, conflicts.into_iter().chain(unknown))
+    }
+}
+
+/// The status of a pool whose objects have an edit that is not rendered yet.
+pub fn pending(before: &PoolStatus, now: Timestamp) -> PoolStatus {
+    let cause = Cause::new(Reason::Pending, "an edit is about to be rendered");
+    let mut conditions = Conditions::after(&before.conditions, now);
+    conditions.set_false(ConditionType::Updated, &cause, Announce::Never);
+    conditions.set_false(ConditionType::RolledBack, &cause, Announce::Never);
+    Readiness::Reconciling(cause).set(&mut conditions, Announce::Never);
+    PoolStatus {
+        conditions: conditions.with_the_rest(),
+        ..before.clone()
     }
 }
 

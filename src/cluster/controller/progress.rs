@@ -43,9 +43,15 @@ pub fn describe(phase: Option<&Phase>, status: &PoolStatus, nodes: &[&NodeInfo])
             Cause::new(Reason::Soaking, message)
         }
         Phase::Halted => {
-            let failed = names(&|node| node.wants(target) && node.progress() == Progress::Failed);
+            let has_failed =
+                |node: &NodeInfo| node.wants(target) && node.progress() == Progress::Failed;
+            let why = nodes
+                .iter()
+                .find(|node| has_failed(node))
+                .map_or("", |node| node.reason());
+            let failed = names(&has_failed);
             let message =
-                format!("{target} failed on {failed}; mend or delete the object at fault");
+                format!("{target} failed on {failed} ({why}); mend or delete the object at fault");
             Cause::new(Reason::Halted, message)
         }
         Phase::Unverified => {
@@ -90,13 +96,19 @@ fn describe_wait(waits_for: &WaitsFor, so_far: &str) -> Cause {
                 "{so_far}; the edit failed on {} in the pool {pool}; {remedy}",
                 node.name
             );
-            Cause::new(Reason::Halted, message)
+            Cause::new(Reason::HaltedElsewhere, message)
         }
     }
 }
 
 /// Why the rollout will not go on by itself, or not in the time allowed. `progress` describes the step's phase.
 pub fn stall(step: &Step, progress: &Cause) -> Option<Cause> {
+    if matches!(
+        progress.reason,
+        Reason::Halted | Reason::HaltedElsewhere | Reason::RolledBack
+    ) {
+        return Some(progress.clone());
+    }
     let overdue = step.overdue.iter().map(|node| {
         format!(
             "{} is past the progressDeadline: {}",

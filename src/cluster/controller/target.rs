@@ -11,7 +11,9 @@ use crate::{
     cluster::{
         crd::{PoolConfiguration, Reason},
         object::Key,
+        outline::Outline,
         rendered,
+        rollback::Rollback,
         view::{Update, View},
     },
     manifest::ObjectKind,
@@ -86,5 +88,26 @@ impl Target {
             }
         });
         answer.ok()
+    }
+}
+
+/// The rendering that a rollback holds its pool at. `outline` is that rendering's, if the API server has it.
+pub fn rolled_back(
+    pool: &str,
+    rollback: &Rollback,
+    outline: Option<&Outline>,
+) -> Result<PoolConfiguration, Cause> {
+    match outline.map(|outline| &outline.rendering) {
+        Some(rendering) if rendering.role == pool => Ok(PoolConfiguration {
+            name: rendering.name.clone(),
+            source: rendering.objects.clone(),
+            verified_at: None,
+        }),
+        _ => {
+            let Rollback { to, from } = rollback;
+            let remedy = format!("`mcfgd cluster rollback {pool} {from}` ends the rollback");
+            let message = format!("the pool has no rendering {to} to go back to; {remedy}");
+            Err(Cause::new(Reason::NoSuchRendering, message))
+        }
     }
 }

@@ -4,12 +4,16 @@ use jiff::Timestamp;
 use serde::Serialize;
 use serde_json::{Value, json};
 
-use super::conditions::{Event, EventType};
+use super::{
+    conditions::{Event, EventType},
+    node_edit::NodeEdit,
+};
 use crate::{
     api::{ApiError, Change, Client, NODES},
     cluster::{
-        annotations::{ASSIGNED_AT, DESIRED},
-        object::{Key, Object, api_version, collection},
+        node::NodeInfo,
+        object::{Key, Object, api_version, collection, without_nulls},
+        rollback::Rollback,
         view::{Stored, Update},
     },
 };
@@ -64,10 +68,16 @@ impl Writer {
             "status": status,
         });
         let tried = format!("update the status of the {kind} {name}");
-        let object = self
+        let object: Object = self
             .client
             .replace_status(&tried, &collection(*kind), name, &body)
             .await?;
+        if object.status != status {
+            let remedy = "run `mcfgd cluster manifests | kubectl apply -f -`";
+            tracing::warn!(
+                "the API server dropped part of the status of {key}, so its CRD is out of date; {remedy}"
+            );
+        }
         for event in events {
             self.event(key, stored, event).await;
         }
@@ -95,31 +105,35 @@ impl Writer {
         }
     }
 
-    pub async fn assign(
-        &self,
-        node: &str,
-        version: Option<&String>,
-        rendering: &str,
-    ) -> Result<Update, ApiError> {
-        let annotations =
-            json!({DESIRED: rendering, ASSIGNED_AT: format!("{:.0}", Timestamp::now())});
-        let patch = json!({"metadata": {"resourceVersion": version, "annotations": annotations}});
-        let tried = format!("assign {rendering} to {node}");
-        let patched = self.client.patch(&tried, NODES, node, &patch).await?;
-        tracing::info!("assigned {rendering} to {node}");
-        Ok(Update::Node(Change::Put(patched)))
+    pub async fn end_rollback(&self, key: &Key, stored: &Stored) -> Result<Update, ApiError> {
+        let Key { kind, name } = key;
+        let tried = format!("end the rollback of the pool {name}");
+        let patch = Rollback::patch(None, &stored.version);
+        let object = self
+            .client
+            .patch(&tried, &collection(*kind), name, &patch)
+            .await?;
+        tracing::info!("ended the rollback of the pool {name}, since its objects have changed");
+        Ok(Update::Object(*kind, Change::Put(object)))
     }
-}
 
-/// The server drops nulls, so this is the form in which a status comes back.
-fn without_nulls(value: Value) -> Value {
-    match value {
-        Value::Object(map) => map
-            .into_iter()
-            .filter(|(_, value)| !value.is_null())
-            .map(|(key, value)| (key, without_nulls(value)))
-            .collect(),
-        Value::Array(items) => items.into_iter().map(without_nulls).collect(),
-        plain => plain,
+    /// `version` is the Node's `resourceVersion` as the controller saw it.
+    pub async fn edit_node(
+        &self,
+        node: &NodeInfo,
+        version: Option<&String>,
+        edit: &NodeEdit,
+    ) -> Result<Update, ApiError> {
+        let name = &node.name;
+        let patch = edit.patch(node, version, Timestamp::now());
+        let tried = format!("update the Node {name}");
+        let patched = self.client.patch(&tried, NODES, name, &patch).await?;
+        if let Some(rendering) = &edit.assign {
+            tracing::info!("assigned {rendering} to {name}");
+        }
+        if edit.remove_taint {
+            tracing::info!("removed the taint of {name}, which is configured");
+        }
+        Ok(Update::Node(Change::Put(patched)))
     }
 }

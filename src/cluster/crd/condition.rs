@@ -43,10 +43,14 @@ impl Condition {
 /// Each is stored under the name that it has here. docs/cluster.md says what they mean.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum ConditionType {
+    // Of every kind.
+    Ready,
+    Reconciling,
+    Stalled,
     // Of a pool.
     Updated,
     Updating,
-    Stalled,
+    RolledBack,
     Degraded,
     RenderDegraded,
     NodeDegraded,
@@ -62,6 +66,7 @@ pub enum ConditionType {
 pub enum Reason {
     AsExpected,
     // The phases of a rollout.
+    Pending,
     NoRendering,
     Canary,
     Soaking,
@@ -70,12 +75,16 @@ pub enum Reason {
     Paused,
     Waiting,
     Halted,
+    HaltedElsewhere,
     Unverified,
     Blocked,
+    RollingBack,
+    RolledBack,
     // Why a pool has no new rendering.
     Refused,
     TooLarge,
     NotStored,
+    NoSuchRendering,
     // About nodes.
     NoProgress,
     NodeDegraded,
@@ -87,6 +96,7 @@ pub enum Reason {
     ValidWithWarnings,
     Selected,
     NotSelected,
+    Live,
 }
 
 impl fmt::Display for ConditionType {

@@ -3,6 +3,8 @@
 //! The `spec` types here give the schema, its descriptions and its CEL rules. Specs are read by `manifest`, which
 //! has the last word; these rules refuse early what they can see. Doc comments become `kubectl explain`.
 
+pub mod cel;
+mod check;
 mod condition;
 mod config;
 mod configuration;
@@ -14,8 +16,12 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 pub use self::{
+    check::Checker,
     condition::{Condition, ConditionType, Reason},
-    status::{Canary, ConfigStatus, ConfigurationStatus, PoolConfiguration, PoolStatus},
+    status::{
+        Canary, ConfigStatus, ConfigurationStatus, HistoryEntry, KubeletKeys, PoolConfiguration,
+        PoolStatus,
+    },
 };
 use super::object::plural;
 use crate::{
@@ -24,11 +30,9 @@ use crate::{
 };
 
 pub fn definition(kind: ObjectKind) -> Value {
-    let schema = match kind {
-        ObjectKind::MachineConfig => schema::<config::MachineConfig>(),
-        ObjectKind::MachineConfiguration => schema::<configuration::MachineConfiguration>(),
-        ObjectKind::MachineConfigPool => schema::<pool::MachineConfigPool>(),
-    };
+    let mut schema = schema_of(kind).to_value();
+    // Flux takes an object with no status for a healthy one.
+    schema["properties"]["status"]["default"] = json!({"observedGeneration": -1});
     let short_names: &[&str] = match kind {
         ObjectKind::MachineConfig => &["mc"],
         ObjectKind::MachineConfiguration => &[],
@@ -66,10 +70,11 @@ fn columns(kind: ObjectKind) -> Vec<Value> {
         ObjectKind::MachineConfig => vec![
             text("Role", &role),
             status_of("Valid"),
+            status_of("Ready"),
             text("Pools", ".status.pools"),
             text("RenderedFor", ".spec.rendered.pool"),
         ],
-        ObjectKind::MachineConfiguration => vec![status_of("Valid")],
+        ObjectKind::MachineConfiguration => vec![status_of("Valid"), status_of("Ready")],
         ObjectKind::MachineConfigPool => vec![
             text("Config", ".status.configuration.name"),
             status_of("Updated"),
@@ -84,6 +89,14 @@ fn columns(kind: ObjectKind) -> Vec<Value> {
     };
     columns.push(column("Age", "date", ".metadata.creationTimestamp"));
     columns
+}
+
+fn schema_of(kind: ObjectKind) -> Schema {
+    match kind {
+        ObjectKind::MachineConfig => schema::<config::MachineConfig>(),
+        ObjectKind::MachineConfiguration => schema::<configuration::MachineConfiguration>(),
+        ObjectKind::MachineConfigPool => schema::<pool::MachineConfigPool>(),
+    }
 }
 
 fn schema<T: JsonSchema>() -> Schema {

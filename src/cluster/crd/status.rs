@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{Condition, configuration::PolicyStatus};
 
-/// The controller's verdict. Rendered objects have none.
+/// What the controller has found. It writes no status for a rendered object.
 #[derive(Default, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase", default)]
 pub struct ConfigStatus {
@@ -14,21 +14,33 @@ pub struct ConfigStatus {
     pub observed_generation: i64,
     /// The pools that select this object, separated by commas.
     pub pools: String,
-    /// Valid and Selected.
+    /// Valid, Selected, and one of Ready, Reconciling and Stalled.
     pub conditions: Vec<Condition>,
 }
 
-/// The controller's verdict.
+/// What the controller has found.
 #[derive(Default, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase", default)]
 pub struct ConfigurationStatus {
     /// The generation that this status speaks of.
     pub observed_generation: i64,
-    /// Only on `cluster`: the policies of all MachineConfigurations, as they last merged without a fault.
+    /// Only on `cluster`: the policies of all MachineConfigurations, as they last merged without an error.
     #[schemars(with = "Option<PolicyStatus>")]
     pub node_disruption_policy_status: Option<serde_json::Value>,
-    /// Valid, and on `cluster` NodesInPools.
+    /// Only on `cluster`: the lists in the controller's settings.
+    pub kubelet_keys: Option<KubeletKeys>,
+    /// The pools that this object is for, separated by commas.
+    pub pools: String,
+    /// Valid, one of Ready, Reconciling and Stalled, and on `cluster` NodesInPools.
     pub conditions: Vec<Condition>,
+}
+
+#[derive(Clone, Serialize, Deserialize, JsonSchema)]
+pub struct KubeletKeys {
+    /// Its `extraKubeletKeys`.
+    pub extra: Vec<String>,
+    /// Its `protectedKubeletKeys`.
+    pub protected: Vec<String>,
 }
 
 /// How far the rollout has got.
@@ -37,12 +49,18 @@ pub struct ConfigurationStatus {
 pub struct PoolStatus {
     /// The generation that this status speaks of.
     pub observed_generation: i64,
+    /// A digest of the versions of the objects that this status speaks of, which `mcfgd cluster wait` checks.
+    pub observed_inputs: String,
     /// The last rendering that passed on its first node. Nodes that join take it.
     pub configuration: Option<PoolConfiguration>,
-    /// The last rendering without a fault, which the nodes are being moved to.
+    /// The rendering that the nodes are being moved to: the last one that was not refused, or that of a rollback.
     pub desired_configuration: Option<PoolConfiguration>,
     /// The node that is trying a new rendering first.
     pub canary: Option<Canary>,
+    /// The zone whose nodes are being updated.
+    pub zone: Option<String>,
+    /// The last ten renderings that passed on their first node, the latest first.
+    pub history: Vec<HistoryEntry>,
     /// Nodes in the pool.
     pub machine_count: i64,
     /// Nodes that are Done with the desired rendering.
@@ -53,7 +71,8 @@ pub struct PoolStatus {
     pub unavailable_machine_count: i64,
     /// Nodes that refused what they were assigned, or rolled it back.
     pub degraded_machine_count: i64,
-    /// Updated, Updating, Stalled, and Degraded with its causes RenderDegraded, NodeDegraded and TargetsDegraded.
+    /// Updated, Updating, RolledBack, one of Ready, Reconciling and Stalled, and Degraded with its causes
+    /// RenderDegraded, NodeDegraded and TargetsDegraded.
     pub conditions: Vec<Condition>,
 }
 
@@ -81,10 +100,25 @@ pub struct Canary {
     pub good_since: Option<Timestamp>,
 }
 
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct HistoryEntry {
+    /// The rendered MachineConfig.
+    pub name: String,
+    /// When it passed on its first node.
+    #[schemars(with = "String", extend("format" = "date-time"))]
+    pub verified_at: Timestamp,
+    /// The first 20 of the paths in which it differs from the rendering that passed before it.
+    pub paths: Vec<String>,
+    /// How many such paths there are.
+    pub path_count: i64,
+}
+
 impl PoolStatus {
     /// The names of the renderings that must be kept for this pool.
     pub fn renderings(&self) -> impl Iterator<Item = &str> {
         let configurations = self.configuration.iter().chain(&self.desired_configuration);
-        configurations.map(|configuration| configuration.name.as_str())
+        let in_use = configurations.map(|configuration| configuration.name.as_str());
+        in_use.chain(self.history.iter().map(|entry| entry.name.as_str()))
     }
 }

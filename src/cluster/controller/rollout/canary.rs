@@ -100,7 +100,8 @@ impl<'a> Rollout<'a> {
             .filter(|node| node.ready && node.cordon != Some(Cordon::Other))
             .filter(|node| !node.wants(&self.target) && fits_the_limit(node))
             .filter_map(|node| Some((self.candidate(node, memory)?, node)))
-            .min_by_key(|(candidate, _)| *candidate)
+            // Of equals, one in the zone that is being updated already.
+            .min_by_key(|(candidate, node)| (*candidate, memory.zone.as_ref() != Some(&node.zone)))
             .map(|(_, node)| node)
     }
 

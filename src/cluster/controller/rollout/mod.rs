@@ -5,12 +5,13 @@ mod pools;
 mod queue;
 #[cfg(test)]
 mod tests;
+mod zones;
 
 use std::time::Duration;
 
 use jiff::{SignedDuration, Timestamp};
 
-pub use self::pools::{PoolRollout, step_all};
+pub use self::pools::{Outlines, PoolRollout, step_all};
 use crate::cluster::node::{NodeInfo, Progress};
 
 /// For how long a new Node may skip the queue. After that it is likely to run pods, whether or not a pool has it.
@@ -35,6 +36,8 @@ pub struct Rollout<'a> {
 pub struct Memory {
     pub verified: Option<Verified>,
     pub trial: Option<Trial>,
+    /// The zone whose turn it is.
+    pub zone: Option<String>,
 }
 
 /// The last rendering that passed its trial.
@@ -109,7 +112,8 @@ pub struct Assignment<'a> {
 
 impl<'a> Rollout<'a> {
     pub fn step(&self, memory: Memory) -> Step<'a> {
-        let memory = self.advance_trial(memory);
+        let mut memory = self.advance_trial(memory);
+        memory.zone = self.zone(&memory).map(str::to_owned);
         let assignments = self.assignments(&memory);
         let deadlines = self.nodes().filter_map(|node| self.deadline(node));
         let wake = deadlines
@@ -161,14 +165,15 @@ impl<'a> Rollout<'a> {
         assignments
     }
 
-    /// A Node that is older than the verified rendering was passed over then, and must wait its turn now.
+    /// A Node that is older than the verified rendering was passed over then, and must wait its turn now. One that
+    /// still has its taint runs no pods yet, whatever its age.
     fn is_joining(&self, node: &NodeInfo, memory: &Memory) -> bool {
         let Some(verified) = &memory.verified else {
             return false;
         };
         let is_new =
             node.created > verified.at && self.now.duration_since(node.created) < JOINS_FOR;
-        node.desired.is_none() && is_new
+        node.desired.is_none() && (is_new || node.is_tainted())
     }
 
     fn phase(&self, memory: &Memory, assignments: &[Assignment]) -> Phase<'a> {

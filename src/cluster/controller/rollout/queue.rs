@@ -35,20 +35,24 @@ impl<'a> Rollout<'a> {
         // Of equals, those that have never reported go last, since mcfgd may not run there.
         queue.sort_by_key(|node| (priority(node), node.report.is_none()));
         if self.is_verified(memory) {
-            self.next_for_verified(queue)
+            self.next_for_verified(queue, memory)
         } else {
             self.next_for_untried(queue)
         }
     }
 
-    fn next_for_verified(&self, mut queue: Vec<&'a NodeInfo>) -> Vec<&'a NodeInfo> {
+    fn next_for_verified(
+        &self,
+        mut queue: Vec<&'a NodeInfo>,
+        memory: &Memory,
+    ) -> Vec<&'a NodeInfo> {
         let mut starts = self.starts();
         let mut spare = Allowance(self.spare());
         queue.retain(|node| {
             if self.is_working(node) {
                 true
             } else if node.is_available() {
-                spare.take() && starts.take()
+                memory.zone.as_ref() == Some(&node.zone) && spare.take() && starts.take()
             } else {
                 starts.take()
             }

@@ -12,7 +12,7 @@ fn at(second: i64) -> Timestamp {
     Timestamp::from_second(second).unwrap()
 }
 
-/// Nodes a, b, c…, each as `CURRENT` or `CURRENT>DESIRED` (`-` is none), then flags after commas.
+/// Nodes a, b, c…, each as `CURRENT` or `CURRENT>DESIRED` (`-` is none), then flags after commas. `@x` is a zone.
 fn nodes(text: &str) -> Vec<NodeInfo> {
     let named = |name: &str| (name != "-").then(|| name.to_owned());
     let node = |(name, text): (char, &str)| {
@@ -33,6 +33,12 @@ fn nodes(text: &str) -> Vec<NodeInfo> {
             } else {
                 2 * i64::from(flag("late"))
             }),
+            zone: flags
+                .iter()
+                .find_map(|flag| flag.strip_prefix('@'))
+                .unwrap_or_default()
+                .to_owned(),
+            other_taints: flag("tainted").then(Vec::new),
             ready: !flag("down"),
             cordon: flag("cordoned")
                 .then_some(Cordon::Other)
@@ -54,10 +60,13 @@ fn nodes(text: &str) -> Vec<NodeInfo> {
     ('a'..).zip(text.split_whitespace()).map(node).collect()
 }
 
-/// `1` is "1 is verified"; `1 a:2` adds "a tries 2".
+/// `1` is "1 is verified"; `1 a:2` adds "a tries 2"; `1@x` adds "it is the turn of zone x".
 fn memory(text: &str) -> Memory {
+    let zone = text.split_once('@').map(|(_, zone)| zone.to_owned());
+    let text = text.split('@').next().unwrap();
     let (verified, trial) = text.split_once(' ').unwrap_or((text, ""));
     Memory {
+        zone,
         verified: (verified != "-").then(|| Verified {
             rendering: verified.to_owned(),
             at: at(1),
@@ -188,6 +197,9 @@ fn random_rollouts_keep_their_limits_and_end() {
     for seed in 0..300 {
         let mut random = fastrand::Rng::with_seed(seed);
         let mut fleet = nodes(&"1 ".repeat(random.usize(1..12)));
+        for node in &mut fleet {
+            node.zone = random.choice(["", "x", "y"]).unwrap().to_owned();
+        }
         let max = random.usize(1..4);
         let mut remembered = memory("1");
         let mut target = "2";
@@ -233,5 +245,44 @@ fn random_rollouts_keep_their_limits_and_end() {
             }
         }
         assert!(fleet.iter().all(|node| node.has("4")), "seed {seed}");
+    }
+}
+
+#[test]
+fn a_zone_is_finished_before_the_next_begins() {
+    for seed in 0..300 {
+        let mut random = fastrand::Rng::with_seed(seed);
+        let mut fleet = nodes(&"1 ".repeat(random.usize(1..12)));
+        for node in &mut fleet {
+            node.zone = random.choice(["", "x", "y", "z"]).unwrap().to_owned();
+        }
+        let max = random.usize(1..6);
+        let mut remembered = memory("1");
+        for _ in 0..100 {
+            let view = fleet.clone();
+            let view = Vec::from_iter(&view);
+            let step = rollout(&view, max).step(remembered);
+            for node in &mut fleet {
+                if step
+                    .assignments
+                    .iter()
+                    .any(|given| given.node.name == node.name)
+                {
+                    node.desired = Some("2".to_owned());
+                } else if random.bool() {
+                    answer(node, Progress::Done);
+                }
+            }
+            remembered = step.memory;
+            let is_open = |zone: &&str| {
+                let members = || fleet.iter().filter(|node| node.zone == *zone);
+                members().any(|node| node.wants("2")) && !members().all(|node| node.has("2"))
+            };
+            assert!(
+                ["", "x", "y", "z"].into_iter().filter(is_open).count() <= 1,
+                "seed {seed}"
+            );
+        }
+        assert!(fleet.iter().all(|node| node.has("2")), "seed {seed}");
     }
 }

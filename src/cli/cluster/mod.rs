@@ -1,0 +1,46 @@
+//! The `cluster` commands.
+
+mod history;
+mod options;
+mod pools;
+mod wait;
+
+use clap::Subcommand;
+use serde_json::json;
+
+use super::{Error, Exit, Global, print};
+use crate::cluster::commands::install;
+
+#[derive(Subcommand)]
+pub enum Command {
+    /// Print the CRDs and roles, for kubectl apply -f -
+    Manifests,
+    /// Show each node's pool and state, or preview a change
+    Pools(pools::Arguments),
+    /// Wait until the objects are verified on every node that they reach
+    #[command(after_help = wait::EXIT_STATUS)]
+    Wait(wait::Arguments),
+    /// List the last renderings that a pool has verified
+    History(history::Show),
+    /// Return a pool to an earlier rendering, and hold it there until its objects change
+    Rollback(history::Rollback),
+}
+
+pub async fn run(command: &Command, global: &Global) -> Result<Exit, Error> {
+    match command {
+        Command::Manifests => manifests(global),
+        Command::Pools(arguments) => pools::run(arguments, global).await,
+        Command::Wait(arguments) => wait::run(arguments, global).await,
+        Command::History(arguments) => history::show(arguments, global).await,
+        Command::Rollback(arguments) => history::roll_back(arguments, global).await,
+    }
+}
+
+fn manifests(global: &Global) -> Result<Exit, Error> {
+    if global.json() {
+        print::json(&json!({"apiVersion": "v1", "kind": "List", "items": install::documents()}));
+    } else {
+        print::out(&install::manifests()?);
+    }
+    Ok(Exit::Done)
+}

@@ -1,0 +1,84 @@
+//! `cluster wait`.
+
+use std::time::Duration;
+
+use clap::Args;
+use serde_json::json;
+
+use super::options::{Connection, Files};
+use crate::{
+    base::{self, Diagnostics},
+    cli::{Error, Exit, Global, print},
+    cluster::commands::wait::{Standing, State, result, wait},
+};
+
+pub const EXIT_STATUS: &str =
+    "Exit status: 0 live, 1 refused, 2 usage, 3 rolled back, 4 time ran out.";
+
+#[derive(Args)]
+pub struct Arguments {
+    #[command(flatten)]
+    files: Files,
+    /// How long to wait, such as 90s or 2h; 0 looks once
+    #[arg(long, value_name = "DURATION", default_value = "1h", value_parser = base::duration)]
+    timeout: Duration,
+    #[command(flatten)]
+    connection: Connection,
+}
+
+pub async fn run(arguments: &Arguments, global: &Global) -> Result<Exit, Error> {
+    let mut found = Diagnostics::default();
+    let commit = arguments.files.read(&mut found);
+    print::diagnostics(&found);
+    let mut standings = Vec::new();
+    let mut state = State::Refused;
+    if !found.has_errors() {
+        let client = arguments.connection.client().await?;
+        let progress = |standing: &Standing| {
+            print::Page::default()
+                .lead(print::DIM, "..", line(standing))
+                .print_to_stderr();
+        };
+        standings = wait(&client, commit.as_ref(), arguments.timeout, progress).await?;
+        state = result(&standings);
+    }
+
+    if global.json() {
+        let result = match state {
+            State::Live => "live",
+            State::Pending => "timedOut",
+            State::Halted | State::RolledBack => "rolledBack",
+            State::Refused => "refused",
+        };
+        print::json(&json!({"result": result, "objects": standings, "diagnostics": found}));
+    } else if found.has_errors() {
+        print::refusal(&found, "");
+    } else {
+        page(state, &standings).print();
+    }
+    Ok(match state {
+        State::Live => Exit::Done,
+        State::Pending => Exit::NeedsAPerson,
+        State::Halted | State::RolledBack => Exit::RolledBack,
+        State::Refused => Exit::Refused,
+    })
+}
+
+fn line(standing: &Standing) -> String {
+    format!("{}: {}", standing.object, standing.message)
+}
+
+fn page(state: State, standings: &[Standing]) -> print::Page {
+    let mut page = print::Page::default();
+    for standing in standings {
+        page.line(line(standing));
+    }
+    match state {
+        State::Live => page.lead(print::GOOD, "Live.", ""),
+        State::Pending => page.lead(print::WARN, "Time ran out.", "The change is not live yet."),
+        State::Halted => page.lead(print::BAD, "Halted.", ""),
+        State::RolledBack => page.lead(print::BAD, "Rolled back.", ""),
+        State::Refused => page.lead(print::BAD, "Refused.", ""),
+    };
+    page
+}

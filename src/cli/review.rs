@@ -1,0 +1,211 @@
+//! The difference between two sets of objects, for people and as JSON.
+
+use serde_json::{Value, json};
+
+use super::{
+    Shown,
+    print::{BOLD, Page, WARN, diff},
+};
+use crate::{
+    base::{HostPath, Planned, text},
+    cluster::commands::diff::{FieldChange, RoleDiff, planned},
+    host::facts,
+    model::{Account, Body, Entry, Rendering},
+    plan::{Form, Item, Step},
+};
+
+/// One path, or the patches of one static pod.
+struct Change {
+    verb: &'static str,
+    subject: String,
+    object: String,
+    remarks: Vec<String>,
+    step: Step,
+}
+
+pub fn page(pools: &[FieldChange], roles: &[RoleDiff], shown: Shown) -> Page {
+    let mut page = Page::default();
+    if !pools.is_empty() {
+        add_fields(&mut page, "Pools:", pools);
+        page.line("");
+    }
+    for role in roles {
+        add_role(&mut page, role, shown);
+        page.line("");
+    }
+    page
+}
+
+fn add_role(page: &mut Page, role: &RoleDiff, shown: Shown) {
+    let paths = text::count(role.forecast.paths.len(), "path");
+    page.lead(
+        BOLD,
+        &format!("== {}:", role.new.role),
+        format!("{paths}, as {}", role.new.name),
+    );
+    for change in paths_of(role).iter().chain(&patches_of(role)) {
+        let title = format!("{} {}", change.verb, change.subject);
+        page.lead(BOLD, &title, format!("({})", change.object));
+        for remark in &change.remarks {
+            page.line(format!("    {remark}"));
+        }
+        diff::show(page, &change.step, shown);
+    }
+    if !role.kubelet_settings.is_empty() {
+        let rows = role.kubelet_settings.iter().map(|setting| {
+            let change = arrow(&setting.key, &setting.old, &setting.new);
+            [change, format!("({})", setting.effect)]
+        });
+        page.lead(BOLD, "Kubelet settings:", "").table(rows);
+    }
+    if !role.fields.is_empty() {
+        add_fields(page, "Other changes:", &role.fields);
+    }
+    if !role.forecast.actions.is_empty() {
+        page.lead(BOLD, "Actions:", role.forecast.actions.join(", "));
+    }
+    if !role.forecast.without_policy.is_empty() {
+        let paths = text::list(&role.forecast.without_policy);
+        page.lead(
+            WARN,
+            "No policy,",
+            format!("so nothing is restarted for: {paths}"),
+        );
+    }
+}
+
+fn add_fields(page: &mut Page, title: &str, fields: &[FieldChange]) {
+    page.lead(BOLD, title, "");
+    for field in fields {
+        page.line(arrow(&field.name, &field.old, &field.new));
+    }
+}
+
+fn arrow(name: &str, old: &Value, new: &Value) -> String {
+    let show = |value: &Value| match value {
+        Value::Null => "(not set)".to_owned(),
+        value => value.to_string(),
+    };
+    format!("  {name}: {} → {}", show(old), show(new))
+}
+
+pub fn json(roles: &[RoleDiff], shown: Shown) -> Value {
+    let list = |changes: Vec<Change>, subject: &str| {
+        Value::from_iter(changes.into_iter().map(|change| {
+            let lines = [change.remarks, diff::lines(&change.step, shown)].concat();
+            json!({subject: change.subject, "change": change.verb, "object": change.object, "diff": lines})
+        }))
+    };
+    Value::from_iter(roles.iter().map(|role| {
+        json!({
+            "role": role.new.role,
+            "config": role.new.name,
+            "files": list(paths_of(role), "path"),
+            "staticPodPatches": list(patches_of(role), "target"),
+            "kubeletSettings": role.kubelet_settings,
+            "otherChanges": role.fields,
+            "actions": role.forecast.actions,
+            "withoutPolicy": role.forecast.without_policy,
+        })
+    }))
+}
+
+fn verb(step: &Step) -> &'static str {
+    match (&step.before, &step.after) {
+        (None, _) => "create",
+        (_, None) => "remove",
+        _ => "update",
+    }
+}
+
+fn paths_of(role: &RoleDiff) -> Vec<Change> {
+    let change = |path: &HostPath| {
+        let old = role.old.entries.get(path);
+        let new = role.new.entries.get(path);
+        let step = Step {
+            path: path.clone(),
+            before: old.map(item),
+            after: new.map(item),
+        };
+        Some(Change {
+            verb: verb(&step),
+            subject: path.to_string(),
+            object: new.or(old)?.origin.object.clone(),
+            remarks: new.map_or_else(Vec::new, |new| remarks(old, new)),
+            step,
+        })
+    };
+    role.forecast.paths.iter().filter_map(change).collect()
+}
+
+/// Only a node can look up the owner's name, so [`remarks`] shows the owner and this gives the usual one.
+fn item(entry: &Entry) -> Item {
+    let item = |form, mode| Item::new(form, entry.mode.unwrap_or(mode), facts::owner().ids());
+    match planned(entry) {
+        Planned::File(content) => item(Form::File(content), 0o644),
+        Planned::Link(target) => item(Form::Link(target), 0o777),
+        _ => item(Form::Folder, 0o755),
+    }
+}
+
+fn remarks(old: Option<&Entry>, new: &Entry) -> Vec<String> {
+    let mut remarks = Vec::new();
+    match old.map(owner) {
+        Some(old) if old != owner(new) => remarks.push(format!("(owner {old} → {})", owner(new))),
+        None if owner(new) != "root:root" => remarks.push(format!("(owner {})", owner(new))),
+        _ => {}
+    }
+    if matches!(new.body, Body::File { contents: None, .. }) {
+        remarks.push("(appended to the node's own file)".to_owned());
+    }
+    remarks
+}
+
+fn owner(entry: &Entry) -> String {
+    let name = |account: &Option<Account>| match account {
+        None | Some(Account::Id(0)) => "root".to_owned(),
+        Some(Account::Id(id)) => id.to_string(),
+        Some(Account::Name(name)) => name.clone(),
+    };
+    format!("{}:{}", name(&entry.user), name(&entry.group))
+}
+
+/// A static pod's manifest is private, and so its patches are shown as a private file.
+fn patches_of(role: &RoleDiff) -> Vec<Change> {
+    let change = |pod: &String| {
+        let as_file = |rendering: &Rendering| {
+            let patches = rendering
+                .static_pod_patches
+                .iter()
+                .filter(|patch| patch.target == *pod);
+            let text = String::from_iter(patches.map(|patch| format!("{:#}\n", patch.content)));
+            let file = Form::File(text.as_str().into());
+            (!text.is_empty()).then(|| Item::new(file, 0o600, facts::owner().ids()))
+        };
+        let mut patches = role
+            .new
+            .static_pod_patches
+            .iter()
+            .chain(&role.old.static_pod_patches);
+        Some(Change {
+            verb: "patch",
+            subject: pod.clone(),
+            object: patches
+                .find(|patch| patch.target == *pod)?
+                .origin
+                .object
+                .clone(),
+            remarks: vec!["(the kubelet starts this static pod anew)".to_owned()],
+            step: Step {
+                path: HostPath::clean(pod),
+                before: as_file(&role.old),
+                after: as_file(&role.new),
+            },
+        })
+    };
+    role.forecast
+        .static_pods
+        .iter()
+        .filter_map(change)
+        .collect()
+}

@@ -1,0 +1,153 @@
+//! For `cluster pools -f`: what a commit would do to each pool and node. It only reads.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use super::{
+    commit::{self, Commit},
+    diff::{FieldChange, RoleDiff, pool_changes},
+    pools::{self, NodeRow},
+    validate::render_pools,
+    workloads::{self, Transition},
+};
+use crate::{
+    api::{ApiError, Client},
+    base::Diagnostics,
+    cluster::{
+        catalog::Input, crd::PoolStatus, forecast::forecast, node::NodeInfo, object::Key, rendered,
+        view::View,
+    },
+    kubelet::Rules,
+    model::Rendering,
+};
+
+#[derive(Default)]
+pub struct Preview {
+    /// The objects that would be deleted.
+    pub pruned: Vec<String>,
+    pub pool_changes: Vec<FieldChange>,
+    /// For each pool whose rendering would change.
+    pub diffs: Vec<RoleDiff>,
+    pub nodes: Vec<NodeRow>,
+}
+
+/// Renderings by their own name.
+type Fetched = BTreeMap<String, Rendering>;
+
+/// With no `rules`, the controller's are used.
+pub async fn preview(
+    client: &Client,
+    commit: Commit,
+    rules: Option<Rules>,
+    found: &mut Diagnostics,
+) -> Result<Preview, ApiError> {
+    let mut given = commit.inputs.clone();
+    commit::add_defaults(&mut given);
+    let (mut view, _) =
+        View::load(client, &given.values().filter_map(Input::pool).collect()).await?;
+    commit::add_defaults(&mut view.inputs);
+    let pruned = Vec::from_iter(commit.pruned(&view).into_iter().cloned());
+    let before = view.inputs.clone();
+    view.inputs.retain(|key, _| !pruned.contains(key));
+    view.inputs.extend(commit.inputs);
+    commit::add_defaults(&mut view.inputs);
+
+    let assumptions = pools::assumptions(&view, rules, found);
+    let mut targets = render_pools(view.inputs.clone(), &assumptions, found);
+    let fetched = fetch_renderings(client, &view).await?;
+    let mut diffs = Vec::new();
+    for (pool, target) in &mut targets {
+        let desired = desired_name(&view, pool).and_then(|name| fetched.get(&name));
+        let desired = desired.cloned().unwrap_or_default();
+        let rollback = view
+            .stored
+            .get(&Key::pool(pool))
+            .and_then(|stored| stored.rollback.as_ref());
+        if rollback.is_some_and(|rollback| rollback.from == target.name) {
+            // The commit does not change this pool, so its rollback goes on.
+            *target = desired;
+        } else {
+            diffs.push(RoleDiff::new(desired, target.clone(), &assumptions));
+        }
+    }
+    diffs.retain(|diff| !diff.is_empty());
+    let mut nodes = pools::rows(&view, found);
+    add_forecasts(client, &mut nodes, &targets, &fetched, found).await;
+    Ok(Preview {
+        pruned: pruned.iter().map(Key::to_string).collect(),
+        pool_changes: pool_changes(&before, &view.inputs),
+        diffs,
+        nodes,
+    })
+}
+
+fn desired_name(view: &View, pool: &str) -> Option<String> {
+    let status: PoolStatus = view.stored.get(&Key::pool(pool))?.status();
+    Some(status.desired_configuration?.name)
+}
+
+/// The renderings that the nodes have and that the pools want, as far as the API server still holds them.
+async fn fetch_renderings(client: &Client, view: &View) -> Result<Fetched, ApiError> {
+    let on_nodes = view.nodes.values().filter_map(NodeInfo::current);
+    let mut names = BTreeSet::from_iter(on_nodes.map(str::to_owned));
+    names.extend(
+        view.pools()
+            .keys()
+            .filter_map(|pool| desired_name(view, pool)),
+    );
+    let mut fetched = Fetched::new();
+    for name in names {
+        if view.has_rendering(&name)
+            && let Ok(rendering) = rendered::fetch(client, &name).await?
+        {
+            fetched.insert(name, rendering);
+        }
+    }
+    Ok(fetched)
+}
+
+/// `targets` are by pool.
+async fn add_forecasts(
+    client: &Client,
+    rows: &mut [NodeRow],
+    targets: &BTreeMap<String, Rendering>,
+    fetched: &Fetched,
+    found: &mut Diagnostics,
+) {
+    let nothing = Rendering::default();
+    // Many nodes go from and to the same renderings.
+    let mut forecasts = BTreeMap::new();
+    let mut transitions = BTreeMap::new();
+    for row in rows.iter_mut() {
+        let Some(to) = row.pool.as_ref().and_then(|pool| targets.get(pool)) else {
+            continue;
+        };
+        if row.current_config.as_ref() == Some(&to.name) {
+            continue;
+        }
+        let from = row
+            .current_config
+            .as_ref()
+            .and_then(|name| fetched.get(name));
+        let from = from.unwrap_or(&nothing);
+        let change = forecasts
+            .entry((&from.name, &to.name))
+            .or_insert_with(|| forecast(from, to));
+        row.change = Some(change.clone());
+        let transition = transitions
+            .entry((&from.name, &to.name))
+            .or_insert(Transition {
+                from,
+                to,
+                drains: change.drains,
+                nodes: Vec::new(),
+            });
+        transition.nodes.push(row.name.clone());
+    }
+    let mut by_node = BTreeMap::new();
+    for transition in transitions.values() {
+        by_node.extend(workloads::forecast(client, transition, found).await);
+    }
+    for row in rows {
+        row.forecast = by_node.remove(&row.name);
+    }
+}

@@ -1,0 +1,67 @@
+//! What a cluster would say to a set of objects, found out with no cluster.
+
+use std::collections::BTreeMap;
+
+use super::commit;
+use crate::{
+    base::{Diagnostic, Diagnostics},
+    cluster::{
+        catalog::{Catalog, Inputs},
+        crd,
+        object::Key,
+        rendered,
+    },
+    manifest::ObjectKind,
+    model::{GROUP, Rendering},
+    plan::Assumptions,
+};
+
+/// Adds what the API server would refuse. An object that has an error already is left out, so as not to repeat it.
+pub fn check_for_api(inputs: &Inputs, found: &mut Diagnostics) {
+    let schemas = BTreeMap::from_iter(ObjectKind::ALL.map(|kind| (kind, crd::Checker::new(kind))));
+    for object in inputs.values().filter_map(|input| input.object.as_ref()) {
+        let has_errors = found
+            .errors()
+            .any(|error| error.object.as_ref() == Some(&object.name));
+        if !has_errors && let Some(checker) = schemas.get(&object.kind) {
+            let diagnostics = checker.check(&object.node).into_iter();
+            found.extend(diagnostics.map(|diagnostic| diagnostic.object(&object.name)));
+        }
+    }
+}
+
+/// Renders each pool as the controller would, and adds what it would find. A pool that is refused is left out.
+pub fn render_pools(
+    mut inputs: Inputs,
+    assumptions: &Assumptions,
+    found: &mut Diagnostics,
+) -> BTreeMap<String, Rendering> {
+    commit::add_defaults(&mut inputs);
+    let catalog = Catalog::new(&inputs, assumptions);
+    for (key, findings) in &catalog.findings {
+        found.extend(findings.found.iter().cloned());
+        if key.kind != ObjectKind::MachineConfigPool && findings.pools.is_empty() {
+            found.push(unselected(key, &inputs));
+        }
+    }
+    let mut renderings = BTreeMap::new();
+    for (pool, rendering) in catalog.renderings {
+        match rendering {
+            Ok(rendering) => {
+                found.extend(rendered::pack(&rendering).err());
+                renderings.insert(pool, rendering);
+            }
+            Err(refusal) => found.extend(refusal.errors().cloned()),
+        }
+    }
+    renderings
+}
+
+fn unselected(key: &Key, inputs: &Inputs) -> Diagnostic {
+    let Key { kind, name } = key;
+    let object = inputs.get(key).and_then(|input| input.object.as_ref());
+    Diagnostic::warning(format!("no pool selects the {kind} {name}"))
+        .at(object.map(|object| &object.place))
+        .object(name)
+        .help(format!("set its label {GROUP}/role to a pool's name"))
+}

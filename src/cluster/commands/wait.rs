@@ -1,0 +1,216 @@
+//! For `cluster wait`.
+//!
+//! A pool's status counts only if its `observedInputs` is the digest of the objects as this command sees them. So a
+//! status from before an edit is never taken for the answer.
+
+use std::time::Duration;
+
+use futures_util::StreamExt;
+use serde::Serialize;
+use tokio::time::{Instant, sleep, timeout_at};
+
+use super::{commit::Commit, failed};
+use crate::{
+    api::{ApiError, Client},
+    base::Diagnostic,
+    cluster::{
+        backoff::Backoff,
+        catalog::selects,
+        crd::{Condition, ConditionType, ConfigStatus, PoolStatus, Reason},
+        object::Key,
+        view::{Updates, View},
+    },
+    manifest::{ObjectKind, Pool},
+};
+
+/// From the best to the worst, which decides the result.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub enum State {
+    Live,
+    Pending,
+    /// An edit that it shares failed in another pool.
+    Halted,
+    RolledBack,
+    Refused,
+}
+
+/// How one pool or object stands.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+pub struct Standing {
+    pub object: String,
+    pub state: State,
+    pub message: String,
+}
+
+pub fn result(standings: &[Standing]) -> State {
+    let states = standings.iter().map(|standing| standing.state);
+    states.max().unwrap_or(State::Live)
+}
+
+/// Returns when the result is no longer pending, or when time runs out. `progress` hears of each news on the way.
+pub async fn wait(
+    client: &Client,
+    commit: Option<&Commit>,
+    timeout: Duration,
+    mut progress: impl FnMut(&Standing),
+) -> Result<Vec<Standing>, Diagnostic> {
+    let deadline = Instant::now() + timeout;
+    let (mut view, mut updates) = View::load_objects(client).await.map_err(failed)?;
+    let mut before = Vec::new();
+    loop {
+        let standings = assess(&view, commit);
+        if result(&standings) != State::Pending {
+            return Ok(standings);
+        }
+        for news in standings
+            .iter()
+            .filter(|standing| !before.contains(*standing))
+        {
+            progress(news);
+        }
+        before = standings;
+        let next = follow(client, &mut view, &mut updates, &mut progress);
+        if timeout_at(deadline, next).await.is_err() {
+            return Ok(before);
+        }
+    }
+}
+
+/// Takes in the next update. The API server may be away for a while, since a rollout may reboot its host.
+async fn follow(
+    client: &Client,
+    view: &mut View,
+    updates: &mut Updates,
+    progress: &mut impl FnMut(&Standing),
+) {
+    if let Some(Ok(update)) = updates.next().await {
+        view.apply(update);
+        return;
+    }
+    let mut backoff = Backoff::default();
+    loop {
+        sleep(backoff.after(Duration::ZERO)).await;
+        match View::load_objects(client).await {
+            Ok(fresh) => return (*view, *updates) = fresh,
+            Err(error) => progress(&unreachable(&error)),
+        }
+    }
+}
+
+fn unreachable(error: &ApiError) -> Standing {
+    standing("the API server", State::Pending, error.to_string())
+}
+
+fn standing(object: impl ToString, state: State, message: impl Into<String>) -> Standing {
+    Standing {
+        object: object.to_string(),
+        state,
+        message: message.into(),
+    }
+}
+
+fn assess(view: &View, commit: Option<&Commit>) -> Vec<Standing> {
+    // Until the commit is there, the pools speak of the one before it.
+    let missing = commit.map_or_else(Vec::new, |commit| missing(view, commit));
+    if !missing.is_empty() {
+        return missing;
+    }
+    let pools = view.pools();
+    if pools.is_empty() {
+        let message = "there is no pool yet; check that the controller runs";
+        return vec![standing("the cluster", State::Pending, message)];
+    }
+    // A prune may have deleted an object of any pool.
+    let awaited = commit.filter(|commit| !commit.prune);
+    let awaited = awaited.map_or(&view.inputs, |commit| &commit.inputs);
+    let objects = Vec::from_iter(
+        awaited
+            .keys()
+            .filter_map(|key| view.inputs.get(key)?.object.as_ref()),
+    );
+    let is_reached =
+        |name: &str, pool: &Pool| objects.iter().any(|object| selects(name, pool, object));
+    let reached = pools.iter().filter(|(name, pool)| is_reached(name, pool));
+    let mut standings = Vec::from_iter(reached.map(|(name, _)| assess_pool(view, name)));
+    for object in objects
+        .iter()
+        .filter(|object| object.kind == ObjectKind::MachineConfig)
+    {
+        if !pools.iter().any(|(name, pool)| selects(name, pool, object)) {
+            standings.push(assess_unselected(view, &Key::of(object)));
+        }
+    }
+    standings
+}
+
+fn missing(view: &View, commit: &Commit) -> Vec<Standing> {
+    let pending = |key: &Key, message| standing(key, State::Pending, message);
+    let unapplied = commit.unapplied(view).into_iter();
+    let unpruned = commit.pruned(view).into_iter();
+    unapplied
+        .map(|key| pending(key, "the API server does not have it as given yet"))
+        .chain(unpruned.map(|key| pending(key, "it has not been deleted yet")))
+        .collect()
+}
+
+/// The pool's status, if it speaks of the objects as they are now.
+fn current_status(view: &View, pool: &str) -> Option<PoolStatus> {
+    let status: PoolStatus = view.stored.get(&Key::pool(pool))?.status();
+    (status.observed_inputs == view.inputs_digest(pool)).then_some(status)
+}
+
+fn assess_pool(view: &View, pool: &str) -> Standing {
+    let key = Key::pool(pool);
+    let conditions = current_status(view, pool).unwrap_or_default().conditions;
+    let Some(ready) = Condition::find(&conditions, ConditionType::Ready) else {
+        let message = "the controller has not rendered its objects yet";
+        return standing(key, State::Pending, message);
+    };
+    let is_any = |reasons: &[Reason]| reasons.iter().any(|reason| ready.has_reason(*reason));
+    let state = if ready.is_true() {
+        State::Live
+    } else if is_any(&[Reason::Refused, Reason::TooLarge, Reason::NoSuchRendering]) {
+        State::Refused
+    } else if is_any(&[Reason::Halted, Reason::RolledBack]) {
+        State::RolledBack
+    } else if ready.has_reason(Reason::HaltedElsewhere) && has_halted_pool(view) {
+        State::Halted
+    } else {
+        State::Pending
+    };
+    standing(key, state, format!("{}: {}", ready.reason, ready.message))
+}
+
+/// A fix to one pool frees the others, whose own objects and so whose digests have not changed.
+fn has_halted_pool(view: &View) -> bool {
+    let is_halted = |status: PoolStatus| {
+        let phase = Condition::find(&status.conditions, ConditionType::Updating);
+        let is_still = phase.is_some_and(|phase| {
+            phase.has_reason(Reason::Halted) || phase.has_reason(Reason::Paused)
+        });
+        is_still && status.degraded_machine_count > 0
+    };
+    view.pools()
+        .keys()
+        .filter_map(|pool| current_status(view, pool))
+        .any(is_halted)
+}
+
+fn assess_unselected(view: &View, key: &Key) -> Standing {
+    let status = view.stored.get(key).and_then(|stored| {
+        let status: ConfigStatus = stored.status();
+        (status.observed_generation == stored.generation).then_some(status)
+    });
+    let Some(status) = status else {
+        return standing(key, State::Pending, "the controller has not checked it yet");
+    };
+    match Condition::find(&status.conditions, ConditionType::Valid) {
+        Some(valid) if !valid.is_true() => standing(key, State::Refused, &valid.message),
+        _ => standing(
+            key,
+            State::Live,
+            "no pool selects it, so it reaches no node",
+        ),
+    }
+}
