@@ -1,5 +1,6 @@
-# Example Prometheus rules, for nodes whose config.yaml sets metricsAddress.
+# Example Prometheus rules.
 groups:
+  # These need metricsAddress in the nodes' config.yaml.
   - name: mcfgd
     rules:
       - alert: McfgdDegraded
@@ -30,3 +31,30 @@ groups:
         labels: {severity: info}
         annotations:
           summary: "{{ $labels.instance }} has been paused, held or unverified for a day."
+  # These need the controller's --metrics-address.
+  - name: mcfgd-controller
+    rules:
+      - alert: McfgdPoolHalted
+        expr: max by (pool) (mcfgd_pool_condition{condition="Stalled", reason=~"Halted|RefusedByNode"}) == 1
+        for: 1m
+        labels: {severity: warning}
+        annotations:
+          summary: "A change failed on a node of the pool {{ $labels.pool }}; `kubectl describe mcp {{ $labels.pool }}` says which."
+      - alert: McfgdPoolStalled
+        expr: max by (pool) (mcfgd_pool_condition{condition="Stalled", reason!~"Halted.*|RefusedByNode|RolledBack"}) == 1
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: "The pool {{ $labels.pool }} waits for a person; `kubectl describe mcp {{ $labels.pool }}` says why."
+      - alert: McfgdPoolNotFollowing
+        expr: max by (pool) (mcfgd_pool_condition{condition="Updating", reason=~"Paused|RolledBack"}) == 0
+        for: 1d
+        labels: {severity: info}
+        annotations:
+          summary: "The pool {{ $labels.pool }} has been paused or rolled back for a day, so it lacks its latest change."
+      - alert: McfgdNoController
+        expr: absent(mcfgd_controller_leader == 1)
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: "No mcfgd controller leads, so no change rolls out and no new node is configured."

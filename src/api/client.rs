@@ -95,6 +95,13 @@ impl Client {
         Self::new(loaded.config, Validity::default()).map_err(unusable)
     }
 
+    /// With the ServiceAccount of the pod that this process runs in. The library renews its token.
+    pub fn connect_in_pod() -> Result<Self, ApiError> {
+        let unusable = |cause| ApiError::new("use the pod's ServiceAccount", cause);
+        let config = kube::Config::incluster().map_err(|error| unusable(error.to_string()))?;
+        Self::new(config, Validity::default()).map_err(unusable)
+    }
+
     fn new(mut config: kube::Config, validity: Validity) -> Result<Self, String> {
         // Callers retry. The library would sit on the 429 with which a budget refuses an eviction.
         config.default_retry = false;

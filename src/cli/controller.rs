@@ -1,6 +1,6 @@
 //! `controller`.
 
-use std::{io, path::PathBuf};
+use std::{io, net::SocketAddr, path::PathBuf};
 
 use clap::Args;
 use tokio::signal::unix::{SignalKind, signal};
@@ -15,9 +15,12 @@ use crate::{
 
 #[derive(Args)]
 pub struct Arguments {
-    /// A kubeconfig for the user mcfgd-controller
+    /// A kubeconfig for the user mcfgd-controller; in a pod, the default is its ServiceAccount
     #[arg(long, value_name = "FILE")]
-    kubeconfig: PathBuf,
+    kubeconfig: Option<PathBuf>,
+    /// Serve Prometheus metrics there, as in 127.0.0.1:9478
+    #[arg(long, value_name = "ADDRESS")]
+    metrics_address: Option<SocketAddr>,
 }
 
 pub async fn run(arguments: &Arguments) -> Result<Exit, Error> {
@@ -35,21 +38,24 @@ pub async fn run(arguments: &Arguments) -> Result<Exit, Error> {
     let listen = |kind| {
         signal(kind).map_err(|cause: io::Error| Diagnostic::error(format!("cannot start: {cause}")))
     };
-    let (mut terminate, mut interrupt) = (
-        listen(SignalKind::terminate())?,
-        listen(SignalKind::interrupt())?,
-    );
+    let mut terminate = listen(SignalKind::terminate())?;
+    let mut interrupt = listen(SignalKind::interrupt())?;
     let stop = async {
         tokio::select! {
             _ = terminate.recv() => {}
             _ = interrupt.recv() => {}
         }
     };
-    cluster::run_controller(&arguments.kubeconfig, &facts::hostname(), &rules, stop)
+    let metrics = cluster::ControllerMetrics::new();
+    if let Some(address) = arguments.metrics_address {
+        tokio::spawn(daemon::listener::serve(metrics.registry.clone(), address));
+    }
+    let kubeconfig = arguments.kubeconfig.as_deref();
+    cluster::run_controller(kubeconfig, &facts::hostname(), &rules, &metrics, stop)
         .await
         .map_err(|error| {
             Diagnostic::error(error.to_string())
-                .help("`kubeadm kubeconfig user --client-name mcfgd-controller` prints one")
+                .help("give --kubeconfig what `kubeadm kubeconfig user --client-name mcfgd-controller` prints")
         })?;
     Ok(Exit::Done)
 }

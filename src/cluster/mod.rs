@@ -22,6 +22,6 @@ mod view;
 
 pub use agent::{Agent, Assignment, Reporter};
 pub use backoff::Backoff;
-pub use controller::run as run_controller;
+pub use controller::{Metrics as ControllerMetrics, run as run_controller};
 #[cfg(fuzzing)]
 pub use crd::cel::parse as parse_cel;

@@ -1,17 +1,10 @@
-//! Prometheus metrics, on a listener that the settings turn on.
+//! The node's Prometheus metrics.
 
-use std::{io, net::SocketAddr, sync::Arc, time::Duration};
+use std::sync::Arc;
 
 use prometheus_client::{
-    encoding::text::encode,
     metrics::{counter::Counter, family::Family, gauge::Gauge, histogram::Histogram},
     registry::Registry,
-};
-use tokio::{
-    io::{AsyncBufReadExt, AsyncReadExt, AsyncWriteExt, BufReader},
-    net::{TcpListener, TcpStream},
-    task::JoinSet,
-    time::{sleep, timeout},
 };
 
 use crate::{
@@ -19,9 +12,6 @@ use crate::{
     reconcile::Status,
 };
 
-const MOST_CLIENTS: usize = 8;
-const CLIENT_TIMEOUT: Duration = Duration::from_secs(5);
-const LONGEST_REQUEST: u64 = 16 << 10;
 const BUCKETS: [f64; 10] = [0.005, 0.025, 0.1, 0.5, 2.0, 10.0, 15.0, 30.0, 90.0, 300.0];
 
 type Labelled = Family<Vec<(&'static str, String)>, Gauge>;
@@ -55,7 +45,7 @@ const GAUGES: [(&str, &str, Reading); 7] = [
 
 #[derive(Clone)]
 pub struct Metrics {
-    registry: Arc<Registry>,
+    pub registry: Arc<Registry>,
     state: Labelled,
     config: Labelled,
     gauges: [Gauge; GAUGES.len()],
@@ -149,53 +139,4 @@ impl Metrics {
             )
             .set(1);
     }
-
-    /// Serves until dropped. An address that is taken, or not up yet, is tried again.
-    pub async fn serve(self, address: SocketAddr) {
-        loop {
-            let Err(error) = self.listen(address).await;
-            tracing::warn!("cannot serve metrics on {address}: {error}");
-            sleep(Duration::from_secs(30)).await;
-        }
-    }
-
-    async fn listen(&self, address: SocketAddr) -> io::Result<std::convert::Infallible> {
-        let (listener, mut clients) = (TcpListener::bind(address).await?, JoinSet::new());
-        loop {
-            let (stream, _) = listener.accept().await?;
-            // A client that fails or dawdles harms only itself.
-            while clients.try_join_next().is_some() {}
-            if clients.len() < MOST_CLIENTS {
-                clients.spawn(timeout(
-                    CLIENT_TIMEOUT,
-                    answer(stream, self.registry.clone()),
-                ));
-            }
-        }
-    }
-}
-
-async fn answer(mut stream: TcpStream, registry: Arc<Registry>) -> io::Result<()> {
-    let mut lines = BufReader::new((&mut stream).take(LONGEST_REQUEST)).lines();
-    let request = lines.next_line().await?.unwrap_or_default();
-    while lines
-        .next_line()
-        .await?
-        .is_some_and(|header| !header.is_empty())
-    {}
-    let mut body = String::new();
-    let status = match request.split([' ', '?']).collect::<Vec<_>>()[..] {
-        ["GET", "/metrics", ..] => encode(&mut body, &registry)
-            .map(|()| "200 OK")
-            .map_err(io::Error::other)?,
-        _ => "404 Not Found",
-    };
-    let kind = "application/openmetrics-text; version=1.0.0; charset=utf-8";
-    let head = format!(
-        "HTTP/1.1 {status}\r\nContent-Type: {kind}\r\nContent-Length: {}\r\nConnection: close",
-        body.len()
-    );
-    stream
-        .write_all(format!("{head}\r\n\r\n{body}").as_bytes())
-        .await
 }

@@ -1,5 +1,6 @@
 //! What triggers a reconcile.
 
+pub mod listener;
 pub mod log;
 mod metrics;
 mod publisher;
@@ -134,7 +135,10 @@ impl Daemon {
         if let (None, Some(address)) = (&self.listener, address) {
             self.listener = Some((
                 address,
-                tokio::spawn(self.publisher.metrics.clone().serve(address)),
+                tokio::spawn(listener::serve(
+                    self.publisher.metrics.registry.clone(),
+                    address,
+                )),
             ));
         }
         let is_in_cluster = settings.source == Source::Cluster && self.node.root.is_live();

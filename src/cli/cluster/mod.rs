@@ -14,7 +14,11 @@ use crate::cluster::commands::install;
 #[derive(Subcommand)]
 pub enum Command {
     /// Print the CRDs and roles, for kubectl apply -f -
-    Manifests,
+    Manifests {
+        /// Add a Deployment that runs the controller from this image
+        #[arg(long, value_name = "REF", value_parser = image)]
+        image: Option<String>,
+    },
     /// Show each node's pool and state, or preview a change
     Pools(pools::Arguments),
     /// Wait until the objects are verified on every node that they reach
@@ -28,7 +32,7 @@ pub enum Command {
 
 pub async fn run(command: &Command, global: &Global) -> Result<Exit, Error> {
     match command {
-        Command::Manifests => manifests(global),
+        Command::Manifests { image } => manifests(image.as_deref(), global),
         Command::Pools(arguments) => pools::run(arguments, global).await,
         Command::Wait(arguments) => wait::run(arguments, global).await,
         Command::History(arguments) => history::show(arguments, global).await,
@@ -36,11 +40,21 @@ pub async fn run(command: &Command, global: &Global) -> Result<Exit, Error> {
     }
 }
 
-fn manifests(global: &Global) -> Result<Exit, Error> {
+fn image(text: &str) -> Result<String, &'static str> {
+    let is_allowed = |c: char| c.is_ascii_alphanumeric() || "._-/:@[]".contains(c);
+    if text.is_empty() || text.contains("://") || !text.chars().all(is_allowed) {
+        return Err("write it as registry.example.com/mcfgd:0.1.0");
+    }
+    Ok(text.to_owned())
+}
+
+fn manifests(image: Option<&str>, global: &Global) -> Result<Exit, Error> {
     if global.json() {
-        print::json(&json!({"apiVersion": "v1", "kind": "List", "items": install::documents()}));
+        print::json(
+            &json!({"apiVersion": "v1", "kind": "List", "items": install::documents(image)}),
+        );
     } else {
-        print::out(&install::manifests()?);
+        print::out(&install::manifests(image)?);
     }
     Ok(Exit::Done)
 }

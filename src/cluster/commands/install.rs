@@ -3,6 +3,7 @@
 use serde::Serialize;
 use serde_json::{Value, json};
 
+use super::deployment;
 use crate::{
     base::Diagnostic,
     cluster::{controller::lease, crd, object::plural},
@@ -11,20 +12,28 @@ use crate::{
     yaml,
 };
 
-/// The name of the controller's user and of its roles.
-const CONTROLLER: &str = "mcfgd-controller";
+/// The name of the controller's user, roles, ServiceAccount and Deployment.
+pub const CONTROLLER: &str = "mcfgd-controller";
 const RBAC: &str = "rbac.authorization.k8s.io";
 
-pub fn documents() -> Vec<Value> {
+/// With an `image`, they include a Deployment that runs the controller from it.
+pub fn documents(image: Option<&str>) -> Vec<Value> {
+    let mut subjects = vec![json!({"apiGroup": RBAC, "kind": "User", "name": CONTROLLER})];
+    if image.is_some() {
+        subjects.push(
+            json!({"kind": "ServiceAccount", "namespace": lease::NAMESPACE, "name": CONTROLLER}),
+        );
+    }
     let mut documents = Vec::from(ObjectKind::ALL.map(crd::definition));
-    documents.extend(controller_access());
+    documents.extend(controller_access(&subjects));
     documents.extend(node_access());
+    documents.extend(image.into_iter().flat_map(deployment::documents));
     documents
 }
 
 /// YAML for `kubectl apply`.
-pub fn manifests() -> Result<String, Diagnostic> {
-    let texts = documents()
+pub fn manifests(image: Option<&str>) -> Result<String, Diagnostic> {
+    let texts = documents(image)
         .iter()
         .map(yaml::to_string)
         .collect::<Result<Vec<_>, _>>()?;
@@ -38,8 +47,7 @@ fn rule(group: &str, resources: &[impl Serialize], verbs: &[&str]) -> Value {
     json!({"apiGroups": [group], "resources": resources, "verbs": verbs})
 }
 
-fn controller_access() -> Vec<Value> {
-    let user = json!({"apiGroup": RBAC, "kind": "User", "name": CONTROLLER});
+fn controller_access(subjects: &[Value]) -> Vec<Value> {
     let kinds = ObjectKind::ALL.map(plural);
     let statuses = kinds.clone().map(|plural| format!("{plural}/status"));
     let cluster_wide = [
@@ -55,9 +63,9 @@ fn controller_access() -> Vec<Value> {
     let leases = [leases(&["create"]), own_lease];
     let events = [rule("", &["events"], &["create"])];
     [
-        grant(CONTROLLER, None, &user, &cluster_wide),
-        grant(CONTROLLER, Some(lease::NAMESPACE), &user, &leases),
-        grant(CONTROLLER, Some("default"), &user, &events),
+        grant(CONTROLLER, None, subjects, &cluster_wide),
+        grant(CONTROLLER, Some(lease::NAMESPACE), subjects, &leases),
+        grant(CONTROLLER, Some("default"), subjects, &events),
     ]
     .concat()
 }
@@ -66,11 +74,11 @@ fn controller_access() -> Vec<Value> {
 fn node_access() -> [Value; 2] {
     let nodes = json!({"apiGroup": RBAC, "kind": "Group", "name": "system:nodes"});
     let fetch = rule(GROUP, &[plural(ObjectKind::MachineConfig)], &["get"]);
-    grant("mcfgd-node", None, &nodes, &[fetch])
+    grant("mcfgd-node", None, &[nodes], &[fetch])
 }
 
 /// A role and its binding. With no namespace, they are for the whole cluster.
-fn grant(name: &str, namespace: Option<&str>, subject: &Value, rules: &[Value]) -> [Value; 2] {
+fn grant(name: &str, namespace: Option<&str>, subjects: &[Value], rules: &[Value]) -> [Value; 2] {
     let (kind, metadata) = match namespace {
         Some(namespace) => ("Role", json!({"name": name, "namespace": namespace})),
         None => ("ClusterRole", json!({"name": name})),
@@ -83,7 +91,7 @@ fn grant(name: &str, namespace: Option<&str>, subject: &Value, rules: &[Value]) 
             "kind": format!("{kind}Binding"),
             "metadata": metadata,
             "roleRef": {"apiGroup": RBAC, "kind": kind, "name": name},
-            "subjects": [subject],
+            "subjects": subjects,
         }),
     ]
 }
@@ -93,7 +101,7 @@ mod tests {
     #[test]
     fn the_packaged_copy_is_current() {
         let current =
-            super::manifests().unwrap() == include_str!("../../../packaging/cluster.yaml");
+            super::manifests(None).unwrap() == include_str!("../../../packaging/cluster.yaml");
         assert!(
             current,
             "run: cargo run -- cluster manifests > packaging/cluster.yaml"

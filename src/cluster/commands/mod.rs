@@ -1,6 +1,7 @@
 //! What the operator's commands find out and do. `cli` prints the results.
 
 pub mod commit;
+mod deployment;
 pub mod diff;
 pub mod history;
 pub mod install;

@@ -4,6 +4,7 @@ mod conditions;
 mod debounce;
 mod history;
 pub mod lease;
+mod metrics;
 mod node_edit;
 mod object_status;
 mod pass;
@@ -19,6 +20,7 @@ use std::{convert::Infallible, path::Path, pin::pin, time::Duration};
 use futures_util::StreamExt;
 use tokio::time::{Instant, sleep, sleep_until, timeout_at};
 
+pub use self::metrics::Metrics;
 use self::{debounce::Debounce, lease::Lease, pass::Controller};
 use super::{
     backoff::Backoff,
@@ -35,21 +37,24 @@ const TIMEOUT: Duration = Duration::from_secs(30);
 /// A pass looks at every node, so between two passes updates are gathered for this long for each node.
 const REST_PER_NODE: Duration = Duration::from_micros(40);
 
-/// Runs until `stop` completes. It fails only if the kubeconfig is of no use at the start.
+/// Runs until `stop` completes. With no `kubeconfig` it uses its pod's ServiceAccount. It fails only if the
+/// credentials are of no use at the start.
 pub async fn run(
-    kubeconfig: &Path,
+    kubeconfig: Option<&Path>,
     hostname: &str,
     rules: &Rules,
+    metrics: &Metrics,
     stop: impl Future<Output = ()>,
 ) -> Result<(), ApiError> {
-    let mut client = Client::connect(kubeconfig).await?;
+    let mut client = connect(kubeconfig).await?;
     let mut lease = Lease::new(hostname);
     let mut backoff = Backoff::default();
     let mut stop = pin!(stop);
     loop {
         let attempt = async {
             let started = Instant::now();
-            let Err(error) = lead(&client, &mut lease, rules).await;
+            let Err(error) = lead(&client, &mut lease, rules, metrics).await;
+            metrics.stop_leading();
             tracing::warn!("{error}");
             sleep(backoff.after(started.elapsed())).await;
         };
@@ -58,7 +63,7 @@ pub async fn run(
             () = &mut stop => break,
         }
         // The certificate may have been renewed.
-        match Client::connect(kubeconfig).await {
+        match connect(kubeconfig).await {
             Ok(fresh) => client = fresh,
             Err(error) => tracing::warn!("{error}"),
         }
@@ -69,12 +74,25 @@ pub async fn run(
     Ok(())
 }
 
-async fn lead(client: &Client, lease: &mut Lease, rules: &Rules) -> Result<Infallible, ApiError> {
+async fn connect(kubeconfig: Option<&Path>) -> Result<Client, ApiError> {
+    match kubeconfig {
+        Some(path) => Client::connect(path).await,
+        None => Client::connect_in_pod(),
+    }
+}
+
+async fn lead(
+    client: &Client,
+    lease: &mut Lease,
+    rules: &Rules,
+    metrics: &Metrics,
+) -> Result<Infallible, ApiError> {
     let since = lease.acquire(client).await?;
     tracing::info!("leading");
+    metrics.start_leading();
     let work = async {
         loop {
-            follow(client.clone().with_timeout(TIMEOUT), rules).await?;
+            follow(client.clone().with_timeout(TIMEOUT), rules, metrics).await?;
         }
     };
     tokio::select! {
@@ -85,9 +103,9 @@ async fn lead(client: &Client, lease: &mut Lease, rules: &Rules) -> Result<Infal
 }
 
 /// Returns when everything must be listed again. One loop both reads and writes, so a pass sees its own writes.
-async fn follow(client: Client, rules: &Rules) -> Result<(), ApiError> {
+async fn follow(client: Client, rules: &Rules, metrics: &Metrics) -> Result<(), ApiError> {
     let (view, mut updates) = View::load(&client, &Pools::new()).await?;
-    let mut controller = Controller::new(client, view, rules);
+    let mut controller = Controller::new(client, view, rules, metrics);
     let mut debounce = Debounce::default();
     let mut effect = Effect::Render;
     loop {

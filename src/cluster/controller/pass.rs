@@ -11,6 +11,7 @@ use tokio::time::Instant;
 
 use super::{
     conditions::{Cause, NextStatus},
+    metrics::Metrics,
     node_edit,
     object_status::{ClusterFacts, ObjectFacts, PoolState},
     pool_status::{self, PoolFacts, differ_only_in_counts},
@@ -43,6 +44,7 @@ pub struct Controller {
     view: View,
     writer: Writer,
     rules: Rules,
+    metrics: Metrics,
     catalog: Catalog,
     /// For each pool, its target or why it has none.
     targets: BTreeMap<String, Result<Target, Cause>>,
@@ -89,12 +91,13 @@ impl Writes {
 }
 
 impl Controller {
-    pub fn new(client: Client, view: View, rules: &Rules) -> Self {
+    pub fn new(client: Client, view: View, rules: &Rules, metrics: &Metrics) -> Self {
         Self {
             view,
             writer: Writer { client },
             catalog: Catalog::default(),
             rules: rules.clone(),
+            metrics: metrics.clone(),
             targets: BTreeMap::new(),
             digests: BTreeMap::new(),
             is_rendered: false,
@@ -176,6 +179,7 @@ impl Controller {
                 tracing::debug!("{error}");
             } else {
                 tracing::warn!("{error}");
+                self.metrics.write_errors.inc();
             }
         }
         let now = Instant::now();
@@ -242,10 +246,15 @@ impl Controller {
             pools.iter().filter_map(PoolFacts::rollout).collect(),
             &outlines,
         );
+        let outcomes = Vec::from_iter(pools.iter().map(|pool| pool.outcome(steps.get(pool.name))));
+        // With no `await` in between, so that no scrape finds a pool missing.
+        self.metrics.forget_pools();
+        for (pool, outcome) in pools.iter().zip(&outcomes) {
+            self.metrics.show_pool(pool.name, &outcome.next.status);
+        }
         let mut states = BTreeMap::new();
-        for pool in &pools {
+        for (pool, outcome) in pools.iter().zip(outcomes) {
             let step = steps.get(pool.name);
-            let outcome = pool.outcome(step);
             self.write_pool(pool, &outcome.next, step, writes).await;
             let state = PoolState {
                 readiness: outcome.readiness,

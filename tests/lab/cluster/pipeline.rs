@@ -151,6 +151,14 @@ fn a_refusal_and_a_halt_end_the_wait_and_their_fix_does_not(cluster: &Cluster, g
     let bad = cluster.target_after(good);
     cluster.fail("a", &bad);
     waiting.wait().exits(3).says("failed on a (kubelet-died)");
+    let metrics = cluster
+        .lab
+        .hub("curl -sf http://127.0.0.1:9478/metrics")
+        .wait();
+    metrics
+        .says("mcfgd_controller_leader 1")
+        .says(r#"mcfgd_pool_nodes{pool="worker",state="degraded"} 1"#)
+        .says(r#"mcfgd_pool_condition{pool="worker",condition="Stalled",reason="Halted"} 1"#);
 
     let preview = |more: &str| {
         cluster
@@ -271,7 +279,7 @@ fn a_pipeline_is_told_the_truth_and_a_pool_can_go_back() {
     nothing_is_live_before_a_controller_has_seen_it(&cluster);
     cluster.add_node("a", &[WORKER]);
     cluster.add_node("b", &[WORKER]);
-    let controller = cluster.start_controller();
+    let controller = cluster.start_controller_with(BINARY, "--metrics-address 127.0.0.1:9478");
     let first = cluster.target_after("");
     cluster.finish_all(&first);
     cluster.wait().exits(0);
