@@ -142,6 +142,20 @@ impl Vm {
             .success();
     }
 
+    /// How often it has booted, failed boots included.
+    pub fn boots(&self) -> usize {
+        self.run("console").matches("initramfs: mounting").count()
+    }
+
+    /// Waits until the daemon's status line begins with `state`. That is far cheaper than `mcfgd status`.
+    #[track_caller]
+    pub fn wait_for_daemon(&self, state: &str) {
+        wait_for(&format!("the daemon to be {state}"), || {
+            self.unit_property("mcfgd.service", "StatusText")
+                .starts_with(state)
+        });
+    }
+
     /// Whatever the node has not flushed is lost.
     #[track_caller]
     pub fn cut_power(&self) {
@@ -155,10 +169,10 @@ impl Vm {
     }
 
     #[track_caller]
-    fn run(&self, verb: &str) {
+    fn run(&self, verb: &str) -> String {
         Process::start(self.lab().0.script("vm", &[verb]), "")
             .wait()
-            .success();
+            .success()
     }
 }
 

@@ -1,4 +1,5 @@
 //! These tests share one boot. To add one, put it in a module here and begin it with `let vm = Vm::shared();`.
 
+mod boot;
 mod power;
 mod smoke;

@@ -76,6 +76,11 @@ fn a_power_cut_leaves_all_of_the_old_files_or_all_of_the_new() {
     // Each rename now reaches the disk at once. Otherwise a cut would seldom find the disk in a mixed state.
     vm.sh(&format!("chattr +D {FOLDER}"));
 
+    // These two would take most of each boot's time, and have no part in this.
+    let is_sweep = cuts > 1;
+    if is_sweep {
+        vm.sh("systemctl disable --now kubelet containerd");
+    }
     vm.sh("systemctl stop mcfgd");
     let calls = trace_apply(&vm, 1);
     let renames = Vec::from_iter(calls.iter().filter(|call| call.name.starts_with("rename")));
@@ -96,9 +101,12 @@ fn a_power_cut_leaves_all_of_the_old_files_or_all_of_the_new() {
         let found = whole_version(&vm);
         println!("cut after {call:?}: version {old} became {found}");
         assert!(found == old || found == new);
-        vm.wait_for_status("Done", "");
+        vm.wait_for_daemon("Done");
         assert_eq!(whole_version(&vm), found);
         old = found;
+    }
+    if is_sweep {
+        vm.sh("systemctl enable --now kubelet containerd");
     }
     wait_for("the kubelet", || vm.kubelet_is_healthy());
 }
