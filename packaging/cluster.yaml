@@ -34,7 +34,7 @@ spec:
     name: v1alpha1
     schema:
       openAPIV3Schema:
-        description: Files, drop-ins and static pod patches for the nodes of each pool that selects this object, usually by the label machineconfiguration.alauda.io/role.
+        description: Files, drop-ins, SSH keys and static pod patches for the nodes of each pool that selects this object, usually by the label machineconfiguration.alauda.io/role.
         properties:
           spec:
             description: What the nodes should have.
@@ -77,7 +77,7 @@ spec:
                     type: object
                     x-kubernetes-preserve-unknown-fields: true
                   passwd:
-                    description: "Not supported: mcfgd manages no users, groups or SSH keys."
+                    description: SSH keys. mcfgd never creates or changes a user or a group.
                     properties:
                       groups:
                         description: Not supported; must be empty.
@@ -86,10 +86,32 @@ spec:
                         maxItems: 0
                         type: array
                       users:
-                        description: Not supported; must be empty.
+                        description: Users that the node already has.
                         items:
+                          properties:
+                            name:
+                              description: "The user's name."
+                              type: string
+                            passwordHash:
+                              description: Not supported; must be empty.
+                              maxLength: 0
+                              type: string
+                            sshAuthorizedKeys:
+                              description: "Public keys, each as a line of `authorized_keys`. The keys of all objects together replace that file."
+                              items:
+                                type: string
+                              type: array
+                            user:
+                              description: "Another spelling of `name`."
+                              type: string
+                          required:
+                          - sshAuthorizedKeys
+                          type: object
                           x-kubernetes-preserve-unknown-fields: true
-                        maxItems: 0
+                          x-kubernetes-validations:
+                          - message: a user needs a name
+                            rule: "has(self.name) || has(self.user)"
+                        maxItems: 100
                         type: array
                     type: object
                   storage:
@@ -141,7 +163,7 @@ spec:
                                 rule: "self.startsWith('/') && !self.matches('/[.]{0,2}(/|$)')"
                               - message: mcfgd does not write under /proc, /sys, /dev or /boot
                                 rule: "!self.matches('^/(proc|sys|dev|boot)(/|$)')"
-                              - message: this is a whole unit, which mcfgd never creates or replaces; use a drop-in
+                              - message: this is a whole unit, which mcfgd never creates or replaces; use a drop-in, as docs/recipes.md shows
                                 rule: "!self.matches('^/(etc|run|lib|usr/lib|usr/local/lib)/systemd/system/[^/]+[.](service|socket|timer|mount|path|target|slice)$')"
                             user:
                               description: The owner.
@@ -192,11 +214,14 @@ spec:
                                       x-kubernetes-preserve-unknown-fields: true
                                     maxItems: 0
                                     type: array
+                                  inline:
+                                    description: "The text itself, in place of `source`."
+                                    type: string
                                   source:
                                     description: "A `data:` URL, as in `data:,text` or `data:;base64,dGV4dA==`. Nothing is ever downloaded."
                                     type: string
                                     x-kubernetes-validations:
-                                    - message: "must be a data: URL; write 'data:,' for an empty file"
+                                    - message: "must be a data: URL; plain text goes in inline"
                                       rule: "self.startsWith('data:')"
                                   verification:
                                     description: A check of the decoded contents.
@@ -209,8 +234,8 @@ spec:
                               maxItems: 100
                               type: array
                               x-kubernetes-validations:
-                              - message: each part needs a source
-                                rule: self.all(part, has(part.source))
+                              - message: each part needs a source, or inline text
+                                rule: "self.all(part, has(part.source) || has(part.inline))"
                             contents:
                               description: What the file holds.
                               properties:
@@ -226,11 +251,14 @@ spec:
                                     x-kubernetes-preserve-unknown-fields: true
                                   maxItems: 0
                                   type: array
+                                inline:
+                                  description: "The text itself, in place of `source`."
+                                  type: string
                                 source:
                                   description: "A `data:` URL, as in `data:,text` or `data:;base64,dGV4dA==`. Nothing is ever downloaded."
                                   type: string
                                   x-kubernetes-validations:
-                                  - message: "must be a data: URL; write 'data:,' for an empty file"
+                                  - message: "must be a data: URL; plain text goes in inline"
                                     rule: "self.startsWith('data:')"
                                 verification:
                                   description: A check of the decoded contents.
@@ -282,7 +310,7 @@ spec:
                                 rule: "self.startsWith('/') && !self.matches('/[.]{0,2}(/|$)')"
                               - message: mcfgd does not write under /proc, /sys, /dev or /boot
                                 rule: "!self.matches('^/(proc|sys|dev|boot)(/|$)')"
-                              - message: this is a whole unit, which mcfgd never creates or replaces; use a drop-in
+                              - message: this is a whole unit, which mcfgd never creates or replaces; use a drop-in, as docs/recipes.md shows
                                 rule: "!self.matches('^/(etc|run|lib|usr/lib|usr/local/lib)/systemd/system/[^/]+[.](service|socket|timer|mount|path|target|slice)$')"
                             user:
                               description: The owner.
@@ -303,8 +331,8 @@ spec:
                           - path
                           type: object
                           x-kubernetes-validations:
-                          - message: "a file needs contents.source or append; check their spelling, and write 'data:,' for an empty file"
-                            rule: "(has(self.contents) && has(self.contents.source)) || (has(self.append) && size(self.append) > 0)"
+                          - message: "a file needs contents.source, contents.inline or append; check their spelling. To keep the node's own contents and set only the mode or owner, write append: [{source: 'data:,'}]"
+                            rule: "(has(self.contents) && (has(self.contents.source) || has(self.contents.inline))) || (has(self.append) && size(self.append) > 0)"
                         maxItems: 1000
                         type: array
                         x-kubernetes-list-map-keys:
@@ -358,7 +386,7 @@ spec:
                                 rule: "self.startsWith('/') && !self.matches('/[.]{0,2}(/|$)')"
                               - message: mcfgd does not write under /proc, /sys, /dev or /boot
                                 rule: "!self.matches('^/(proc|sys|dev|boot)(/|$)')"
-                              - message: this is a whole unit, which mcfgd never creates or replaces; use a drop-in
+                              - message: this is a whole unit, which mcfgd never creates or replaces; use a drop-in, as docs/recipes.md shows
                                 rule: "!self.matches('^/(etc|run|lib|usr/lib|usr/local/lib)/systemd/system/[^/]+[.](service|socket|timer|mount|path|target|slice)$')"
                             target:
                               description: Where the link leads.
@@ -412,7 +440,7 @@ spec:
                               description: Not supported; must be empty.
                               type: string
                               x-kubernetes-validations:
-                              - message: mcfgd never creates or replaces a whole unit; use dropins
+                              - message: mcfgd never creates or replaces a whole unit; use dropins, as docs/recipes.md shows
                                 rule: "self == ''"
                             dropins:
                               description: "Each becomes one file in the unit's `.d` folder under /etc/systemd/system."
@@ -529,6 +557,17 @@ spec:
                   - target
                   - patch
                   type: object
+                type: array
+              uncheckedPaths:
+                description: "Files, or folders of files, whose content checks only warn. The rules for units and for the kubelet's platform keys still hold."
+                items:
+                  description: An absolute path on the node.
+                  maxLength: 512
+                  type: string
+                  x-kubernetes-validations:
+                  - message: "must be absolute, with no '.', '..', doubled slash or trailing slash"
+                    rule: "self.startsWith('/') && !self.matches('/[.]{0,2}(/|$)')"
+                maxItems: 100
                 type: array
             type: object
             x-kubernetes-validations:

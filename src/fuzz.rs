@@ -2,7 +2,7 @@
 
 use crate::{
     base::{Diagnostics, HostPath, Overlay, Planned},
-    kubelet, manifest,
+    checks, kubelet, manifest,
     model::Origin,
     plan, render,
     settings::Settings,
@@ -118,6 +118,42 @@ pub fn cel_rule(bytes: &[u8]) {
     if let Some(rule) = crate::cluster::parse_cel(rule) {
         rule.holds_for(&serde_json::from_str(json).unwrap_or_default());
     }
+}
+
+/// Another program's file, of the kind that the first byte picks.
+pub fn other_files(bytes: &[u8]) {
+    let Some((kind, bytes)) = bytes.split_first() else {
+        return;
+    };
+    let path =
+        HostPath::clean(checks::SAMPLE_PATHS[usize::from(*kind) % checks::SAMPLE_PATHS.len()]);
+    let mut tree = Overlay::default();
+    tree.put(path.clone(), Planned::File(bytes.to_vec().into()));
+    let kubelet = kubelet::inspect(&tree);
+    let checker = checks::Checker::new(&tree, &kubelet, jiff::Timestamp::UNIX_EPOCH);
+    let findings = checker.on_running_node().check(&checks::Candidate {
+        declared: &path,
+        physical: &path,
+        bytes,
+        mode: 0o700,
+        extent: checks::Extent::Whole,
+        original: None,
+    });
+    let mut places = findings.iter().flat_map(|finding| &finding.places);
+    assert!(places.all(|place| place.text.is_none()));
+}
+
+/// A line of `sshAuthorizedKeys`.
+pub fn ssh_key(bytes: &[u8]) {
+    let user =
+        serde_json::json!({"name": "a", "sshAuthorizedKeys": [String::from_utf8_lossy(bytes)]});
+    let object = serde_json::json!({
+        "apiVersion": "machineconfiguration.alauda.io/v1alpha1",
+        "kind": "MachineConfig",
+        "metadata": {"name": "a"},
+        "spec": {"config": {"ignition": {"version": "3.4.0"}, "passwd": {"users": [user]}}},
+    });
+    manifest(object.to_string().as_bytes());
 }
 
 fn node(variables: &[u8]) -> Overlay<'static> {

@@ -4,6 +4,7 @@
 
 mod api;
 mod base;
+mod checks;
 mod cli;
 mod cluster;
 mod daemon;
@@ -11,6 +12,7 @@ mod daemon;
 pub mod fuzz;
 mod generate;
 mod host;
+mod kernel;
 mod kubelet;
 mod manifest;
 mod model;

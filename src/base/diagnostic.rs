@@ -83,6 +83,9 @@ pub struct Diagnostic {
     pub help: Option<String>,
     /// The name of the object at fault.
     pub object: Option<String>,
+    /// Whether `spec.uncheckedPaths` may make a warning of this finding on a kubelet's snippet.
+    #[serde(skip)]
+    pub can_be_waived: bool,
 }
 
 impl Diagnostic {
@@ -93,6 +96,7 @@ impl Diagnostic {
             places: Vec::new(),
             help: None,
             object: None,
+            can_be_waived: false,
         }
     }
 
@@ -119,8 +123,21 @@ impl Diagnostic {
         self
     }
 
-    pub fn severity(mut self, severity: Severity) -> Self {
-        self.severity = severity;
+    pub fn into_warning(mut self) -> Self {
+        self.severity = Severity::Warning;
+        self
+    }
+
+    /// Keeps a terminal from quoting the lines at the places that it has so far.
+    pub fn without_lines(mut self) -> Self {
+        for place in &mut self.places {
+            place.text = None;
+        }
+        self
+    }
+
+    pub fn waivable(mut self) -> Self {
+        self.can_be_waived = true;
         self
     }
 
@@ -137,11 +154,10 @@ impl fmt::Display for Diagnostic {
         }
         f.write_str(&printable(&self.message))?;
         match &self.help {
-            Some(help) => write!(
-                f,
-                " ({})",
-                printable(&help.split_whitespace().collect::<Vec<_>>().join(" "))
-            ),
+            Some(help) => {
+                let words = Vec::from_iter(help.split_whitespace());
+                write!(f, " ({})", printable(&words.join(" ")))
+            }
             None => Ok(()),
         }
     }
@@ -165,7 +181,10 @@ impl Diagnostics {
         if count == Self::MOST {
             let notice = Diagnostic::error("there are more findings than can be shown")
                 .help("mend these and run again");
-            self.0.push(notice.severity(diagnostic.severity));
+            self.0.push(Diagnostic {
+                severity: diagnostic.severity,
+                ..notice
+            });
         } else {
             self.0.push(diagnostic);
         }

@@ -59,6 +59,15 @@ impl HostPath {
         path
     }
 
+    /// The path that the file at this path means by `other`, which is absolute or relative to the file's folder.
+    pub fn beside(&self, other: &str) -> Self {
+        if other.starts_with('/') {
+            Self::clean(other)
+        } else {
+            self.parent().join(other)
+        }
+    }
+
     /// As [`join`](Self::join), in place, for a `part` with no slash.
     pub(super) fn step(&mut self, part: &str) {
         match part {

@@ -3,7 +3,11 @@
 use clap::{Args, Subcommand};
 use serde_json::Value;
 
-use super::{Error, Exit, Global, new::role, print};
+use super::{
+    Error, Exit, Global,
+    new::{ContentFormat, role},
+    print,
+};
 use crate::{
     base::{Diagnostic, Diagnostics, Overlay, text},
     generate::{self, SetRequest},
@@ -38,6 +42,8 @@ pub enum Command {
         drain: bool,
         #[command(flatten)]
         host: HostOption,
+        #[command(flatten)]
+        format: ContentFormat,
     },
 }
 
@@ -102,6 +108,7 @@ pub async fn run(command: &Command, global: &Global) -> Result<Exit, Error> {
             settings,
             drain,
             host,
+            format,
         } => {
             let role = role(&node, &mut found)?;
             let request = SetRequest {
@@ -112,6 +119,7 @@ pub async fn run(command: &Command, global: &Global) -> Result<Exit, Error> {
                     .kind
                     .map_or(view.kubelet.unit(), |kind| kind.unit_for(&role)),
                 drain: *drain,
+                encoding: format.encoding(),
             };
             let rules = &node.settings.kubelet;
             if host.kind.is_some() {

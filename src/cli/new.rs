@@ -7,7 +7,7 @@ use clap::Args;
 use super::{Error, Exit, Global, print};
 use crate::{
     base::{Diagnostic, Diagnostics, HostPath},
-    generate::{self, LocalFile},
+    generate::{self, Encoding, LocalFile},
     host,
     model::Action,
     plan::Assumptions,
@@ -40,6 +40,25 @@ pub struct Arguments {
     /// When the files change, drain and reboot the node
     #[arg(long, conflicts_with_all = ["restart", "reload", "daemon_reload", "drain"])]
     reboot: bool,
+    #[command(flatten)]
+    format: ContentFormat,
+}
+
+#[derive(Args)]
+pub struct ContentFormat {
+    /// Write each text file as plain text in contents.inline, not as a data: URL
+    #[arg(long)]
+    inline: bool,
+}
+
+impl ContentFormat {
+    pub fn encoding(&self) -> Encoding {
+        if self.inline {
+            Encoding::Inline
+        } else {
+            Encoding::DataUrl
+        }
+    }
 }
 
 fn placement(text: &str) -> Result<(HostPath, PathBuf), String> {
@@ -71,27 +90,33 @@ fn unit_name(text: &str) -> Result<String, String> {
 
 impl Arguments {
     fn actions(&self) -> Vec<Action> {
-        let switches = [
-            (self.drain, Action::Drain),
-            (self.daemon_reload, Action::DaemonReload),
-            (self.reboot, Action::Reboot),
-        ];
-        let switches = switches
-            .into_iter()
-            .filter_map(|(is_on, action)| is_on.then_some(action));
-        switches
-            .chain(self.reload.iter().cloned().map(Action::Reload))
-            .chain(self.restart.iter().cloned().map(Action::Restart))
-            .collect()
+        let mut actions = Vec::new();
+        if self.drain {
+            actions.push(Action::Drain);
+        }
+        if self.daemon_reload {
+            actions.push(Action::DaemonReload);
+        }
+        if self.reboot {
+            actions.push(Action::Reboot);
+        }
+        actions.extend(self.reload.iter().cloned().map(Action::Reload));
+        actions.extend(self.restart.iter().cloned().map(Action::Restart));
+        actions
     }
 }
 
 pub fn run(arguments: &Arguments, global: &Global) -> Result<Exit, Error> {
     let node = global.node()?;
-    let (mut files, mut found) = (Vec::new(), node.settings_errors.clone());
+    let mut files = Vec::new();
+    let mut found = node.settings_errors.clone();
     for (at, (path, file)) in arguments.files.iter().enumerate() {
         let is_stdin = |file: &PathBuf| file.as_os_str() == "-";
-        let metadata = file.metadata().ok().filter(|_| !is_stdin(file));
+        let metadata = if is_stdin(file) {
+            None
+        } else {
+            file.metadata().ok()
+        };
         if metadata.as_ref().is_some_and(|metadata| metadata.is_dir()) {
             found.push(
                 Diagnostic::error(format!("{} is a folder", file.display()))
@@ -126,23 +151,23 @@ pub fn run(arguments: &Arguments, global: &Global) -> Result<Exit, Error> {
         ..Assumptions::default()
     };
     let role = role(&node, &mut found)?;
-    let yaml = generate::wrap(
-        &arguments.name,
-        &role,
+    let request = generate::Request {
+        name: &arguments.name,
+        role: &role,
         files,
-        &arguments.actions(),
-        &assumptions,
-        &mut found,
-    );
+        actions: arguments.actions(),
+        encoding: arguments.format.encoding(),
+    };
+    let yaml = generate::wrap(request, &assumptions, &mut found);
     print::manifests(&yaml, &found, global)
 }
 
 /// The role that generated objects are labelled with.
 pub fn role(node: &Node, found: &mut Diagnostics) -> Result<String, Error> {
     let overview = reconcile::overview(node);
-    if let Some(fault) = overview
-        .unread
-        .filter(|_| node.role.is_none() && node.settings.role.is_none())
+    if node.role.is_none()
+        && node.settings.role.is_none()
+        && let Some(fault) = overview.unread
     {
         let warning = Diagnostic::warning(format!(
             "the role `{}` is a guess: {}",

@@ -55,6 +55,7 @@ impl Known {
             base_config: base_config.map(|(name, content)| (name.as_str(), &**content)),
             kubelet_version: self.kubelet_version,
             rules: self.rules.clone(),
+            in_use: Vec::new(),
         }
     }
 }

@@ -71,6 +71,28 @@ pub fn selects(name: &str, pool: &Pool, object: &Object) -> bool {
     }
 }
 
+/// Given a pool's new rendering, returns the renderings that the pool has already.
+type InUse<'a> = &'a dyn Fn(&Rendering) -> Vec<Rendering>;
+
+fn validate(rendering: &Rendering, assumptions: &Assumptions, in_use: InUse) -> Diagnostics {
+    let validate_with = |earlier: &[Rendering]| {
+        let assumptions = Assumptions {
+            in_use: earlier.iter().collect(),
+            ..assumptions.clone()
+        };
+        let mut found = Diagnostics::default();
+        plan::validate(rendering, &assumptions, &mut found);
+        found
+    };
+    // The earlier renderings matter only to errors, so they are unpacked only if there is one.
+    let found = validate_with(&[]);
+    if found.has_errors() {
+        validate_with(&in_use(rendering))
+    } else {
+        found
+    }
+}
+
 #[derive(Default)]
 pub struct Catalog {
     /// For each pool, its rendering or why that is refused.
@@ -89,7 +111,12 @@ pub struct Findings {
 }
 
 impl Catalog {
+    /// For pools that have no rendering yet.
     pub fn new(inputs: &Inputs, assumptions: &Assumptions) -> Self {
+        Self::of_cluster(inputs, assumptions, &|_| Vec::new())
+    }
+
+    pub fn of_cluster(inputs: &Inputs, assumptions: &Assumptions, in_use: InUse) -> Self {
         let mut catalog = Self::default();
         for (key, input) in inputs {
             let findings = Findings {
@@ -99,7 +126,7 @@ impl Catalog {
             catalog.findings.insert(key.clone(), findings);
         }
         for (name, pool) in inputs.values().filter_map(Input::pool) {
-            let rendering = catalog.render_pool(name, pool, inputs, assumptions);
+            let rendering = catalog.render_pool(name, pool, inputs, assumptions, in_use);
             catalog.renderings.insert(name.to_owned(), rendering);
         }
         catalog.policies = catalog.common_policies(inputs);
@@ -112,6 +139,7 @@ impl Catalog {
         pool: &Pool,
         inputs: &Inputs,
         assumptions: &Assumptions,
+        in_use: InUse,
     ) -> Result<Rendering, Diagnostics> {
         let selected = Vec::from_iter(objects(inputs).filter(|object| selects(name, pool, object)));
         let of_kind = |kind| Vec::from_iter(selected.iter().copied().filter(|o| o.kind == kind));
@@ -121,7 +149,7 @@ impl Catalog {
 
         let mut found = Diagnostics::default();
         let rendering = render::merge(&configs, &configurations, name, &mut found);
-        plan::validate(&rendering, assumptions, &mut found);
+        found.extend(validate(&rendering, assumptions, in_use));
         self.blame(&selected, &found);
         for object in &selected {
             if let Some(findings) = self.findings.get_mut(&Key::of(object)) {

@@ -23,6 +23,9 @@ pub struct Forecast {
     pub without_policy: Vec<HostPath>,
     /// Static pods whose patches change, so that the kubelet starts them anew.
     pub static_pods: BTreeSet<String>,
+    /// Users whose SSH keys change.
+    #[serde(skip_serializing_if = "BTreeSet::is_empty")]
+    pub ssh_users: BTreeSet<String>,
 }
 
 pub fn forecast(from: &Rendering, to: &Rendering) -> Forecast {
@@ -51,6 +54,20 @@ pub fn forecast(from: &Rendering, to: &Rendering) -> Forecast {
             None => {}
         }
     }
+    let keys =
+        |rendering: &Rendering, user| rendering.ssh_keys.get(user).map(|keys| keys.keys.clone());
+    let users = from.ssh_keys.keys().chain(to.ssh_keys.keys());
+    let ssh_users = BTreeSet::from_iter(
+        users
+            .filter(|user| keys(from, *user) != keys(to, *user))
+            .cloned(),
+    );
+    let removes_keys = ssh_users.iter().any(|user| !to.ssh_keys.contains_key(user));
+    match (&to.policies.sshkey, &from.policies.sshkey) {
+        (Some(policy), _) if !ssh_users.is_empty() => actions.ask(&policy.actions, ""),
+        (None, Some(policy)) if removes_keys => actions.ask(&policy.actions, ""),
+        _ => {}
+    }
     let (actions, _) = actions.finish();
     Forecast {
         config: to.name.clone(),
@@ -62,6 +79,7 @@ pub fn forecast(from: &Rendering, to: &Rendering) -> Forecast {
             .collect(),
         drains: actions.iter().any(|planned| planned.action.is_disruptive()),
         static_pods: changed_static_pods(from, to),
+        ssh_users,
     }
 }
 
@@ -85,6 +103,7 @@ fn policy(rendering: &Rendering, path: &HostPath, entry: &Entry) -> Option<Asked
         object: String::new(),
         unit: entry.unit.clone(),
         patched: false,
+        ssh_user: None,
     };
     policy_for(&rendering.policies, path, &claim)
 }

@@ -37,10 +37,20 @@ struct Feature {
 /// Whatever is added to a rendering needs an entry here, such as
 /// `Feature { name: "colours", is_used: |rendering| !rendering.colours.is_empty() }`.
 /// Where it is used, it must count in `render::name`. Where it is not, it must be left out of the JSON.
-const FEATURES: &[Feature] = &[Feature {
-    name: "`auto` or a percentage in a reservation",
-    is_used: depends_on_node_size,
-}];
+const FEATURES: &[Feature] = &[
+    Feature {
+        name: "`auto` or a percentage in a reservation",
+        is_used: depends_on_node_size,
+    },
+    Feature {
+        name: "sshAuthorizedKeys",
+        is_used: |rendering| !rendering.ssh_keys.is_empty(),
+    },
+    Feature {
+        name: "uncheckedPaths",
+        is_used: |rendering| !rendering.unchecked_paths.is_empty(),
+    },
+];
 
 /// etcd takes requests of up to 1.5 MiB by default; the rest is left for metadata.
 const LARGEST_PACKED: usize = 1_500_000;

@@ -11,6 +11,7 @@ use serde_json::{Value, json};
 
 use super::{
     catalog::{Input, Inputs, selects},
+    crd::PoolStatus,
     membership::Pools,
     node::{Node, NodeInfo},
     object::{Key, Object, collection, document, plural},
@@ -22,7 +23,7 @@ use crate::{
     api::{ApiError, Change, Client, NODES, Query, is_older},
     base::Digest,
     manifest::{ObjectKind, Pool},
-    model::GROUP,
+    model::{GROUP, Rendering},
 };
 
 /// A Node is 5 to 30 kB of JSON.
@@ -38,6 +39,8 @@ pub struct View {
     pub nodes: BTreeMap<String, NodeInfo>,
     /// Each Node's `resourceVersion`. It is not in `nodes`, since every heartbeat changes it.
     pub node_versions: BTreeMap<String, String>,
+    /// The rendered objects by name, still packed.
+    packed: BTreeMap<String, Object>,
     /// The Node labels that a pool selects by. Only these are kept, since a Node may have hundreds.
     label_keys: BTreeSet<String>,
 }
@@ -171,6 +174,26 @@ impl View {
             .collect()
     }
 
+    /// The renderings that the status of the pool of `new` names. The content checks only warn of their files.
+    pub fn renderings_in_use(&self, new: &Rendering) -> Vec<Rendering> {
+        let pool = self
+            .stored
+            .get(&Key::new(ObjectKind::MachineConfigPool, &new.role));
+        let status = pool.map(Stored::status::<PoolStatus>).unwrap_or_default();
+        let named = status
+            .configuration
+            .iter()
+            .chain(&status.desired_configuration);
+        let rendering = |name: &String| {
+            if *name == new.name {
+                // Its object may have been deleted.
+                return Some(new.clone());
+            }
+            rendered::unpack(self.packed.get(name)?).ok()
+        };
+        named.filter_map(|known| rendering(&known.name)).collect()
+    }
+
     pub fn apply(&mut self, update: Update) -> Effect {
         match update {
             Update::Node(Change::Put(node)) => self.put_node(node),
@@ -210,25 +233,28 @@ impl View {
             return Effect::Nothing;
         }
         let outline = rendered::unpack(&object).ok().map(Outline::new);
-        let metadata = object.metadata;
-        let rollback = Rollback::read(&metadata);
+        let metadata = &object.metadata;
+        let rollback = Rollback::read(metadata);
         let has_annotations = metadata
             .annotations
             .keys()
             .any(|key| !key.starts_with(GROUP));
         let stored = Stored {
-            uid: metadata.uid,
-            version: metadata.resource_version,
+            uid: metadata.uid.clone(),
+            version: metadata.resource_version.clone(),
             generation: metadata.generation,
-            status: object.status,
+            status: object.status.clone(),
             is_rendered: object.spec.get("rendered").is_some(),
             outline,
             rollback,
             is_applied: has_annotations || !metadata.labels.is_empty(),
-            labels: metadata.labels,
+            labels: metadata.labels.clone(),
         };
         let is_unedited = before.is_some_and(|before| before.stamp() == stored.stamp());
-        let effect = if stored.is_rendered || is_unedited {
+        let effect = if stored.is_rendered {
+            self.packed.insert(key.name.clone(), object);
+            Effect::Decide
+        } else if is_unedited {
             Effect::Decide
         } else {
             let metadata = json!({"name": key.name, "labels": stored.labels});
@@ -258,7 +284,13 @@ impl View {
         if !self.stored.get(&key).is_some_and(is_it) {
             return Effect::Nothing;
         }
-        self.stored.remove(&key);
+        if self
+            .stored
+            .remove(&key)
+            .is_some_and(|stored| stored.is_rendered)
+        {
+            self.packed.remove(&key.name);
+        }
         match self.inputs.remove(&key) {
             Some(_) => Effect::Render,
             None => Effect::Decide,

@@ -52,10 +52,20 @@ impl Item {
     }
 }
 
+/// How a file's text is written in a manifest.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Encoding {
+    /// In `source`, which every release and Ignition itself can read.
+    DataUrl,
+    /// As plain text in `inline`. A file that is not text still goes in `source`.
+    Inline,
+}
+
 /// Both objects get the one name, so that `delete` takes them together.
 pub struct Bundle<'a> {
     pub name: String,
     pub role: &'a str,
+    pub encoding: Encoding,
     /// Each item with the actions of its policy. An item with no action gets no policy.
     pub items: Vec<(Item, Vec<Action>)>,
 }
@@ -80,7 +90,8 @@ impl Bundle<'_> {
                     mode,
                     content,
                 } => {
-                    files.push(json!({"path": path, "mode": mode, "overwrite": true, "contents": contents(content)?}));
+                    let contents = contents(content, self.encoding)?;
+                    files.push(json!({"path": path, "mode": mode, "overwrite": true, "contents": contents}));
                 }
                 Item::DropIn { unit, name, text } => {
                     units
@@ -146,7 +157,13 @@ fn action(action: &Action) -> Value {
 }
 
 /// Text stays legible, so that it can be reviewed and searched for.
-fn contents(bytes: &[u8]) -> Result<Value, Diagnostic> {
+fn contents(bytes: &[u8], encoding: Encoding) -> Result<Value, Diagnostic> {
+    let text = str::from_utf8(bytes)
+        .ok()
+        .filter(|text| !text.contains('\0'));
+    if let (Encoding::Inline, Some(text)) = (encoding, text) {
+        return Ok(json!({"inline": text}));
+    }
     let base64 = |bytes: &[u8]| format!("data:;base64,{}", BASE64_STANDARD.encode(bytes));
     if bytes.len() > PLAIN_BYTES {
         let mut encoder = GzEncoder::new(Vec::new(), Compression::best());
@@ -161,10 +178,11 @@ fn contents(bytes: &[u8]) -> Result<Value, Diagnostic> {
         }
         _ => format!("%{byte:02X}"),
     };
-    let is_text = str::from_utf8(bytes).is_ok() && !bytes.contains(&0);
-    Ok(
-        json!({"source": if is_text { format!("data:,{}", String::from_iter(bytes.iter().map(escape))) } else { base64(bytes) }}),
-    )
+    let source = match text {
+        Some(_) => format!("data:,{}", String::from_iter(bytes.iter().map(escape))),
+        None => base64(bytes),
+    };
+    Ok(json!({"source": source}))
 }
 
 /// `text` as it can stand in an object's name and in a file's.

@@ -1,6 +1,6 @@
 //! The objects that make a kubelet read snippets.
 
-use super::bundle::{Bundle, Item, name_part};
+use super::bundle::{Bundle, Encoding, Item, name_part};
 use crate::{
     base::{Diagnostic, Overlay, Planned},
     kubelet::{Distribution, ENABLE_DROP_IN, SNIPPET_FOLDER, Snippets, View},
@@ -116,6 +116,7 @@ fn objects(drop_in: Item, unit: &str, role: &str) -> Result<String, Diagnostic> 
     Bundle {
         name: format!("50-{}-kubelet-enable", name_part(role)),
         role,
+        encoding: Encoding::DataUrl,
         items: vec![(drop_in, actions)],
     }
     .to_yaml()

@@ -1,8 +1,11 @@
 //! Local files as a MachineConfig.
 
-use super::bundle::{Bundle, Item};
+use super::{
+    bundle::{Bundle, Encoding, Item},
+    usual_policy::usual_options,
+};
 use crate::{
-    base::{Content, Diagnostics, HostPath, is_world_readable},
+    base::{Content, Diagnostic, Diagnostics, HostPath, is_world_readable},
     kubelet::{DISTRIBUTIONS, Distribution},
     manifest,
     model::Action,
@@ -17,45 +20,60 @@ pub struct LocalFile {
     pub content: Content,
 }
 
-/// Every file gets `actions` as its policy; with none, a kubelet's snippet gets a restart of the kubelet. The result
-/// is checked as `validate` would, and is of no use if `found` gains an error.
-pub fn wrap(
-    name: &str,
-    role: &str,
-    files: Vec<LocalFile>,
-    actions: &[Action],
-    assumptions: &Assumptions,
-    found: &mut Diagnostics,
-) -> String {
-    let item = |LocalFile {
-                    path,
-                    mode,
-                    content,
-                }| {
+/// What `mcfgd new` was asked for.
+pub struct Request<'a> {
+    pub name: &'a str,
+    pub role: &'a str,
+    pub files: Vec<LocalFile>,
+    /// The policy of every file. With no action, a kubelet's snippet gets a restart of the kubelet.
+    pub actions: Vec<Action>,
+    pub encoding: Encoding,
+}
+
+/// The manifests, checked as `validate` would check them. They are of no use if `found` gains an error.
+pub fn wrap(request: Request, assumptions: &Assumptions, found: &mut Diagnostics) -> String {
+    let role = request.role;
+    let mut items = Vec::new();
+    for LocalFile {
+        path,
+        mode,
+        content,
+    } in request.files
+    {
+        let mut actions = request.actions.clone();
         let reads_it = |known: &&Distribution| {
             known
                 .snippet_folder()
                 .is_some_and(|folder| path.is_within(folder))
         };
-        let actions = match DISTRIBUTIONS.into_iter().find(reads_it) {
-            Some(host) if actions.is_empty() => {
-                vec![Action::Restart(host.unit_for(role).to_owned())]
-            }
-            _ => actions.to_vec(),
-        };
-        (
+        if actions.is_empty()
+            && let Some(host) = DISTRIBUTIONS.into_iter().find(reads_it)
+        {
+            actions.push(Action::Restart(host.unit_for(role).to_owned()));
+        } else if actions.is_empty()
+            && let Some(options) = usual_options(&path)
+        {
+            let warning = Diagnostic::warning(format!(
+                "{path} gets no policy, so its program will not read a change at once"
+            ));
+            found.push(warning.help(format!(
+                "unless another object has a policy for it, add `{options}`"
+            )));
+        }
+        items.push((
             Item::File {
                 path,
                 mode,
                 content,
             },
             actions,
-        )
-    };
+        ));
+    }
     let bundle = Bundle {
-        name: name.to_owned(),
+        name: request.name.to_owned(),
         role,
-        items: files.into_iter().map(item).collect(),
+        encoding: request.encoding,
+        items,
     };
     let yaml = found.record(bundle.to_yaml()).unwrap_or_default();
     if !found.has_errors() {

@@ -4,7 +4,9 @@ mod bundle;
 mod enable;
 mod files;
 mod set;
+mod usual_policy;
 
+pub use bundle::Encoding;
 pub use enable::{enable, enable_for};
-pub use files::{LocalFile, usual_mode, wrap};
+pub use files::{LocalFile, Request, usual_mode, wrap};
 pub use set::{SetRequest, set};

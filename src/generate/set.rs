@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use super::bundle::{Bundle, Item, name_part};
+use super::bundle::{Bundle, Encoding, Item, name_part};
 use super::enable::no_snippets;
 use crate::{
     base::{Content, Diagnostic, Diagnostics, HostPath, Overlay, Planned, Tree},
@@ -22,6 +22,7 @@ pub struct SetRequest<'a> {
     pub unit: &'a str,
     /// Every policy gets a Drain, also where the setting does not need one.
     pub drain: bool,
+    pub encoding: Encoding,
 }
 
 /// The result is of no use if `found` gains an error.
@@ -154,6 +155,7 @@ impl Snippet {
         Bundle {
             name: self.object,
             role: request.role,
+            encoding: request.encoding,
             items: vec![(file, actions)],
         }
     }

@@ -65,6 +65,7 @@ impl Problem {
             Consequence::Uncertain => Diagnostic::warning(&self.cause),
         }
         .help(&self.remedy)
+        .waivable()
     }
 }
 

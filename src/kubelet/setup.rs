@@ -174,6 +174,11 @@ impl Kubelet {
         self.command.as_ref().ok()?.kubeconfig.as_ref()
     }
 
+    /// The value of a flag that has no field in the configuration, by its name without the dashes.
+    pub fn flag(&self, name: &str) -> Option<&str> {
+        self.command.as_ref().ok()?.value(name)
+    }
+
     /// The value of `--hostname-override`, which the kubelet takes in lower case.
     pub fn node_name(&self) -> Option<&str> {
         self.command.as_ref().ok()?.value("hostname-override")

@@ -4,17 +4,23 @@ use std::collections::HashMap;
 
 use super::{
     declared::{Declared, DeclaredBody},
+    passwd,
     refuse::{USE_THE_IMAGE, declared_twice, refuse},
     source::DecodedTotal,
     storage, systemd,
     version::Version,
 };
-use crate::{base::Diagnostics, model::UnitExpectation, yaml::Field};
+use crate::{
+    base::Diagnostics,
+    model::{SshKeys, UnitExpectation},
+    yaml::Field,
+};
 
 #[derive(Default)]
 pub struct Ignition {
     pub entries: Vec<Declared>,
     pub units: Vec<(String, UnitExpectation)>,
+    pub ssh_keys: Vec<(String, SshKeys)>,
 }
 
 pub fn read(
@@ -38,8 +44,9 @@ pub fn read(
         config.entries.extend(systemd.drop_ins);
         config.units = systemd.expectations;
     }
-    let remedy = "mcfgd manages no users, groups or SSH keys: remove it";
-    refuse(&mut fields, &["passwd"], remedy, found);
+    if let Some(passwd) = fields.filled("passwd").and_then(|field| field.map(found)) {
+        config.ssh_keys = passwd::read(passwd, object, found);
+    }
     let remedy = "declare the files in /etc/systemd/network under `storage.files`";
     refuse(&mut fields, &["networkd"], remedy, found);
     refuse(&mut fields, &["kernelArguments"], USE_THE_IMAGE, found);

@@ -3,13 +3,14 @@
 use super::{
     declared::Declared,
     ignition,
+    names::host_path,
     refuse::{USE_THE_IMAGE, refuse, refuse_unless},
     source::DecodedTotal,
     static_pod,
 };
 use crate::{
-    base::Diagnostics,
-    model::{StaticPodPatch, UnitExpectation},
+    base::{Diagnostics, HostPath, Place},
+    model::{SshKeys, StaticPodPatch, UnitExpectation},
     yaml::Fields,
 };
 
@@ -18,7 +19,16 @@ pub struct MachineConfig {
     /// Files, folders, links and drop-ins.
     pub entries: Vec<Declared>,
     pub units: Vec<(String, UnitExpectation)>,
+    /// By the user's name.
+    pub ssh_keys: Vec<(String, SshKeys)>,
     pub static_pod_patches: Vec<StaticPodPatch>,
+    pub unchecked_paths: Vec<UncheckedPath>,
+}
+
+#[derive(Clone, Debug)]
+pub struct UncheckedPath {
+    pub path: HostPath,
+    pub place: Place,
 }
 
 pub fn read(
@@ -36,6 +46,11 @@ pub fn read(
         .iter()
         .filter_map(|field| static_pod::read(field, object, found))
         .collect();
+    let mut unchecked_paths = Vec::new();
+    for field in spec.list("uncheckedPaths", found) {
+        let place = field.node.place.clone();
+        unchecked_paths.extend(host_path(&field, found).map(|path| UncheckedPath { path, place }));
+    }
     refuse(
         spec,
         &["kernelArguments", "extensions"],
@@ -53,6 +68,8 @@ pub fn read(
     MachineConfig {
         entries: config.entries,
         units: config.units,
+        ssh_keys: config.ssh_keys,
         static_pod_patches,
+        unchecked_paths,
     }
 }

@@ -2,7 +2,7 @@
 
 use super::version::Version;
 use crate::{
-    base::{Diagnostics, Severity},
+    base::Diagnostics,
     yaml::{Field, Value},
 };
 
@@ -67,7 +67,7 @@ pub fn read(field: &Field, version: Version, found: &mut Diagnostics) -> Option<
     if let Some(meant) = meant
         && DOUBTFUL.contains(&mode)
     {
-        found.push(missing_zero(meant).severity(Severity::Warning));
+        found.push(missing_zero(meant).into_warning());
     }
     Some(mode)
 }

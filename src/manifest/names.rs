@@ -1,4 +1,4 @@
-//! The fields that name a path or a unit.
+//! The fields that name a path, a unit or an account.
 
 use crate::{
     base::{Diagnostics, HostPath, text::brief},
@@ -22,5 +22,15 @@ pub fn unit_name(field: &Field, found: &mut Diagnostics) -> Option<String> {
             .error(format!("is not a unit's name: {cause}"))
             .help("give the unit's full name, such as kubelet.service")
     }))?;
+    Some(name.to_owned())
+}
+
+pub fn account_name(field: &Field, found: &mut Diagnostics) -> Option<String> {
+    let name = field.string(found)?;
+    if name.is_empty() || name.contains(|c: char| c == ':' || c.is_whitespace() || c.is_control()) {
+        let fault = field.error("is not an account's name");
+        found.push(fault.help("give one name, with no colon or space"));
+        return None;
+    }
     Some(name.to_owned())
 }

@@ -70,22 +70,26 @@ impl Source {
 #[derive(Default)]
 pub struct DecodedTotal(usize);
 
-/// Returns `None` without an error if `field` is blank and has no `source`.
+/// Returns `None` without an error if `field` is blank and has neither `source` nor `inline`.
 pub fn read(field: &Field, decoded: &mut DecodedTotal, found: &mut Diagnostics) -> Option<Source> {
     // A blank `source` is most often a template's variable that was not set.
-    if field.node.is_blank() && field.node.get("source").is_none() {
+    if field.node.is_blank()
+        && field.node.get("source").is_none()
+        && field.node.get("inline").is_none()
+    {
         return None;
     }
     if field.node.as_str().is_some() {
         found.push(
             field
                 .error("must be a map, not a string")
-                .help("put the contents in `source`, as a data: URL"),
+                .help("put the text below it, in `inline`"),
         );
         return None;
     }
     let mut fields = field.map(found)?;
     let url = fields.filled("source");
+    let inline = fields.take("inline");
     let compression = match fields.filled("compression") {
         Some(field) => field.one_of(&[("gzip", Compression::Gzip)], found),
         None => Some(Compression::None),
@@ -104,19 +108,33 @@ pub fn read(field: &Field, decoded: &mut DecodedTotal, found: &mut Diagnostics) 
     );
     refuse(
         &mut fields,
-        &["inline", "local"],
-        "this is Butane's spelling: run butane first, or use `source`",
+        &["local"],
+        "this is Butane's spelling: run butane first, or use `inline`",
         found,
     );
     fields.finish_allowing_blanks(found);
-    let Some(url) = url else {
-        let remedy = "give `source` a data: URL; an empty file is `data:,`";
-        found.push(field.error("has an empty or missing `source`").help(remedy));
-        return None;
+    let stored = match (url, inline) {
+        (Some(_), Some(inline)) if !inline.node.is_blank() => {
+            let fault = field.error("has both `source` and `inline`");
+            found.push(fault.help("keep one of the two"));
+            return None;
+        }
+        (Some(url), _) => decode(&url, found)?,
+        (None, Some(_)) if compression == Some(Compression::Gzip) => {
+            let fault = field.error("has `compression`, but `inline` is plain text");
+            found.push(fault.help("remove `compression`"));
+            return None;
+        }
+        (None, Some(inline)) => inline_text(&inline, found)?.into(),
+        (None, None) => {
+            let remedy =
+                "give `source` a data: URL, or `inline` the text; an empty file is `data:,`";
+            found.push(field.error("has an empty or missing `source`").help(remedy));
+            return None;
+        }
     };
-    let stored = decode(&url, found)?;
     let compression = compression?;
-    let bytes = found.record(decompress(&url, &stored, compression, decoded))?;
+    let bytes = found.record(decompress(field, &stored, compression, decoded))?;
     if let Some(hash) = hash {
         let expected = hash.string(found)?;
         found.record(verify(&hash, expected, &bytes))?;
@@ -129,6 +147,16 @@ pub fn read(field: &Field, decoded: &mut DecodedTotal, found: &mut Diagnostics) 
     })
 }
 
+fn inline_text<'a>(field: &Field<'a>, found: &mut Diagnostics) -> Option<&'a str> {
+    found.record(field.node.as_str().ok_or_else(|| {
+        // The place is in the file's own text, which may be private.
+        field
+            .error(format!("must be a string, not {}", field.node.type_name()))
+            .without_lines()
+            .help("write `inline: |`, and the text indented below it")
+    }))
+}
+
 fn decode(field: &Field, found: &mut Diagnostics) -> Option<Vec<u8>> {
     let url = field.string(found)?;
     let remote = ["http", "https", "tftp", "s3", "gs", "arn", "oem", "file"];
@@ -136,7 +164,7 @@ fn decode(field: &Field, found: &mut Diagnostics) -> Option<Vec<u8>> {
         .split_once(':')
         .filter(|(scheme, _)| remote.contains(scheme))
     {
-        let remedy = "mcfgd fetches nothing: put the contents in the manifest, as a data: URL";
+        let remedy = "mcfgd fetches nothing: put the contents in the manifest, in `inline` or as a data: URL";
         found.push(
             field
                 .error(format!(

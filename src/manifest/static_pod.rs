@@ -10,7 +10,8 @@ use crate::{
     yaml::{self, Field},
 };
 
-const KUBEADM_PODS: [&str; 4] = [
+/// The static pods whose manifests kubeadm writes.
+pub const KUBEADM_PODS: [&str; 4] = [
     "etcd",
     "kube-apiserver",
     "kube-controller-manager",

@@ -3,7 +3,7 @@
 use super::{
     declared::{Declared, DeclaredBody},
     mode,
-    names::host_path,
+    names::{account_name, host_path},
     refuse::{refuse, refuse_unless},
     source::{self, DecodedTotal},
     version::Version,
@@ -183,18 +183,7 @@ fn account(field: &Field, found: &mut Diagnostics) -> Option<Account> {
     match (id, name) {
         // chown(2) takes the highest number to mean "do not change the owner".
         (Some(id), None) => id.number(u32::MAX - 1, found).map(Account::Id),
-        (None, Some(field)) => {
-            let name = field.string(found)?;
-            if name.contains(|c: char| c == ':' || c.is_whitespace() || c.is_control()) {
-                found.push(
-                    field
-                        .error("is not an account's name")
-                        .help("give one name, with no colon or space"),
-                );
-                return None;
-            }
-            Some(Account::Name(name.to_owned()))
-        }
+        (None, Some(name)) => account_name(&name, found).map(Account::Name),
         (Some(_), Some(_)) => {
             found.push(
                 field

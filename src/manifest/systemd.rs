@@ -51,7 +51,9 @@ impl Systemd {
         let name = name_field
             .as_ref()
             .and_then(|field| unit_name(field, found));
-        let remedy = "mcfgd never creates or replaces a whole unit: ship it in the OS image, and adjust it by `dropins`";
+        let remedy = "mcfgd never creates or replaces a whole unit: ship it in the OS image, and adjust it \
+                      by `dropins`; docs/recipes.md shows how drop-ins open a \
+                      firewall port and turn a service off";
         refuse(&mut fields, &["contents"], remedy, found);
         let mut flag = |key| fields.filled(key).and_then(|field| field.boolean(found));
         let mut enabled = flag("enabled");

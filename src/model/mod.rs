@@ -12,7 +12,7 @@ mod static_pod;
 pub use entry::{Account, Body, Entry, Origin};
 pub use healthz::Healthz;
 pub use policy::{Action, DrainPolicy, Policies, Policy};
-pub use rendering::{Rendering, UnitExpectation};
+pub use rendering::{Rendering, SshKeys, UnitExpectation};
 pub use report::NodeReport;
 pub use state::NodeState;
 pub use static_pod::{PatchType, StaticPodPatch};

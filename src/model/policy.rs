@@ -67,7 +67,7 @@ pub struct DrainPolicy {
 pub struct Policies {
     pub files: BTreeMap<HostPath, Policy>,
     pub units: BTreeMap<String, Policy>,
-    /// Only reported: mcfgd does not manage SSH keys.
+    /// For a change of any user's SSH keys.
     pub sshkey: Option<Policy>,
     pub default_files: Option<Policy>,
     pub default_units: Option<Policy>,

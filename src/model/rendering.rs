@@ -1,6 +1,6 @@
 //! Everything that one role's nodes should have.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use serde::{Deserialize, Serialize};
 
@@ -12,6 +12,14 @@ use crate::base::HostPath;
 pub struct UnitExpectation {
     pub enabled: Option<bool>,
     pub masked: Option<bool>,
+    pub origin: Origin,
+}
+
+/// The lines of one user's `authorized_keys`.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct SshKeys {
+    pub keys: Vec<String>,
+    /// The last object that gave the user a key.
     pub origin: Origin,
 }
 
@@ -29,4 +37,18 @@ pub struct Rendering {
     /// In the order in which they apply.
     pub static_pod_patches: Vec<StaticPodPatch>,
     pub policies: Policies,
+    /// By the user's name.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub ssh_keys: BTreeMap<String, SshKeys>,
+    /// Files, and folders of files, whose content checks only warn.
+    #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
+    pub unchecked_paths: BTreeSet<HostPath>,
+}
+
+impl Rendering {
+    pub fn is_unchecked(&self, path: &HostPath) -> bool {
+        self.unchecked_paths
+            .iter()
+            .any(|unchecked| path.is_within(unchecked.as_str()))
+    }
 }

@@ -13,4 +13,7 @@ pub struct Claim {
     pub unit: Option<String>,
     /// True for a patched static pod's manifest, which the platform may still rewrite.
     pub patched: bool,
+    /// The user whose SSH keys this path is for.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub ssh_user: Option<String>,
 }

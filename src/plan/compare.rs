@@ -1,9 +1,8 @@
 //! Compares each owned or wanted path with what the node has, which gives the changes and the drift.
 
-use std::collections::BTreeSet;
-
 use super::{
     Cause, Change, Claim, Context, Draft, Form, Item, Mode, Owned, Step, Verb,
+    draft::LeftAlone,
     item::unreadable,
     layout::{FOLDER_MODE, Wanted},
     paths::PathRules,
@@ -13,10 +12,9 @@ use crate::base::{Diagnostic, Diagnostics, HostPath, Kind};
 use crate::kubelet;
 
 impl Draft<'_> {
-    /// `left_alone` are the declared paths whose entries have a fault.
     pub(super) fn compare(
         &mut self,
-        left_alone: &BTreeSet<&HostPath>,
+        left_alone: &LeftAlone,
         rules: &PathRules,
         found: &mut Diagnostics,
     ) {
@@ -25,7 +23,7 @@ impl Draft<'_> {
             let must_stay = is_released
                 && self.context.repair.except.contains(path)
                 && self.is_asked_as_before(&owned.claim);
-            if left_alone.contains(&owned.claim.declared) || must_stay {
+            if left_alone.has(&owned.claim) || must_stay {
                 self.keep(path, owned);
             } else if is_released && let Err(fault) = self.release(path, owned, rules) {
                 found.push(fault.object(&owned.claim.object));
@@ -217,6 +215,9 @@ impl Draft<'_> {
     /// Whether the applied rendering asks for this too, so that the host caused any difference.
     fn is_asked_as_before(&self, claim: &Claim) -> bool {
         let applied = &self.context.ledger.rendering;
+        if let Some(user) = &claim.ssh_user {
+            return applied.ssh_keys.get(user) == self.desired.ssh_keys.get(user);
+        }
         let declared = &claim.declared;
         let entry = self.desired.entries.get(declared);
         (entry.is_some() || claim.patched)

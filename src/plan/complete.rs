@@ -88,6 +88,7 @@ impl Draft<'_> {
         let mut in_units = Diagnostics::default();
         self.check_units(&mut in_units);
         found.extend(self.hide_private_lines(in_units));
+        self.check_contents(found);
         let config_dir = self.ensure_config_dir()?;
         let review = self.review_kubelet(facts, found);
         shutdown::check_static_pods(self.layout.tree(), &self.kubelet, found);

@@ -6,10 +6,11 @@ use std::{
 };
 
 use super::{
-    Change, Context, Drift, Form, Owned,
+    Change, Claim, Context, Drift, Form, Owned,
     layout::{Layout, Site},
     paths::{PathRules, in_placing_order},
     private::without_private_lines,
+    ssh_keys,
     static_pod_patches::{self, PatchedPod},
     survey::{Survey, survey},
 };
@@ -32,6 +33,24 @@ pub struct Draft<'a> {
     pub(super) standing: Diagnostics,
 }
 
+/// What cannot be placed because of a fault. The paths that mcfgd owns for it stay as they are.
+#[derive(Default)]
+pub struct LeftAlone<'a> {
+    /// As declared.
+    paths: BTreeSet<&'a HostPath>,
+    ssh_users: BTreeSet<&'a String>,
+}
+
+impl LeftAlone<'_> {
+    pub fn has(&self, claim: &Claim) -> bool {
+        self.paths.contains(&claim.declared)
+            || claim
+                .ssh_user
+                .as_ref()
+                .is_some_and(|user| self.ssh_users.contains(user))
+    }
+}
+
 /// If `found` gains an error, the draft may be completed to find more faults, but must not be carried out.
 pub fn draft<'a>(
     context: &'a Context<'a>,
@@ -49,16 +68,27 @@ pub fn draft<'a>(
 
     let mut layout = Layout::on(survey.stock.clone());
     let mut standing = Diagnostics::default();
-    let mut left_alone = BTreeSet::new();
+    let mut left_alone = LeftAlone::default();
     let at_fault_already = LazyCell::new(|| unplaceable(&site, &context.ledger.rendering));
     for (declared, entry) in in_placing_order(desired) {
         if let Err(fault) = layout.place(&site, declared, entry, found) {
-            left_alone.insert(declared);
+            left_alone.paths.insert(declared);
             // The host caused the fault only if the applied rendering has it too, without this change.
             let applied = context.ledger.rendering.entries.get(declared) == Some(entry)
                 && at_fault_already.contains(declared);
             let fault = entry.origin.blame(fault);
             if applied {
+                standing.push(fault);
+            } else {
+                found.push(fault);
+            }
+        }
+    }
+    for (user, keys) in &desired.ssh_keys {
+        if let Err(fault) = ssh_keys::place(&site, &mut layout, user, keys, found) {
+            left_alone.ssh_users.insert(user);
+            let fault = keys.origin.blame(fault);
+            if context.ledger.rendering.ssh_keys.get(user) == Some(keys) {
                 standing.push(fault);
             } else {
                 found.push(fault);

@@ -1,6 +1,6 @@
 //! The kubelet's part of a plan: its snippet folder, and the review of its files as they will be.
 
-use super::{Cause, Draft, item::unreadable};
+use super::{Cause, Draft, contents::waive_snippet_errors, item::unreadable};
 use crate::{
     base::{Diagnostic, Diagnostics, HostPath},
     kubelet::{self, Effect, Facts, Review, View, Views},
@@ -108,6 +108,7 @@ impl Draft<'_> {
             .hide_private_lines(unless_drained)
             .into_iter()
             .collect();
+        let findings = waive_snippet_errors(self.desired, findings);
         (review, self.hide_private_lines(findings))
     }
 }

@@ -19,7 +19,7 @@ use crate::{
     model::{Account, Body, Entry, Origin},
 };
 
-const FILE_MODE: u32 = 0o644;
+pub const FILE_MODE: u32 = 0o644;
 pub const FOLDER_MODE: u32 = 0o755;
 const LINK_MODE: u32 = 0o777;
 
@@ -173,6 +173,7 @@ impl<'a> Layout<'a> {
             object: origin.object.clone(),
             unit,
             patched: false,
+            ssh_user: None,
         };
         self.add(
             physical,

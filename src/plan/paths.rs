@@ -21,7 +21,8 @@ const OWN: [&str; 6] = [
     "/usr/bin/mcfgd",
 ];
 const UNIT_REMEDY: &str = "mcfgd never creates, replaces, enables or masks a unit: ship the unit in the OS image, \
-                           and change it with a drop-in under systemd.units[].dropins";
+                           and change it with a drop-in under systemd.units[].dropins; \
+                           docs/recipes.md shows how drop-ins open a firewall port and turn a service off";
 
 struct Protected {
     path: HostPath,

@@ -34,8 +34,12 @@ impl Asked {
     }
 }
 
-/// The policy of the drop-in's unit, else that of the longest matching path, else the default.
+/// SSH keys take the `sshkey` policy. Any other path takes the policy of its unit if it is a drop-in, or else that
+/// of the longest matching path, or else the default.
 pub fn policy_for(policies: &Policies, physical: &HostPath, claim: &Claim) -> Option<Asked> {
+    if claim.ssh_user.is_some() {
+        return Some(ssh_key_policy(policies));
+    }
     if let Some((unit, policy)) = claim
         .unit
         .as_ref()
@@ -68,6 +72,18 @@ pub fn policy_for(policies: &Policies, physical: &HostPath, claim: &Claim) -> Op
             .default_files
             .as_ref()
             .map(|policy| Asked::new(policy, None)),
+    }
+}
+
+/// sshd reads the keys at each login, so they need no action unless a policy names one.
+fn ssh_key_policy(policies: &Policies) -> Asked {
+    match &policies.sshkey {
+        Some(policy) => Asked::new(policy, Some("sshkey")),
+        None => Asked {
+            actions: vec![Action::None],
+            target: None,
+            origin: "mcfgd".to_owned().into(),
+        },
     }
 }
 
@@ -147,6 +163,7 @@ mod tests {
                 object: String::new(),
                 unit,
                 patched: false,
+                ssh_user: None,
             };
             let found = policy_for(&policies, &physical, &claim).map(|asked| asked.origin.object);
             assert_eq!(found.as_deref(), expected, "{claim:?}");

@@ -139,6 +139,7 @@ fn patch_one(
             object: last.origin.object.clone(),
             unit: None,
             patched: true,
+            ssh_user: None,
         };
         let mut overrides: Vec<_> = earlier
             .iter()

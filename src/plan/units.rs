@@ -77,5 +77,5 @@ fn check_expectation(
     };
     let state = format!("{state:?}").to_lowercase();
     Err(Diagnostic::error(format!("`{field}` is refused: {name} is {state} on this node"))
-        .help("mcfgd never enables, disables or masks a unit: remove the field, or set the unit so in the OS image"))
+        .help("mcfgd never enables, disables or masks a unit: remove the field, or set the unit so in the OS image; docs/recipes.md shows how a drop-in turns a service off"))
 }

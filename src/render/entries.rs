@@ -167,7 +167,7 @@ impl<'a> Layers<'a> {
             DeclaredBody::File { .. }
                 if contents.is_none() && append.is_empty() && overwrite == Some(true) =>
             {
-                let remedy = "add `contents` (an empty file is `data:,`), or remove `overwrite` to keep the node's own";
+                let remedy = "remove `overwrite` to keep the node's own contents, or add `contents` (an empty file is `data:,`)";
                 let fault =
                     Diagnostic::error(format!("{path} has `overwrite: true` but no contents"))
                         .help(remedy);

@@ -14,7 +14,7 @@ use serde::Serialize;
 use crate::{
     base::{Diagnostic, Diagnostics},
     manifest::{Object, ObjectKind, Spec},
-    model::{MASTER, Rendering, UnitExpectation, WORKER},
+    model::{MASTER, Rendering, SshKeys, UnitExpectation, WORKER},
 };
 
 #[derive(Clone, Debug)]
@@ -142,9 +142,68 @@ pub fn merge(
         rendering
             .static_pod_patches
             .extend_from_slice(&config.static_pod_patches);
+        for (user, keys) in &config.ssh_keys {
+            add_ssh_keys(&mut rendering.ssh_keys, user, keys);
+        }
+        let unchecked = config
+            .unchecked_paths
+            .iter()
+            .map(|unchecked| unchecked.path.clone());
+        rendering.unchecked_paths.extend(unchecked);
     }
     rendering.entries = entries.finish(found);
+    warn_of_needless_unchecked_paths(configs, &rendering, found);
     rendering.policies = policies::merge(configurations, found);
     rendering.name = name(&rendering);
     rendering
+}
+
+/// The keys of all objects add up, and each is kept once.
+fn add_ssh_keys(merged: &mut BTreeMap<String, SshKeys>, user: &str, more: &SshKeys) {
+    if more.keys.is_empty() {
+        return;
+    }
+    let mut keys = merged
+        .remove(user)
+        .map(|earlier| earlier.keys)
+        .unwrap_or_default();
+    let mut seen = BTreeSet::from_iter(keys.clone());
+    keys.extend(
+        more.keys
+            .iter()
+            .filter(|key| seen.insert((*key).clone()))
+            .cloned(),
+    );
+    let origin = more.origin.clone();
+    merged.insert(user.to_owned(), SshKeys { keys, origin });
+}
+
+fn warn_of_needless_unchecked_paths(
+    configs: &[&Object],
+    rendering: &Rendering,
+    found: &mut Diagnostics,
+) {
+    for object in configs {
+        let Spec::Config(config) = &object.spec else {
+            continue;
+        };
+        for unchecked in &config.unchecked_paths {
+            let path = &unchecked.path;
+            if !rendering
+                .entries
+                .keys()
+                .any(|entry| entry.is_within(path.as_str()))
+            {
+                let warning = Diagnostic::warning(format!(
+                    "{path} is in `spec.uncheckedPaths`, but no object has a file there"
+                ));
+                found.push(
+                    warning
+                        .at(&unchecked.place)
+                        .object(&object.name)
+                        .help("correct the path, or remove it"),
+                );
+            }
+        }
+    }
 }

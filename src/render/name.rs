@@ -59,6 +59,15 @@ pub fn name(rendering: &Rendering) -> String {
         "force after",
         policies.drain.force_after.map(|time| time.as_nanos()),
     );
+    for (user, keys) in &rendering.ssh_keys {
+        hash.field("ssh user", user);
+        for key in &keys.keys {
+            hash.field("ssh key", key);
+        }
+    }
+    for path in &rendering.unchecked_paths {
+        hash.field("unchecked", path.as_str());
+    }
     format!(
         "{PREFIX}{}-{}",
         rendering.role,

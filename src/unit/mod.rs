@@ -27,9 +27,12 @@ mod words;
 
 pub use command::CommandLine;
 pub use drop_in::{check_drop_in, check_without_unit};
+pub use glob::expand as expand_glob;
 pub use index::existing_services;
 pub use install::{InstallState, install_state};
 pub use load::{ExecStart, inputs, load};
 pub use merged::check_merged;
 pub use name::check_name;
 pub use paths::{PathRole, SearchPaths, looks_like_drop_in};
+pub use syntax::{Item, Line, lines};
+pub use value::ValueKind;

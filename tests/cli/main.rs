@@ -5,6 +5,7 @@
 #![cfg(test)]
 
 mod commands;
+mod contents;
 mod faults;
 mod files;
 mod format_1;
@@ -18,5 +19,6 @@ mod repository;
 mod secrets;
 mod selection;
 mod sequences;
+mod ssh_keys;
 mod state;
 mod support;

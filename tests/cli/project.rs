@@ -75,6 +75,7 @@ fn every_example_and_every_manifest_in_the_manual_applies() {
     assert!(manifests.len() >= 8);
     for manifest in manifests {
         let host = Host::new();
+        host.write("/etc/passwd", "core:x:1000:1000::/home/core:/bin/sh\n");
         host.pipe("validate -", &manifest).exits(0);
         host.apply(&manifest).exits(0);
     }

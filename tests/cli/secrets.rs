@@ -54,7 +54,8 @@ fn no_error_quotes_contents() {
     for manifest in [
         with(json!(SECRET)),
         with(json!({ "source": SECRET })),
-        with(json!({ "inline": SECRET })),
+        with(json!({ "inline": SECRET, "source": url })),
+        with(json!({ "inline": [SECRET], "source": null })),
         with(json!({ "source": format!("{url} ") })),
         with(json!({ "source": format!("data:;base64,{ENCODED}!") })),
         with(json!({ "source": format!("https://user:{SECRET}@example.org/a") })),

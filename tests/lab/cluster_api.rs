@@ -80,6 +80,14 @@ fn refused() -> Vec<(Value, &'static str)> {
         ),
         (
             with_config(json!({"passwd": {"users": [{"name": "core"}]}})),
+            "sshAuthorizedKeys: Required",
+        ),
+        (
+            with_file(json!({"contents": null, "mode": 384})),
+            "set only the mode or owner, write append",
+        ),
+        (
+            with_config(json!({"passwd": {"groups": [{"name": "core"}]}})),
             "must have at most 0 items",
         ),
         (

@@ -7,6 +7,7 @@ mod apply;
 mod cluster;
 mod cluster_api;
 mod cluster_faults;
+mod contents;
 mod daemon;
 mod disruption;
 mod first_release;

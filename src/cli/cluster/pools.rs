@@ -148,7 +148,11 @@ fn effect(node: &NodeRow) -> String {
         .static_pods
         .iter()
         .map(|pod| format!("new static pod {pod}"));
-    let effects = text::list(change.actions.iter().cloned().chain(pods));
+    let keys = change
+        .ssh_users
+        .iter()
+        .map(|user| format!("new SSH keys for {user}"));
+    let effects = text::list(change.actions.iter().cloned().chain(pods).chain(keys));
     if effects.is_empty() {
         "no restart".to_owned()
     } else {

@@ -18,11 +18,8 @@ pub fn diagnostics(found: &Diagnostics) {
 
 /// With no line of the input, for output that ends up in logs and tickets.
 pub fn unquoted(found: &Diagnostics) {
-    for mut bare in found.warnings().chain(found.errors()).cloned() {
-        for place in &mut bare.places {
-            place.text = None;
-        }
-        diagnostic(&bare);
+    for finding in found.warnings().chain(found.errors()) {
+        diagnostic(&finding.clone().without_lines());
     }
 }
 

@@ -57,6 +57,7 @@ impl RoleDiff {
     pub fn is_empty(&self) -> bool {
         self.forecast.paths.is_empty()
             && self.forecast.static_pods.is_empty()
+            && self.forecast.ssh_users.is_empty()
             && self.fields.is_empty()
     }
 }

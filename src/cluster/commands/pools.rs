@@ -2,7 +2,7 @@
 
 use serde::Serialize;
 
-use super::validate::render_pools;
+use super::validate::render_view;
 use crate::{
     api::{ApiError, Client},
     base::{Diagnostic, Diagnostics},
@@ -49,7 +49,7 @@ pub async fn survey(
 ) -> Result<Vec<NodeRow>, ApiError> {
     let (view, _) = View::load(client, &Pools::new()).await?;
     let assumptions = assumptions(&view, rules, found);
-    render_pools(view.inputs.clone(), &assumptions, found);
+    render_view(&view, &assumptions, found);
     Ok(rows(&view, found))
 }
 

@@ -6,7 +6,7 @@ use super::{
     commit::{self, Commit},
     diff::{FieldChange, RoleDiff, pool_changes},
     pools::{self, NodeRow},
-    validate::render_pools,
+    validate::render_view,
     workloads::{self, Transition},
 };
 use crate::{
@@ -52,7 +52,7 @@ pub async fn preview(
     commit::add_defaults(&mut view.inputs);
 
     let assumptions = pools::assumptions(&view, rules, found);
-    let mut targets = render_pools(view.inputs.clone(), &assumptions, found);
+    let mut targets = render_view(&view, &assumptions, found);
     let fetched = fetch_renderings(client, &view).await?;
     let mut diffs = Vec::new();
     for (pool, target) in &mut targets {

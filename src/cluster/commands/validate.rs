@@ -10,6 +10,7 @@ use crate::{
         crd,
         object::Key,
         rendered,
+        view::View,
     },
     manifest::ObjectKind,
     model::{GROUP, Rendering},
@@ -37,11 +38,30 @@ pub fn render_pools(
     found: &mut Diagnostics,
 ) -> BTreeMap<String, Rendering> {
     commit::add_defaults(&mut inputs);
-    let catalog = Catalog::new(&inputs, assumptions);
+    report(Catalog::new(&inputs, assumptions), &inputs, found)
+}
+
+/// As [`render_pools`], for pools that may have renderings already.
+pub(super) fn render_view(
+    view: &View,
+    assumptions: &Assumptions,
+    found: &mut Diagnostics,
+) -> BTreeMap<String, Rendering> {
+    let mut inputs = view.inputs.clone();
+    commit::add_defaults(&mut inputs);
+    let catalog = Catalog::of_cluster(&inputs, assumptions, &|new| view.renderings_in_use(new));
+    report(catalog, &inputs, found)
+}
+
+fn report(
+    catalog: Catalog,
+    inputs: &Inputs,
+    found: &mut Diagnostics,
+) -> BTreeMap<String, Rendering> {
     for (key, findings) in &catalog.findings {
         found.extend(findings.found.iter().cloned());
         if key.kind != ObjectKind::MachineConfigPool && findings.pools.is_empty() {
-            found.push(unselected(key, &inputs));
+            found.push(unselected(key, inputs));
         }
     }
     let mut renderings = BTreeMap::new();

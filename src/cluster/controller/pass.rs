@@ -124,7 +124,8 @@ impl Controller {
             rules: self.rules.clone(),
             ..Assumptions::default()
         };
-        self.catalog = Catalog::new(&self.view.inputs, &assumptions);
+        let in_use = |new: &_| self.view.renderings_in_use(new);
+        self.catalog = Catalog::of_cluster(&self.view.inputs, &assumptions, &in_use);
         self.targets = std::mem::take(&mut self.catalog.renderings)
             .into_iter()
             .map(|(pool, rendering)| (pool, Target::new(rendering)))

@@ -11,7 +11,7 @@ const HOST_PATH: (&str, &str) = (
 );
 const NOT_A_UNIT: (&str, &str) = (
     "!self.matches('^/(etc|run|lib|usr/lib|usr/local/lib)/systemd/system/[^/]+[.](service|socket|timer|mount|path|target|slice)$')",
-    "this is a whole unit, which mcfgd never creates or replaces; use a drop-in",
+    "this is a whole unit, which mcfgd never creates or replaces; use a drop-in, as docs/recipes.md shows",
 );
 const MODE: (&str, &str) = ("self >= 0 && self <= 4095", "must be between 0 and 07777");
 const NOT_DECIMAL: (&str, &str) = (
@@ -19,7 +19,7 @@ const NOT_DECIMAL: (&str, &str) = (
     "looks like an octal mode written in decimal; write it with a leading zero, as in 0644",
 );
 
-/// Files, drop-ins and static pod patches for the nodes of each pool that selects this object, usually by the
+/// Files, drop-ins, SSH keys and static pod patches for the nodes of each pool that selects this object, usually by the
 /// label machineconfiguration.alauda.io/role.
 #[derive(Serialize, Deserialize, JsonSchema)]
 #[schemars(extend("x-kubernetes-validations" = rules(&[
@@ -48,6 +48,10 @@ struct Spec {
     config: Option<Config>,
     /// Changes to static pods whose manifests the platform generates.
     static_pod_patches: Option<Vec<StaticPodPatch>>,
+    /// Files, or folders of files, whose content checks only warn. The rules for units and for the kubelet's
+    /// platform keys still hold.
+    #[schemars(length(max = 100))]
+    unchecked_paths: Option<Vec<UncheckedPath>>,
     rendered: Option<Rendered>,
     /// Not supported; must be empty.
     #[serde(rename = "osImageURL")]
@@ -62,6 +66,11 @@ struct Spec {
     #[schemars(extend("enum" = ["", "default"]))]
     kernel_type: Option<String>,
 }
+
+/// An absolute path on the node.
+#[derive(Serialize, Deserialize, JsonSchema)]
+#[schemars(extend("maxLength" = LONGEST_PATH, "x-kubernetes-validations" = rules(&[CLEAN_PATH])))]
+struct UncheckedPath(String);
 
 /// Not supported; must be empty.
 #[derive(Serialize, Deserialize, JsonSchema)]
@@ -106,11 +115,32 @@ struct Ignition {
     timeouts: Option<Unsupported>,
 }
 
-/// Not supported: mcfgd manages no users, groups or SSH keys.
+/// SSH keys. mcfgd never creates or changes a user or a group.
 #[derive(Serialize, Deserialize, JsonSchema)]
 struct Passwd {
-    users: Option<EmptyList>,
+    /// Users that the node already has.
+    #[schemars(length(max = 100))]
+    users: Option<Vec<User>>,
     groups: Option<EmptyList>,
+}
+
+// Other fields are kept, so that the controller refuses them. The server would drop them without a word.
+#[derive(Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+#[schemars(extend(
+    "x-kubernetes-preserve-unknown-fields" = true,
+    "x-kubernetes-validations" = rules(&[("has(self.name) || has(self.user)", "a user needs a name")]),
+))]
+struct User {
+    /// The user's name.
+    name: Option<String>,
+    /// Another spelling of `name`.
+    user: Option<String>,
+    /// Public keys, each as a line of `authorized_keys`. The keys of all objects together replace that file.
+    ssh_authorized_keys: Vec<String>,
+    /// Not supported; must be empty.
+    #[schemars(length(max = 0))]
+    password_hash: Option<String>,
 }
 
 /// Paths on the node. Removing an entry restores what was there before.
@@ -167,8 +197,10 @@ struct Mode(i64);
 // The server may drop a misspelt field without a word, so a file must say what it holds.
 #[derive(Serialize, Deserialize, JsonSchema)]
 #[schemars(extend("x-kubernetes-validations" = rules(&[(
-    "(has(self.contents) && has(self.contents.source)) || (has(self.append) && size(self.append) > 0)",
-    "a file needs contents.source or append; check their spelling, and write 'data:,' for an empty file",
+    "(has(self.contents) && (has(self.contents.source) || has(self.contents.inline))) \
+     || (has(self.append) && size(self.append) > 0)",
+    "a file needs contents.source, contents.inline or append; check their spelling. To keep the node's own \
+     contents and set only the mode or owner, write append: [{source: 'data:,'}]",
 )])))]
 struct File {
     #[serde(flatten)]
@@ -178,7 +210,7 @@ struct File {
     contents: Option<Resource>,
     /// What follows the contents, or follows the node's original file if there are none.
     #[schemars(length(max = 100), extend("x-kubernetes-validations" = rules(&[
-        ("self.all(part, has(part.source))", "each part needs a source"),
+        ("self.all(part, has(part.source) || has(part.inline))", "each part needs a source, or inline text"),
     ])))]
     append: Option<Vec<Resource>>,
 }
@@ -188,9 +220,11 @@ struct File {
 struct Resource {
     /// A `data:` URL, as in `data:,text` or `data:;base64,dGV4dA==`. Nothing is ever downloaded.
     #[schemars(extend("x-kubernetes-validations" = rules(&[
-        ("self.startsWith('data:')", "must be a data: URL; write 'data:,' for an empty file"),
+        ("self.startsWith('data:')", "must be a data: URL; plain text goes in inline"),
     ])))]
     source: Option<String>,
+    /// The text itself, in place of `source`.
+    inline: Option<String>,
     /// `gzip` if the source is compressed.
     #[schemars(extend("enum" = ["", "gzip"]))]
     compression: Option<String>,
@@ -246,7 +280,7 @@ struct Unit {
     mask: Option<bool>,
     /// Not supported; must be empty.
     #[schemars(extend("x-kubernetes-validations" = rules(&[
-        ("self == ''", "mcfgd never creates or replaces a whole unit; use dropins"),
+        ("self == ''", "mcfgd never creates or replaces a whole unit; use dropins, as docs/recipes.md shows"),
     ])))]
     contents: Option<String>,
 }

@@ -1,0 +1,7 @@
+//! Other programs' files: mcfgd's verdicts against the real programs', the recipes, and SSH keys.
+
+mod cluster;
+mod debian;
+mod recipes;
+mod stock;
+mod verdicts;
