@@ -129,6 +129,9 @@ pub fn other_files(bytes: &[u8]) {
         HostPath::clean(checks::SAMPLE_PATHS[usize::from(*kind) % checks::SAMPLE_PATHS.len()]);
     let mut tree = Overlay::default();
     tree.put(path.clone(), Planned::File(bytes.to_vec().into()));
+    for program in &checks::programs::PROGRAMS {
+        (program.includes)(&path, &String::from_utf8_lossy(bytes));
+    }
     let kubelet = kubelet::inspect(&tree);
     let checker = checks::Checker::new(&tree, &kubelet, jiff::Timestamp::UNIX_EPOCH);
     let findings = checker.on_running_node().check(&checks::Candidate {

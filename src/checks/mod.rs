@@ -3,12 +3,15 @@
 //! Each kind of file has one module in `kinds`, which picks its files by path. A check is an error only where the
 //! program is certain to reject or to ignore what the file asks for. Everything else is a warning.
 //!
+//! `programs` prepares and judges what the programs' own checkers are asked.
+//!
 //! Nothing here runs a program. The node is seen only through a [`Tree`](crate::base::Tree).
 
 mod checker;
 mod file;
 mod kinds;
 mod parse;
+pub mod programs;
 mod schema;
 #[cfg(test)]
 mod tests;

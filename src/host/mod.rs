@@ -1,11 +1,13 @@
 //! The only code that touches the machine.
 
+pub mod checkers;
 pub mod clock;
 pub mod emergency;
 mod error;
 pub mod facts;
 pub mod health;
 mod inputs;
+mod kernel;
 mod labels;
 pub mod lifetime;
 mod lock;
@@ -22,6 +24,7 @@ mod write;
 pub use clock::{Clock, Now};
 pub use error::DiskError;
 pub use inputs::{Folder, read_arguments, read_folder, read_settings};
+pub use kernel::RunningKernel;
 pub use lock::{Caller, LOCK_NAME, Lock};
 pub use root::Root;
 pub use snapshot::Snapshot;

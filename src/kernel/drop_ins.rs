@@ -6,9 +6,22 @@ use crate::base::{HostPath, Tree};
 
 pub const COMMENT_MARKS: [char; 2] = ['#', ';'];
 
-pub const SYSCTL: DropIns = DropIns { folder: "sysctl.d" };
-pub const MODULES_LOAD: DropIns = DropIns {
-    folder: "modules-load.d",
+pub const SYSCTL: AppliedFiles = AppliedFiles {
+    drop_ins: DropIns { folder: "sysctl.d" },
+    unit: "systemd-sysctl.service",
+    unit_alias: "procps.service",
+    linked_file: "/etc/sysctl.conf",
+};
+pub const MODULES_LOAD: AppliedFiles = AppliedFiles {
+    drop_ins: DropIns {
+        folder: "modules-load.d",
+    },
+    unit: "systemd-modules-load.service",
+    unit_alias: "kmod.service",
+    linked_file: "/etc/modules",
+};
+pub const MODPROBE: DropIns = DropIns {
+    folder: "modprobe.d",
 };
 
 /// A file in an earlier one of these hides a file of the same name in a later one.
@@ -19,9 +32,31 @@ pub struct DropIns {
     folder: &'static str,
 }
 
+/// The drop-ins that one of systemd's units applies to the kernel.
+pub struct AppliedFiles {
+    pub drop_ins: DropIns,
+    pub unit: &'static str,
+    /// Debian's other name for the unit.
+    unit_alias: &'static str,
+    /// The traditional file, to which distributions have a link among the drop-ins.
+    linked_file: &'static str,
+}
+
+impl AppliedFiles {
+    pub fn has(&self, path: &HostPath) -> bool {
+        self.drop_ins.reads(path) || path.as_str() == self.linked_file
+    }
+
+    pub fn is_applied_by(&self, unit: &str) -> bool {
+        unit == self.unit || unit == self.unit_alias
+    }
+}
+
 /// A line that is neither blank nor a comment, without the white space around it.
+#[derive(Clone, Debug)]
 pub struct Line {
     pub file: HostPath,
+    pub number: u32,
     pub text: String,
 }
 
@@ -49,10 +84,12 @@ impl DropIns {
         let mut lines = Vec::new();
         for file in by_name.into_values() {
             let bytes = tree.read(&file).ok().flatten().unwrap_or_default();
-            for text in String::from_utf8_lossy(&bytes).lines().map(str::trim_ascii) {
+            for (number, text) in (1..).zip(String::from_utf8_lossy(&bytes).lines()) {
+                let text = text.trim_ascii();
                 if !text.is_empty() && !text.starts_with(COMMENT_MARKS) {
                     lines.push(Line {
                         file: file.clone(),
+                        number,
                         text: text.to_owned(),
                     });
                 }

@@ -1,45 +1,13 @@
-//! sysctl keys and values, and what a node's sysctl.d files add up to.
+//! The lines and values of sysctl.d files, and what a node's files add up to.
 
-use std::{collections::BTreeMap, fmt};
+use std::collections::BTreeMap;
 
-use super::drop_ins::SYSCTL;
-use crate::base::{HostPath, Tree};
-
-/// A key, held as its path below /proc/sys. It cannot lead out of that folder.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub struct SysctlKey(HostPath);
-
-impl SysctlKey {
-    /// Reads either spelling: `net.ipv4.conf.eth0/100.rp_filter` or `net/ipv4/conf/eth0.100/rp_filter`.
-    pub fn new(text: &str) -> Self {
-        let first_separator = text.chars().find(|c| matches!(c, '.' | '/'));
-        if first_separator == Some('.') {
-            Self(HostPath::clean(&swap_separators(text)))
-        } else {
-            Self(HostPath::clean(text))
-        }
-    }
-
-    pub fn is_glob(&self) -> bool {
-        self.0.as_str().contains(['*', '?', '['])
-    }
-}
-
-/// The spelling with dots.
-impl fmt::Display for SysctlKey {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.pad(&swap_separators(&self.0.as_str()[1..]))
-    }
-}
-
-fn swap_separators(text: &str) -> String {
-    let swap = |c| match c {
-        '.' => '/',
-        '/' => '.',
-        other => other,
-    };
-    text.chars().map(swap).collect()
-}
+use super::{
+    drop_ins::{Line, SYSCTL},
+    running::Kernel,
+    sysctl_key::SysctlKey,
+};
+use crate::base::Tree;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Assignment {
@@ -85,7 +53,7 @@ impl SysctlLine {
 #[derive(Clone, Debug)]
 pub struct Effective {
     pub assignment: Assignment,
-    pub file: HostPath,
+    pub line: Line,
 }
 
 /// What a node's sysctl.d files say, by key as it is written. An excluded key has `None`.
@@ -94,17 +62,11 @@ pub struct Sysctls(BTreeMap<SysctlKey, Option<Effective>>);
 impl Sysctls {
     pub fn read(tree: &dyn Tree) -> Self {
         let mut by_key = BTreeMap::new();
-        for line in SYSCTL.lines(tree) {
+        for line in SYSCTL.drop_ins.lines(tree) {
             match SysctlLine::parse(&line.text) {
                 SysctlLine::Assignment(assignment) => {
                     let key = assignment.key.clone();
-                    by_key.insert(
-                        key,
-                        Some(Effective {
-                            assignment,
-                            file: line.file,
-                        }),
-                    );
+                    by_key.insert(key, Some(Effective { assignment, line }));
                 }
                 SysctlLine::Exclusion(key) => {
                     by_key.insert(key, None);
@@ -117,6 +79,26 @@ impl Sysctls {
 
     pub fn assignment(&self, key: &SysctlKey) -> Option<&Effective> {
         self.0.get(key)?.as_ref()
+    }
+
+    /// What systemd-sysctl writes to each key. A glob leaves out the keys that have a line of their own.
+    pub fn expand(&self, kernel: &dyn Kernel) -> BTreeMap<SysctlKey, Effective> {
+        let mut settings = Vec::from_iter(self.0.values().flatten());
+        settings.sort_by_key(|setting| (setting.line.file.name(), setting.line.number));
+        let mut by_key = BTreeMap::new();
+        for setting in settings {
+            let key = &setting.assignment.key;
+            if !key.is_glob() {
+                by_key.insert(key.clone(), setting.clone());
+                continue;
+            }
+            for matched in kernel.matching(key) {
+                if !self.0.contains_key(&matched) {
+                    by_key.insert(matched, setting.clone());
+                }
+            }
+        }
+        by_key
     }
 }
 
@@ -151,5 +133,32 @@ pub fn is_same_value(one: &str, other: &str) -> bool {
         _ => one
             .split_ascii_whitespace()
             .eq(other.split_ascii_whitespace()),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::{base::Overlay, kernel::running::FakeKernel};
+
+    #[test]
+    fn a_glob_sets_only_the_keys_that_have_no_line_of_their_own() {
+        let tree = Overlay::of(&[
+            (
+                "/usr/lib/sysctl.d/10-a.conf",
+                "net.*.x = 1\nnet.b.x = 2\nvm.a = 1\n",
+            ),
+            ("/etc/sysctl.d/20-b.conf", "-net.c.x\nnet.*.x = 3\n"),
+            ("/usr/lib/sysctl.d/20-b.conf", "vm.a = 4\n"),
+        ]);
+        let kernel = FakeKernel {
+            sysctls: vec![("net.a.x", "0"), ("net.b.x", "0"), ("net.c.x", "0")],
+            ..FakeKernel::default()
+        };
+        let expanded = Sysctls::read(&tree).expand(&kernel);
+        let shown = expanded
+            .iter()
+            .map(|(key, setting)| format!("{key}={}", setting.assignment.value));
+        assert_eq!(Vec::from_iter(shown), ["net.a.x=3", "net.b.x=2", "vm.a=1"]);
     }
 }

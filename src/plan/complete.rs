@@ -3,12 +3,13 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::{
-    Actions, Cause, Change, Draft, Drift, Form, Item, Ledger, Moment, PlannedAction, Step,
-    UnitFacts, disruption::Disruption, kubelet_review::manager_keys, shutdown,
-    static_pods::StaticPod,
+    Actions, Cause, Change, Draft, Drift, Form, Item, Ledger, Mode, Moment, PlannedAction, Step,
+    UnitFacts, disruption::Disruption, kernel_files::KernelFiles, kubelet_review::manager_keys,
+    modules, shutdown, static_pods::StaticPod, sysctls,
 };
 use crate::{
     base::{Diagnostic, Diagnostics, HostPath},
+    kernel::{MODULES_LOAD, ModuleLoad, SYSCTL, SysctlChange},
     kubelet::{Facts, Forecast, SettingChange},
     model::{Action, Healthz},
 };
@@ -30,6 +31,8 @@ pub struct Plan {
     /// The kubelet's checkpoints that are removed while it is stopped.
     pub resets: Vec<HostPath>,
     pub pods: Vec<PodChange>,
+    pub sysctls: Vec<SysctlChange>,
+    pub modules: Vec<ModuleLoad>,
     pub healthz: Healthz,
     pub drift: Vec<Drift>,
     /// Faults in what is applied already. They make the node Degraded, but block no other change.
@@ -102,6 +105,17 @@ impl Draft<'_> {
             found.extend(self.allow_reset(&manager_keys(&review), &mut actions).err());
         }
         found.extend(self.allow_loss_of_room(&review.unless_drained, &mut actions));
+        let mut original_sysctls = self.context.ledger.original_sysctls.clone();
+        let mut sysctls = Vec::new();
+        let mut modules = Vec::new();
+        if let Some(kernel) = self.context.kernel
+            && self.context.mode == Mode::Normal
+        {
+            let files = KernelFiles::new(&self, &SYSCTL, &actions, &late);
+            sysctls = sysctls::plan(&self, &files, kernel, &mut original_sysctls, found);
+            let files = KernelFiles::new(&self, &MODULES_LOAD, &actions, &late);
+            modules = modules::plan(&self, &files, kernel, found);
+        }
         let lingering = self.lingering_folder(config_dir.as_ref(), &actions);
         let keep: Vec<_> = config_dir
             .iter()
@@ -132,6 +146,7 @@ impl Draft<'_> {
                 inactive,
                 lingering,
                 os,
+                original_sysctls,
             },
             changes: self.changes,
             folders: folder_steps,
@@ -141,6 +156,8 @@ impl Draft<'_> {
             settings: review.changes,
             forecast: review.forecast,
             resets: review.resets,
+            sysctls,
+            modules,
             drift: self.drift,
             standing: self.standing,
         })

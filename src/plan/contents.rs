@@ -1,6 +1,6 @@
 //! Runs the content checks on a rendering's files, and decides which of their errors refuse it.
 
-use super::{Draft, Form, Mode};
+use super::{Draft, Item, Mode};
 use crate::{
     base::{Diagnostic, Diagnostics, HostPath, Severity},
     checks::{Candidate, Checker, Extent},
@@ -75,7 +75,8 @@ pub fn apply_waiver(mut finding: Diagnostic, waiver: Option<Waiver>) -> Diagnost
         None => "if this check is wrong, list the path in `spec.uncheckedPaths`",
     };
     let help = match &finding.help {
-        Some(remedy) => format!("{remedy}\n{note}"),
+        Some(question) if question.ends_with('?') => format!("{question}\n{note}"),
+        Some(remedy) => format!("{remedy};\n{note}"),
         None => note.to_owned(),
     };
     finding.help(help)
@@ -125,13 +126,10 @@ impl Draft<'_> {
             let Some(extent) = entry.and_then(|entry| extent(&entry.body, Extent::Appended)) else {
                 continue;
             };
-            let Form::File(bytes) = &wanted.item.form else {
+            let Some(bytes) = wanted.item.bytes() else {
                 continue;
             };
-            let original = match wanted.original.as_ref().map(|item| &item.form) {
-                Some(Form::File(original)) => Some(&**original),
-                _ => None,
-            };
+            let original = wanted.original.as_ref().and_then(Item::bytes);
             let candidate = Candidate {
                 declared,
                 physical,
@@ -166,6 +164,6 @@ impl Draft<'_> {
             .desired
             .is_unchecked(physical)
             .then_some(Waiver::Unchecked))
-        .or(is_on_node_already.then_some(Waiver::InUse))
+        .or((is_on_node_already || self.context.was_accepted).then_some(Waiver::InUse))
     }
 }

@@ -8,6 +8,7 @@ use super::{
 };
 use crate::{
     base::HostPath,
+    kernel::Kernel,
     kubelet::{Kubelet, Rules},
 };
 
@@ -20,6 +21,10 @@ pub struct Context<'a> {
     pub now: &'a Moment,
     /// False under `--root`.
     pub live: bool,
+    /// `None` under `--root`.
+    pub kernel: Option<&'a dyn Kernel>,
+    /// The rendering is an earlier revision, or that of a pool which the node joins. No content check refuses it.
+    pub was_accepted: bool,
     pub rules: &'a Rules,
     pub mode: Mode,
     pub repair: Repair,

@@ -185,20 +185,24 @@ impl Draft<'_> {
     pub(super) fn hide_private_lines(&self, findings: Diagnostics) -> Diagnostics {
         without_private_lines(findings, |place| {
             let path = HostPath::new(&place.file).ok()?;
-            let physical = self.layout.tree().resolve(&path).ok()?;
-            if let Some(wanted) = self.layout.wanted.get(&physical) {
-                return Some(wanted.item.mode);
-            }
             let mut origins = self.layout.wanted.values().map(|wanted| &wanted.origin);
             let is_in_manifest = origins.any(|origin| origin.place.as_ref() == Some(place));
-            if is_in_manifest {
+            if is_in_manifest && !self.layout.wanted.contains_key(&path) {
                 return None;
             }
-            match self.context.disk.item(&physical) {
-                Ok(item) => Some(item?.mode),
-                // A file that cannot be read counts as private.
-                Err(_) => Some(0),
-            }
+            self.mode_of(&path)
         })
+    }
+
+    /// The mode that the file at `path` will have. One that cannot be read counts as private.
+    pub(super) fn mode_of(&self, path: &HostPath) -> Option<u32> {
+        let physical = self.layout.tree().resolve(path).ok()?;
+        if let Some(wanted) = self.layout.wanted.get(&physical) {
+            return Some(wanted.item.mode);
+        }
+        match self.context.disk.item(&physical) {
+            Ok(item) => Some(item?.mode),
+            Err(_) => Some(0),
+        }
     }
 }

@@ -56,6 +56,14 @@ impl Item {
         }
     }
 
+    /// `None` for a folder or a link.
+    pub fn bytes(&self) -> Option<&[u8]> {
+        match &self.form {
+            Form::File(bytes) => Some(bytes),
+            _ => None,
+        }
+    }
+
     /// Equal but for extended attributes, which the system may add or change by itself.
     pub fn alike(one: Option<&Self>, other: Option<&Self>) -> bool {
         let essence = |item: &Self| (item.form.clone(), item.mode, item.uid, item.gid);

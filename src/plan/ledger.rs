@@ -7,8 +7,12 @@ use serde::{Deserialize, Serialize};
 use super::{Asked, Claim, Fingerprint, Item};
 use crate::{
     base::{Digest, HostPath},
+    kernel::SysctlKey,
     model::Rendering,
 };
+
+/// By key, the live value from before a managed file first set it.
+pub type OriginalSysctls = BTreeMap<SysctlKey, String>;
 
 /// A time that can be compared with systemd's, and that no change of the clock disturbs.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -31,6 +35,8 @@ pub struct Ledger {
     pub lingering: Option<(HostPath, Moment)>,
     /// The digest of os-release, which changes with a new OS image.
     pub os: Option<Digest>,
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub original_sysctls: OriginalSysctls,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]

@@ -335,6 +335,8 @@ fn dropped_paths<'a>(ledger: &'a Ledger, rendering: &Rendering) -> Vec<&'a HostP
     let is_kept = |claim: &Claim| {
         if claim.patched {
             keeps_patches
+        } else if let Some(user) = &claim.ssh_user {
+            rendering.ssh_keys.contains_key(user)
         } else {
             rendering.entries.contains_key(&claim.declared)
         }

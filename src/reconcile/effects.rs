@@ -5,6 +5,7 @@ use std::time::Duration;
 use super::{
     admit::Confirmation,
     fault::Fault,
+    kernel,
     machine::{Effect, Files, Observation},
     node::{Event, Node},
     probes::{self, Occasion, Verdict},
@@ -13,7 +14,7 @@ use super::{
 };
 use crate::{
     host::{
-        self, Spares, Target, logs,
+        self, RunningKernel, Spares, Target, logs,
         systemd::{Job, JobEnd, RunState},
     },
     kubelet,
@@ -74,6 +75,11 @@ pub async fn perform(
         },
         Effect::Arm => reboot::arm(session, journal).await,
         Effect::Reboot => reboot::reboot(session, journal).await,
+        Effect::SettleKernel => {
+            let report =
+                RunningKernel::of(&node.root).map(|kernel| kernel::settle(&kernel, journal));
+            Ok(Observation::KernelSettled(report.unwrap_or_default()))
+        }
         Effect::Verify => verify(node, journal).await,
         // The driver sees to these itself.
         Effect::Save | Effect::Close | Effect::Suspend(_) => Ok(Observation::TooEarly),

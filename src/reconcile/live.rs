@@ -253,6 +253,8 @@ async fn deferred(
             baseline: Baseline {
                 units: [(kubelet::UNIT.to_owned(), Health::Healthy)].into(),
                 static_pods: Vec::new(),
+                sysctls: Vec::new(),
+                modules: Vec::new(),
                 ..baseline.clone()
             },
         });

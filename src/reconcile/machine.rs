@@ -4,7 +4,10 @@
 
 use std::{mem, time::Duration};
 
-use super::fault::Fault;
+use super::{
+    fault::Fault,
+    kernel_steps::{self, KernelReport, needs_settling},
+};
 use crate::{
     host::Now,
     kubelet,
@@ -38,6 +41,8 @@ pub enum Effect {
     /// Ask the API server whether the cluster still wants this change.
     Confirm,
     Reboot,
+    /// Read the live sysctls back, and restore those that no file sets any more.
+    SettleKernel,
     /// Run the health gate.
     Verify,
     FetchLog,
@@ -86,6 +91,7 @@ pub enum Observation {
     ActionFailed(Failure),
     Confirmed,
     Withdrawn,
+    KernelSettled(KernelReport),
     GatePassed(Vec<Unverified>),
     GateFailed(Failure),
     LogFetched(Vec<String>),
@@ -151,11 +157,16 @@ pub fn step(
         Observation::ActionDone => finish_action(&mut journal, now),
         Observation::ActionSkipped => {
             note_skipped(&mut journal);
+            kernel_steps::forget_skipped(&mut journal);
             finish_action(&mut journal, now)
         }
         Observation::ActionFailed(failure) => action_failed(&mut journal, failure, now),
         Observation::Confirmed => Effect::Reboot,
         Observation::Withdrawn => turn_back(&mut journal, withdrawal(), now),
+        Observation::KernelSettled(report) => {
+            kernel_steps::note(&mut journal, report);
+            advance(&mut journal, now)
+        }
         Observation::GatePassed(unverified) => {
             journal.unverified.extend(unverified);
             Effect::DiscardSpares
@@ -201,6 +212,7 @@ fn armed_work(journal: &Journal) -> Effect {
             Effect::Confirm
         }
         (Phase::Reboot, _) => Effect::Reboot,
+        (Phase::Act | Phase::Verify, _) if needs_settling(journal) => Effect::SettleKernel,
         (Phase::Act | Phase::Verify, _) if needs_gate(journal) => Effect::Verify,
         (Phase::Act | Phase::Verify, _) => Effect::DiscardSpares,
     }
@@ -221,7 +233,11 @@ fn advance(journal: &mut Journal, now: &Now) -> Effect {
     if lacks_log && phase != Phase::Act {
         return Effect::FetchLog;
     }
-    if phase == Phase::Verify && !needs_gate(journal) && !journal.reboots() {
+    if phase == Phase::Verify
+        && !needs_settling(journal)
+        && !needs_gate(journal)
+        && !journal.reboots()
+    {
         return Effect::DiscardSpares;
     }
     // After a boot the mark stays, so that no unit which has started with the files is restarted.
@@ -391,6 +407,7 @@ fn turn_back(journal: &mut Journal, failure: Failure, now: &Now) -> Effect {
     journal.mark = now.moment.clone();
     journal.rebooted = false;
     journal.inhibitor = None;
+    journal.kernel_settled = false;
     journal.unverified.clear();
     Effect::Save
 }
@@ -418,6 +435,7 @@ fn resume(journal: &mut Journal, files: Files, has_permit: bool, now: &Now) -> E
     if has_booted {
         journal.rebooted = true;
         journal.inhibitor = None;
+        journal.kernel_settled = false;
         if was_written && files == Files::InPlace {
             after_boot_with_files(journal, now);
         } else {

@@ -13,6 +13,8 @@ mod driver;
 mod effects;
 mod fault;
 mod folder;
+mod kernel;
+mod kernel_steps;
 mod live;
 mod machine;
 mod marks;

@@ -5,6 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use kube::api::ListParams;
 
 use super::{
+    admit::Asker,
     desired::{self, Desired},
     fault::Fault,
     node::Node,
@@ -13,7 +14,11 @@ use super::{
 };
 use crate::{
     base::Diagnostics,
-    host::{Caller, facts},
+    host::{
+        Caller, RunningKernel,
+        checkers::{self, Freshness},
+        facts,
+    },
     kubelet::{Facts, Pod},
     model::Rendering,
     plan::{self, Context, Draft, Mode, Plan, Repair},
@@ -28,6 +33,14 @@ pub struct Planned {
     pub found: Diagnostics,
 }
 
+/// How one plan is to be made.
+struct Terms {
+    mode: Mode,
+    repair: Repair,
+    was_accepted: bool,
+    freshness: Freshness,
+}
+
 pub async fn plan_request(
     session: &Session<'_>,
     state: &mut State,
@@ -40,7 +53,16 @@ pub async fn plan_request(
     let plan = match &desired.rendering {
         Some(rendering) => {
             let repair = repair(session, state, request);
-            plan(session, state, rendering, Mode::Normal, repair, &mut found).await?
+            let terms = Terms {
+                mode: Mode::Normal,
+                repair,
+                was_accepted: was_accepted(session, state, &desired, rendering),
+                freshness: match request.asker() {
+                    Asker::Person => Freshness::AskAgain,
+                    Asker::Daemon | Asker::WaitingCommand => Freshness::Reuse,
+                },
+            };
+            plan_on(session, state, rendering, terms, &mut found).await?
         }
         None => None,
     };
@@ -50,6 +72,19 @@ pub async fn plan_request(
         plan,
         found,
     })
+}
+
+/// Whether `rendering` is an earlier revision, or that of a pool which the node joins.
+fn was_accepted(
+    session: &Session,
+    state: &State,
+    desired: &Desired,
+    rendering: &Rendering,
+) -> bool {
+    let is_in_pool = state.from_cluster
+        && state.current.is_some()
+        && session.ledger.rendering.role == rendering.role;
+    desired.intent.hold.is_some() || (desired.from_cluster && !is_in_pool)
 }
 
 /// Which drift `request` puts right.
@@ -65,7 +100,7 @@ pub fn repair(session: &Session, state: &State, request: &Request) -> Repair {
     }
 }
 
-/// `None` if `found` has an error, or gains one.
+/// Plans a rendering that the node has had. `None` if `found` has an error, or gains one.
 pub async fn plan(
     session: &Session<'_>,
     state: &State,
@@ -74,6 +109,28 @@ pub async fn plan(
     repair: Repair,
     found: &mut Diagnostics,
 ) -> Result<Option<Plan>, Fault> {
+    let terms = Terms {
+        mode,
+        repair,
+        was_accepted: true,
+        freshness: Freshness::Reuse,
+    };
+    plan_on(session, state, rendering, terms, found).await
+}
+
+async fn plan_on(
+    session: &Session<'_>,
+    state: &State,
+    rendering: &Rendering,
+    terms: Terms,
+    found: &mut Diagnostics,
+) -> Result<Option<Plan>, Fault> {
+    let Terms {
+        mode,
+        repair,
+        was_accepted,
+        freshness,
+    } = terms;
     let node = session.node;
     let rules = &node.settings.kubelet;
     if found.has_errors() {
@@ -83,6 +140,7 @@ pub async fn plan(
             rendering,
             &plan::Assumptions {
                 rules: rules.clone(),
+                in_use: vec![&session.ledger.rendering],
                 ..Default::default()
             },
             &mut more,
@@ -92,6 +150,7 @@ pub async fn plan(
     }
     node.root.forget_fault();
     let look = session.look();
+    let kernel = RunningKernel::of(&node.root);
     let context = Context {
         disk: &look.disk,
         kubelet: &look.kubelet,
@@ -99,6 +158,8 @@ pub async fn plan(
         owner: facts::owner(),
         now: &session.now().moment,
         live: node.root.is_live(),
+        kernel: kernel.as_ref().map(|kernel| kernel as _),
+        was_accepted,
         rules,
         mode,
         drifted: &state.drifted,
@@ -113,7 +174,14 @@ pub async fn plan(
         }
     }
     let facts = kubelet_facts(session, &draft, mode).await;
+    let program_checks = draft.program_checks(found);
     let plan = draft.complete(&facts, &units, found);
+    // A checker would only repeat an error that has been found already.
+    if plan.is_ok() && !found.has_errors() {
+        for check in &program_checks {
+            found.extend(checkers::check(check, freshness).await);
+        }
+    }
     // What looks like an error in the input may only be a read that failed.
     node.root.check_fault()?;
     match plan {

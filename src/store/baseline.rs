@@ -4,7 +4,10 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
-use crate::model::Healthz;
+use crate::{
+    kernel::{AppliedFiles, ModuleLoad, SysctlChange},
+    model::Healthz,
+};
 
 /// Each probe fills in its own field.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -16,12 +19,27 @@ pub struct Baseline {
     pub node_ready: bool,
     #[serde(rename = "pods")]
     pub static_pods: Vec<PatchedPod>,
+    /// With the earlier live values, which a rollback restores.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub sysctls: Vec<SysctlChange>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub modules: Vec<ModuleLoad>,
 }
 
 impl Baseline {
     /// Whether the health gate has anything to look at.
     pub fn has_gate(&self) -> bool {
-        !self.units.is_empty() || !self.static_pods.is_empty()
+        !self.units.is_empty() || !self.static_pods.is_empty() || self.concerns_kernel()
+    }
+
+    pub fn concerns_kernel(&self) -> bool {
+        !self.sysctls.is_empty() || !self.modules.is_empty()
+    }
+
+    /// Whether the unit that applies `files` was stopped, and so will not be restarted.
+    pub fn has_stopped(&self, files: &AppliedFiles) -> bool {
+        let mut units = self.units.iter();
+        units.any(|(unit, health)| *health == Health::Stopped && files.is_applied_by(unit))
     }
 
     pub fn is_healthy(&self, unit: &str) -> bool {

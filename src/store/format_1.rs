@@ -194,6 +194,7 @@ fn convert_journal(old: Journal, afterwards: Afterwards) -> journal::Journal {
         mark: old.mark,
         rebooted: old.rebooted,
         inhibitor: None,
+        kernel_settled: false,
         outage_since: None,
         unverified: old.unverified.into_iter().map(Into::into).collect(),
         on_commit: OnCommit {

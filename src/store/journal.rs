@@ -42,6 +42,9 @@ pub struct Journal {
     pub mark: Moment,
     /// The machine has booted since the change took its present direction.
     pub rebooted: bool,
+    /// The live sysctls have been read back, or restored, since the last action.
+    #[serde(default)]
+    pub kernel_settled: bool,
     /// Since when D-Bus or the API server has been away, in microseconds since boot.
     #[serde(skip)]
     pub outage_since: Option<u64>,
@@ -70,6 +73,7 @@ impl Journal {
             phase: Phase::Write,
             mark: now,
             rebooted: false,
+            kernel_settled: false,
             outage_since: None,
             unverified: Vec::new(),
             inhibitor: None,

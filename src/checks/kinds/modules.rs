@@ -7,8 +7,10 @@ use crate::{
     kernel,
 };
 
-pub const MODULES_LOAD: Format =
-    Format::lines(|file| kernel::MODULES_LOAD.reads(file.path), check_list);
+pub const MODULES_LOAD: Format = Format::lines(
+    |file| kernel::MODULES_LOAD.drop_ins.reads(file.path),
+    check_list,
+);
 pub const MODPROBE: Format = Format::lines(
     |file| file.folder() == "/etc/modprobe.d" && file.name_ends_with(&[".conf"]),
     check_modprobe,

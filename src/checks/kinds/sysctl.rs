@@ -7,10 +7,7 @@ use crate::{
     kernel::{self, Assignment, SysctlLine},
 };
 
-pub const FORMAT: Format = Format::lines(
-    |file| kernel::SYSCTL.reads(file.path) || file.is("/etc/sysctl.conf"),
-    check,
-);
+pub const FORMAT: Format = Format::lines(|file| kernel::SYSCTL.has(file.path), check);
 
 /// The folders of /proc/sys that are common on any architecture. Modules can add more.
 const USUAL_TOP_LEVEL: [&str; 12] = [
@@ -190,17 +187,18 @@ fn check_needed(assignment: &Assignment) -> Option<Diagnostic> {
 
 fn check_override(file: &File, assignment: &Assignment) -> Option<Diagnostic> {
     let winner = file.node.sysctls().assignment(&assignment.key)?;
-    let is_later_file = kernel::SYSCTL.reads(file.path) && winner.file.name() > file.path.name();
+    let is_later_file =
+        kernel::SYSCTL.drop_ins.reads(file.path) && winner.line.file.name() > file.path.name();
     (is_later_file && !kernel::is_same_value(&winner.assignment.value, &assignment.value)).then(
         || {
             let key = file.quote(&assignment.key.to_string());
             Diagnostic::warning(format!(
                 "{key} has no effect here: {} is read later, and sets another value",
-                winner.file
+                winner.line.file
             ))
             .help(format!(
                 "give this file a name that sorts after {}",
-                winner.file.name()
+                winner.line.file.name()
             ))
         },
     )

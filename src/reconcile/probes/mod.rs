@@ -4,9 +4,11 @@
 
 mod api;
 mod healthz;
+mod module;
 mod node;
 mod probe;
 mod static_pod;
+mod sysctl;
 mod unit;
 
 use futures_util::{StreamExt, stream};
@@ -30,6 +32,8 @@ use crate::{
 /// When several fail together, the first of them is named, so causes stand before their effects.
 const PROBES: &[&dyn Probe] = &[
     &unit::Units,
+    &module::Modules,
+    &sysctl::Sysctls,
     &healthz::KubeletHealthz,
     &node::NodeReady,
     &static_pod::StaticPods,

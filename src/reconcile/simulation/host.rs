@@ -28,7 +28,7 @@ use crate::{
     },
 };
 
-pub const MILESTONES: [&str; 11] = [
+pub const MILESTONES: [&str; 12] = [
     COMMITTED,
     ROLLED_BACK,
     SECOND_REBOOT,
@@ -40,6 +40,7 @@ pub const MILESTONES: [&str; 11] = [
     RESCUED,
     RESCUE_INTERRUPTED,
     INHIBITED,
+    super::sysctl::RESTORED,
 ];
 const COMMITTED: &str = "a change was committed";
 const ROLLED_BACK: &str = "a change was rolled back";
@@ -147,6 +148,7 @@ impl Host for World {
             actions,
             Baseline {
                 units,
+                sysctls: vec![self.sysctl_change(*version)],
                 ..Baseline::default()
             },
             self.now().moment,
@@ -381,6 +383,7 @@ impl World {
                 Confirmation::Unknown(error) => return Err(error.into()),
                 _ => Observation::Confirmed,
             },
+            Effect::SettleKernel => self.settle_kernel(journal),
             _ if self.has_outage => return Err(outage().into()),
             Effect::Run(action) => self.run(action, journal)?,
             Effect::Reboot if self.has_inhibitor => {
@@ -464,6 +467,9 @@ impl World {
         }
         self.services[index].loaded = self.files;
         self.services[index].started = self.micros;
+        if index == 0 && self.files[0] != 0 {
+            self.sysctl = self.files[0];
+        }
         let is_first = self
             .revision(journal)
             .restarts

@@ -6,6 +6,7 @@
 mod boots;
 mod host;
 mod lost_state;
+mod sysctl;
 mod world;
 
 use std::{collections::BTreeMap, ops::Range};
@@ -102,6 +103,10 @@ fn check_at_rest(world: &mut World) {
     world.expect(
         is_loaded || world.state.verification() != Verification::Complete,
         Broken::VerifiedButNotLoaded,
+    );
+    world.expect(
+        world.sysctl == committed || world.state.verification() != Verification::Complete,
+        Broken::SysctlLeftBehind,
     );
     world.expect(
         !world.is_cordoned || world.state.activity != Activity::Idle,

@@ -49,6 +49,7 @@ pub enum Broken {
     MixedFiles,
     FailedChangeCommitted,
     VerifiedButNotLoaded,
+    SysctlLeftBehind,
     ThirdReboot,
     RestartedTwice,
     WrittenBeforeDrain,
@@ -97,6 +98,8 @@ pub struct World {
 
     pub files: Files,
     pub services: [Service; UNITS.len()],
+    /// The live value of a sysctl that the first file sets, unless that is the node's own. The first unit applies it.
+    pub sysctl: Version,
     pub boot: u32,
     pub micros: u64,
     pub is_early_boot: bool,
@@ -154,6 +157,7 @@ impl World {
                 started: 1,
                 ..Service::default()
             }; UNITS.len()],
+            sysctl: 0,
             boot: 1,
             micros: 2,
             is_early_boot: false,
@@ -320,6 +324,7 @@ impl World {
 
     pub fn start_services(&mut self) {
         self.is_early_boot = false;
+        self.sysctl = self.files[0];
         self.micros += 1000;
         self.services = [Service {
             loaded: self.files,

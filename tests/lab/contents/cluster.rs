@@ -4,7 +4,7 @@ use serde_json::{Value, json};
 
 use crate::{
     cluster::{Cluster, WORKER, config},
-    harness::{BINARY, Lab, Node, wait_for},
+    harness::{Lab, Node, wait_for},
 };
 
 const SYSCTL: &str = "/etc/sysctl.d/50-a.conf";
@@ -36,7 +36,7 @@ fn join(lab: &Lab, number: u8) -> Node {
 fn a_pool_keeps_a_faulty_file_that_it_has_until_that_file_changes() {
     let cluster = Cluster::new(Lab::with_api());
     let first = join(&cluster.lab, 1);
-    let _controller = cluster.lab.hub(&format!("exec '{BINARY}' controller"));
+    let _controller = cluster.start_controller();
     cluster.wait_for_condition("mcp/worker", "Updated", "True", "1 of 1");
 
     cluster.apply(&[inline("broken", SYSCTL, BROKEN)]);

@@ -1,4 +1,4 @@
-//! Each recipe in examples/ does what it says. The virtual machine tests the two that change the kernel.
+//! Each recipe in examples/ does what it says. The virtual machine tests those that change the kernel.
 //!
 //! The hosts that the recipes name are all the node itself, where stand-ins note the requests that arrive.
 
@@ -60,7 +60,7 @@ fn the_recipes_for_registries_work() {
     node.sh(r#"cd /srv
         openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -keyout key -out ca -subj /CN=lab \
           -addext 'subjectAltName=DNS:*.example.org'
-        sed 's/^/            /' ca | sed -i -e '/BEGIN CERT/,/END CERT/{/END CERT/r /dev/stdin' -e 'd}' /examples/private-ca.yaml
+        sed 's/^/              /' ca | sed -i -e '/BEGIN CERT/,/END CERT/{/END CERT/r /dev/stdin' -e 'd}' /examples/private-ca.yaml
         systemd-run -q systemd-socket-activate -l 127.0.0.1:3128 --accept --inetd registry /srv/proxied
         mkfifo answers
         systemd-run -q bash -c 'openssl s_server -quiet -accept 127.0.0.1:443 -cert /srv/ca -key /srv/key <>/srv/answers |
@@ -99,10 +99,14 @@ fn the_recipes_for_registries_work() {
 #[ignore = "needs the lab"]
 fn the_recipes_for_the_host_work() {
     let node = boot();
-    node.sh("systemctl start chrony nftables ssh");
+    // Debian's unit needs devices and the right to set the clock, which a lab node lacks.
+    node.write(
+        "/etc/systemd/system/chrony.service",
+        "[Service]\nType=forking\nExecStart=/usr/sbin/chronyd -x -u root\n",
+    );
+    node.sh("systemctl daemon-reload; systemctl restart chrony; systemctl start ssh");
     journald(&node);
     chrony(&node);
-    firewall(&node);
     ssh_keys(&node);
 }
 
@@ -121,22 +125,6 @@ fn chrony(node: &Node) {
     node.try_sh("pgrep chronyd").exits(1);
     delete(node, "50-chrony-off");
     node.sh("pgrep chronyd");
-}
-
-fn firewall(node: &Node) {
-    node.write(
-        "/etc/nftables.conf",
-        "flush ruleset\ntable inet filter {\n chain input {\n type filter hook input priority 0\n tcp dport 9100 reject\n }\n}\n",
-    );
-    node.sh("systemctl reload nftables; systemd-run -q busybox httpd -f -p 127.0.0.1:9100 -h /etc");
-    let is_open = || node.try_sh("curl -sf http://127.0.0.1:9100/hostname").code == 0;
-    assert!(!is_open());
-    apply(node, "firewall-port");
-    wait_for("the port to open", is_open);
-    node.sh("systemctl restart nftables");
-    assert!(is_open());
-    delete(node, "50-firewall-port");
-    assert!(!is_open());
 }
 
 fn ssh_keys(node: &Node) {

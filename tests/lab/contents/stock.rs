@@ -72,6 +72,10 @@ fn debians_own_files_draw_no_finding_but_for_expired_certificates() {
     let mut files = Vec::new();
     let mut with_defaults = Vec::new();
     for path in fetch(folder.path()) {
+        // An init script draws a finding for its place, whatever it holds.
+        if path.starts_with("/etc/init.d/") {
+            continue;
+        }
         let local = folder.path().join(&path[1..]);
         let bytes = fs::read(&local).unwrap();
         let mode = local.metadata().unwrap().permissions().mode() & 0o777;

@@ -1,5 +1,6 @@
 //! These tests share one boot. To add one, put it in a module here and begin it with `let vm = Vm::shared();`.
 
 mod boot;
+mod kernel;
 mod power;
 mod smoke;
