@@ -52,6 +52,7 @@ pub async fn perform(
                 node.tell(Event::Trouble(&error.to_string()));
             }
             if journal.reboots()
+                && !reboot::is_only_witness(session, journal)
                 && let Err(fault) = reboot::remove(&node.root)
             {
                 node.tell(Event::Trouble(&fault.to_string()));

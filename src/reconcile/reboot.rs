@@ -50,6 +50,9 @@ fn verdict(record: Option<&Rescue>) -> Option<Observation> {
 
 pub async fn arm(session: &Session<'_>, journal: &Journal) -> Result<Observation, Fault> {
     let node = session.node;
+    if is_only_witness(session, journal) {
+        return Ok(Observation::Armed);
+    }
     if journal.is_rollback() {
         // A rollback must go on. With no room for the shorter record, none is better than an armed one.
         if let Err(fault) = disarm(&node.root).or_else(|_| remove(&node.root)) {
@@ -66,6 +69,19 @@ pub async fn arm(session: &Session<'_>, journal: &Journal) -> Result<Observation
         api.mark_rebooting().await?;
     }
     Ok(Observation::Armed)
+}
+
+/// Whether the record alone tells that the rescue has rebooted, since the rollback could not be saved. It must then
+/// stay as it is, or the next boot would begin the rollback again, with a third reboot.
+pub fn is_only_witness(session: &Session, journal: &Journal) -> bool {
+    let root = &session.node.root;
+    let look = || -> Result<bool, Fault> {
+        let is_unsaved = journal.needs_permit && !session.store.fallback.has_permit()?;
+        let record = own_record(&RescueFile::lock(root)?, journal)?;
+        Ok(is_unsaved && record.is_some_and(|record| record.stage.is_restored()))
+    };
+    // The callers report a record that cannot be read, when they fail to replace it.
+    journal.is_rollback() && RescueFile::exists(root) && look().unwrap_or(false)
 }
 
 /// Gives the rescue's verdict instead, if it has come first.

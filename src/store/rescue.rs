@@ -37,6 +37,12 @@ pub enum Stage {
     Disarmed,
 }
 
+impl Stage {
+    pub fn is_restored(&self) -> bool {
+        matches!(self, Self::Restored { .. })
+    }
+}
+
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Undo {
     pub path: HostPath,

@@ -87,11 +87,20 @@ impl World {
         Observation::of_rescue(&record.stage)
     }
 
+    pub fn is_only_witness(&self, journal: &Journal) -> bool {
+        let is_restored = self
+            .rescue
+            .as_ref()
+            .is_some_and(|record| record.stage.is_restored());
+        journal.is_rollback() && !self.has_permit && is_restored
+    }
+
     pub fn arm(&mut self, journal: &Journal) -> Observation {
         if let Some(failed) = self.rescued(journal) {
             return failed;
         }
-        if journal.phase == Phase::Write && self.rescue.is_some() {
+        if self.is_only_witness(journal) || (journal.phase == Phase::Write && self.rescue.is_some())
+        {
             return Observation::Armed;
         }
         if journal.is_rollback() {

@@ -360,7 +360,7 @@ impl World {
             Effect::Write => self.write(journal).await?,
             Effect::FetchLog => Observation::LogFetched(Vec::new()),
             Effect::DiscardSpares => {
-                if journal.reboots() {
+                if journal.reboots() && !self.is_only_witness(journal) {
                     self.rescue = None;
                 }
                 Observation::SparesDiscarded
