@@ -773,6 +773,159 @@ spec:
                     pattern: "^(0|(([0-9]+[.]?[0-9]*|[.][0-9]+)(ns|us|ms|s|m|h|d))+)$"
                     type: string
                 type: object
+              healthChecks:
+                description: What must still work on a node after a change. A check that passed before and fails afterwards rolls it back.
+                items:
+                  properties:
+                    exec:
+                      description: Passes if the command exits with 0. It runs on the node, as root, and with no shell.
+                      properties:
+                        command:
+                          description: The program, and then its arguments.
+                          items:
+                            type: string
+                          minItems: 1
+                          type: array
+                          x-kubernetes-validations:
+                          - message: the first item must name a program
+                            rule: "size(self) == 0 || self[0] != ''"
+                      required:
+                      - command
+                      type: object
+                    httpGet:
+                      description: "Passes on a status from 200 to 399. The server's certificate is not checked."
+                      properties:
+                        host:
+                          description: A name or an IP address. The default is 127.0.0.1.
+                          maxLength: 253
+                          pattern: "^[-0-9A-Za-z.:]+$"
+                          type: string
+                        httpHeaders:
+                          description: Headers to send.
+                          items:
+                            properties:
+                              name:
+                                description: "The header's name."
+                                type: string
+                              value:
+                                description: "The header's value."
+                                type: string
+                            required:
+                            - name
+                            - value
+                            type: object
+                          type: array
+                        path:
+                          description: "The default is `/`."
+                          type: string
+                        port:
+                          description: "The port's number."
+                          format: int32
+                          maximum: 65535
+                          minimum: 1
+                          type: integer
+                        scheme:
+                          description: The default is HTTP.
+                          enum:
+                          - HTTP
+                          - HTTPS
+                          type: string
+                      required:
+                      - port
+                      type: object
+                    name:
+                      description: Names the check in reports.
+                      maxLength: 253
+                      pattern: "^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$"
+                      type: string
+                    podsReady:
+                      description: Passes if the node has at least one of these pods, and all that it has are Ready.
+                      properties:
+                        namespace:
+                          description: "The pods' namespace."
+                          maxLength: 253
+                          pattern: "^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$"
+                          type: string
+                        selector:
+                          description: Picks the pods by label.
+                          properties:
+                            matchExpressions:
+                              description: Requirements that must all hold.
+                              items:
+                                properties:
+                                  key:
+                                    description: "The label's name."
+                                    type: string
+                                  operator:
+                                    description: How the label relates to the values.
+                                    enum:
+                                    - In
+                                    - NotIn
+                                    - Exists
+                                    - DoesNotExist
+                                    type: string
+                                  values:
+                                    description: "The values, for `In` and `NotIn`."
+                                    items:
+                                      type: string
+                                    type: array
+                                required:
+                                - key
+                                - operator
+                                type: object
+                                x-kubernetes-validations:
+                                - message: In and NotIn need values; Exists and DoesNotExist take none
+                                  rule: "(self.operator in ['In', 'NotIn']) == (has(self.values) && size(self.values) > 0)"
+                              maxItems: 100
+                              type: array
+                            matchLabels:
+                              additionalProperties:
+                                type: string
+                              description: Labels that must all have these values.
+                              type: object
+                          type: object
+                          x-kubernetes-map-type: atomic
+                          x-kubernetes-validations:
+                          - message: a selector needs matchLabels or matchExpressions; check their spelling
+                            rule: "(has(self.matchLabels) && size(self.matchLabels) > 0) || (has(self.matchExpressions) && size(self.matchExpressions) > 0)"
+                      required:
+                      - namespace
+                      - selector
+                      type: object
+                    tcpSocket:
+                      description: Passes if the port accepts a connection.
+                      properties:
+                        host:
+                          description: A name or an IP address. The default is 127.0.0.1.
+                          maxLength: 253
+                          pattern: "^[-0-9A-Za-z.:]+$"
+                          type: string
+                        port:
+                          description: "The port's number."
+                          format: int32
+                          maximum: 65535
+                          minimum: 1
+                          type: integer
+                      required:
+                      - port
+                      type: object
+                    timeoutSeconds:
+                      description: How long one run of the check may take. The default is 5.
+                      format: int32
+                      maximum: 300
+                      minimum: 1
+                      type: integer
+                  required:
+                  - name
+                  type: object
+                  x-kubernetes-validations:
+                  - message: a health check needs exactly one of exec, httpGet, tcpSocket and podsReady
+                    rule: "[has(self.exec), has(self.httpGet), has(self.tcpSocket), has(self.podsReady)].exists_one(given, given)"
+                maxItems: 32
+                type: array
+                x-kubernetes-list-map-keys:
+                - name
+                x-kubernetes-list-type: map
               nodeDisruptionPolicy:
                 description: Actions by path and by unit.
                 properties:

@@ -44,6 +44,8 @@ pub struct Settings {
     pub settle_time: Duration,
     pub start_timeout: Duration,
     pub boot_timeout: Duration,
+    /// Whether the health gate starts a pod.
+    pub trial_pod: bool,
     /// `drift: repair`, as against `report`.
     pub repairs_drift: bool,
     pub unattended_disruption: bool,
@@ -63,6 +65,7 @@ impl Default for Settings {
             settle_time: Duration::from_secs(10),
             start_timeout: Duration::from_secs(90),
             boot_timeout: Duration::from_mins(10),
+            trial_pod: true,
             repairs_drift: true,
             unattended_disruption: false,
             history_limit: 20,
@@ -161,6 +164,7 @@ impl Settings {
             Duration::from_secs(1),
             found
         ));
+        set!("trialPod", self.trial_pod, |field| field.boolean(found));
         set!("drift", self.repairs_drift, |field| field
             .one_of(&[("repair", true), ("report", false)], found));
         set!(

@@ -18,13 +18,8 @@ use kube::{
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
-use super::{
-    error::{ApiError, root_cause},
-    kubeconfig,
-    object::List,
-    plugin,
-};
-use crate::host::facts::FileVersion;
+use super::{error::ApiError, kubeconfig, object::List, plugin};
+use crate::{base::text::root_cause, host::facts::FileVersion};
 
 /// Short, so that a server that is away delays a node's own work only a little.
 const TIMEOUT: Duration = Duration::from_secs(5);

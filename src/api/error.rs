@@ -1,7 +1,5 @@
 //! Errors that say what was tried.
 
-use std::error::Error;
-
 use kube::core::Status;
 
 use crate::base::text::printable;
@@ -57,12 +55,4 @@ impl ApiError {
     pub fn is_conflict(&self) -> bool {
         self.status().is_some_and(|status| status.code == 409)
     }
-}
-
-/// The innermost error, which is the one that says "connection refused".
-pub fn root_cause(mut error: &dyn Error) -> String {
-    while let Some(source) = error.source() {
-        error = source;
-    }
-    error.to_string()
 }

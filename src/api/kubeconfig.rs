@@ -11,7 +11,8 @@ use kube::{
 };
 use rustls_pki_types::{CertificateDer, pem::PemObject};
 
-use super::{error::root_cause, proxy};
+use super::proxy;
+use crate::base::text::root_cause;
 
 /// The current context of a kubeconfig.
 pub struct Loaded {

@@ -18,12 +18,15 @@ pub const CORDONED: &str = "machineconfiguration.alauda.io/cordoned";
 const REBOOTING: &str = "machineconfiguration.alauda.io/rebooting";
 /// The rendering that the controller has assigned to a Node.
 pub const DESIRED: &str = "machineconfiguration.alauda.io/desiredConfig";
+const PRESSURES: [&str; 3] = ["MemoryPressure", "DiskPressure", "PIDPressure"];
 /// A kubelet updates its Node seldom, so a conflict does not come this often in a row.
 const CORDON_ATTEMPTS: usize = 5;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct NodeView {
     pub ready: bool,
+    /// Those of [`PRESSURES`] that are true.
+    pub pressures: Vec<String>,
     pub pod_cidrs: Vec<String>,
 }
 
@@ -89,6 +92,11 @@ impl NodeApi {
     pub async fn node(&self) -> Result<Option<NodeView>, ApiError> {
         Ok(self.read().await?.map(|node| NodeView {
             ready: node.status.is_ready(),
+            pressures: PRESSURES
+                .into_iter()
+                .filter(|pressure| node.status.is_true(pressure))
+                .map(str::to_owned)
+                .collect(),
             pod_cidrs: node.spec.pod_cidrs,
         }))
     }

@@ -57,6 +57,9 @@ pub struct Owner {
 pub struct Status {
     conditions: Vec<Condition>,
     pub phase: String,
+    /// Set when the kubelet has ended a pod.
+    pub reason: String,
+    pub message: String,
     pub start_time: Option<Timestamp>,
 }
 
@@ -65,13 +68,27 @@ pub struct Status {
 struct Condition {
     r#type: String,
     status: String,
+    reason: String,
 }
 
 impl Status {
     pub fn is_ready(&self) -> bool {
+        self.is_true("Ready")
+    }
+
+    /// Why a pod is not Ready, in one word. `None` if it has no such condition.
+    pub fn ready_reason(&self) -> Option<&str> {
+        let ready = self
+            .conditions
+            .iter()
+            .find(|condition| condition.r#type == "Ready");
+        ready.map(|condition| condition.reason.as_str())
+    }
+
+    pub fn is_true(&self, condition: &str) -> bool {
         self.conditions
             .iter()
-            .any(|condition| condition.r#type == "Ready" && condition.status == "True")
+            .any(|it| it.r#type == condition && it.status == "True")
     }
 }
 
@@ -109,6 +126,12 @@ pub struct Pod {
 #[serde(rename_all = "camelCase", default)]
 pub struct PodSpec {
     pub termination_grace_period_seconds: Option<i64>,
+}
+
+impl Versioned for Pod {
+    fn metadata(&self) -> &Metadata {
+        &self.metadata
+    }
 }
 
 /// Whether resource version `a` is from before `b`. A write's answer can overtake the watch, whose older news

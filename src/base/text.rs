@@ -1,6 +1,6 @@
 //! Small helpers for messages.
 
-use std::{borrow::Cow, fmt::Display};
+use std::{borrow::Cow, error::Error, fmt::Display};
 
 /// `text` with control and direction-changing characters spelt out, so that users' text cannot control a
 /// terminal or forge a log line. Tabs stay.
@@ -84,6 +84,14 @@ pub fn shorten(text: &str, most: usize) -> Cow<'_, str> {
         "{}…",
         &text[..text.floor_char_boundary(most.saturating_sub('…'.len_utf8()))]
     ))
+}
+
+/// The innermost error, which is the one that says "connection refused".
+pub fn root_cause(mut error: &dyn Error) -> String {
+    while let Some(source) = error.source() {
+        error = source;
+    }
+    error.to_string()
 }
 
 pub fn hex(bytes: &[u8]) -> String {

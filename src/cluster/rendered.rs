@@ -50,6 +50,10 @@ const FEATURES: &[Feature] = &[
         name: "uncheckedPaths",
         is_used: |rendering| !rendering.unchecked_paths.is_empty(),
     },
+    Feature {
+        name: "healthChecks",
+        is_used: |rendering| !rendering.policies.health_checks.is_empty(),
+    },
 ];
 
 /// etcd takes requests of up to 1.5 MiB by default; the rest is left for metadata.

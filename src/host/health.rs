@@ -1,24 +1,42 @@
-//! The kubelet's healthz endpoint.
+//! Whether something answers on the network, asked as the kubelet asks for a pod's probes.
 
-use std::{io, net::SocketAddr, time::Duration};
+use std::{collections::BTreeMap, net::SocketAddr, time::Duration};
 
-use tokio::{
-    io::{AsyncReadExt, AsyncWriteExt},
-    net::TcpStream,
-};
+use http::{Request, StatusCode, Uri, uri::PathAndQuery};
+use tokio::time::timeout;
 
-const PATIENCE: Duration = Duration::from_secs(1);
+use crate::base::text::root_cause;
 
-/// Whether `address` answers 200. Why it does not makes no difference to the gate.
+const HEALTHZ_DEADLINE: Duration = Duration::from_secs(1);
+
+/// Whether the kubelet's healthz endpoint answers 200. Why it does not makes no difference to the gate.
 pub async fn answers(address: SocketAddr) -> bool {
-    let ask = async {
-        let mut stream = TcpStream::connect(address).await?;
-        stream
-            .write_all(format!("GET /healthz HTTP/1.0\r\nHost: {address}\r\n\r\n").as_bytes())
-            .await?;
-        let mut status = [0; b"HTTP/1.0 200".len()];
-        stream.read_exact(&mut status).await?;
-        io::Result::Ok(status.ends_with(b" 200"))
-    };
-    matches!(tokio::time::timeout(PATIENCE, ask).await, Ok(Ok(true)))
+    let url = format!("http://{address}/healthz");
+    timeout(HEALTHZ_DEADLINE, get(&url, &BTreeMap::new())).await == Ok(Ok(StatusCode::OK))
+}
+
+/// The status of the answer. No proxy is used, and no certificate is checked. The caller sets the deadline.
+pub async fn get(url: &str, headers: &BTreeMap<String, String>) -> Result<StatusCode, String> {
+    let url = url.parse::<Uri>().map_err(|error| error.to_string())?;
+    let mut request = Request::get(url.path_and_query().map_or("/", |path| path.as_str()));
+    for (name, value) in headers {
+        request = request.header(name, value);
+    }
+    let request = request
+        .body(kube::client::Body::empty())
+        .map_err(|error| error.to_string())?;
+
+    let mut server = url.into_parts();
+    server.path_and_query = Some(PathAndQuery::from_static("/"));
+    // The API server's client does for any HTTP server, which spares the binary a second one.
+    let mut config = kube::Config::new(Uri::from_parts(server).map_err(|error| error.to_string())?);
+    config.accept_invalid_certs = true;
+    config.root_cert = Some(Vec::new());
+    config.default_retry = false;
+    let client = kube::Client::try_from(config).map_err(|error| error.to_string())?;
+    let answer = client
+        .send(request)
+        .await
+        .map_err(|error| root_cause(&error))?;
+    Ok(answer.status())
 }

@@ -54,7 +54,12 @@ pub async fn last_lines(query: &Query<'_>) -> Vec<String> {
             query.unit
         );
     }
-    match read(query).await {
+    match read(
+        query.unit,
+        query.period.start.min(query.period.end)..query.period.end + LATE,
+    )
+    .await
+    {
         Ok(entries) => select(entries, query),
         Err(cause) => vec![format!(
             "(journalctl failed: {})",
@@ -63,17 +68,29 @@ pub async fn last_lines(query: &Query<'_>) -> Vec<String> {
     }
 }
 
-async fn read(query: &Query<'_>) -> io::Result<Vec<Entry>> {
+/// The lines with `word` that the unit has logged since `since`. There are none if the journal cannot be read.
+pub async fn lines_naming(unit: &str, since: Timestamp, word: &str) -> Vec<String> {
+    let entries = read(unit, since..Timestamp::now() + LATE).await;
+    let entries = entries
+        .inspect_err(|cause| tracing::debug!("journalctl failed: {cause}"))
+        .unwrap_or_default();
+    entries
+        .into_iter()
+        .flat_map(lines)
+        .filter(|line| line.contains(word))
+        .collect()
+}
+
+async fn read(unit: &str, period: Range<Timestamp>) -> io::Result<Vec<Entry>> {
     let at = |time: Timestamp| format!("@{}.{:06}", time.as_second(), time.subsec_microsecond());
-    let Range { start, end } = query.period;
     let mut journalctl = Command::new("journalctl");
     journalctl
         .args(["--quiet", "--all", "--output=json"])
         .arg("--output-fields=MESSAGE,_SYSTEMD_INVOCATION_ID,_PID")
         .arg(format!("--lines={ENTRIES_READ}"))
-        .arg(format!("--unit={}", query.unit))
-        .arg(format!("--since={}", at(start.min(end))))
-        .arg(format!("--until={}", at(end + LATE)));
+        .arg(format!("--unit={unit}"))
+        .arg(format!("--since={}", at(period.start)))
+        .arg(format!("--until={}", at(period.end)));
     let output = program::run(&mut journalctl, READ_DEADLINE).await?;
     if !output.status.success() {
         return Err(io::Error::other(
@@ -95,17 +112,24 @@ fn select(entries: Vec<Entry>, query: &Query) -> Vec<String> {
                 && entry.invocation.as_deref() == query.later_invocation);
         is_early || !is_of_rollback
     };
-    let mut lines = Vec::new();
-    for entry in entries.into_iter().filter(explains) {
-        let text = match entry.message {
-            Some(Message::Text(text)) => text,
-            Some(Message::Bytes(bytes)) => String::from_utf8_lossy(&bytes).into_owned(),
-            None => continue,
-        };
-        let filled = text.lines().filter(|line| !line.trim().is_empty());
-        lines.extend(filled.map(|line| printable(line).chars().take(LONGEST_LINE).collect()));
-    }
+    let mut lines: Vec<_> = entries
+        .into_iter()
+        .filter(explains)
+        .flat_map(lines)
+        .collect();
     lines.split_off(lines.len().saturating_sub(LINES))
+}
+
+fn lines(entry: Entry) -> Vec<String> {
+    let text = match entry.message {
+        Some(Message::Text(text)) => text,
+        Some(Message::Bytes(bytes)) => String::from_utf8_lossy(&bytes).into_owned(),
+        None => String::new(),
+    };
+    let filled = text.lines().filter(|line| !line.trim().is_empty());
+    filled
+        .map(|line| printable(line).chars().take(LONGEST_LINE).collect())
+        .collect()
 }
 
 #[cfg(test)]

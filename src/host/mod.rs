@@ -2,6 +2,7 @@
 
 pub mod checkers;
 pub mod clock;
+pub mod cri;
 pub mod emergency;
 mod error;
 pub mod facts;

@@ -1,12 +1,13 @@
 //! The spec of a MachineConfiguration.
 
 use super::{
+    health_check,
     names::{host_path, unit_name},
     refuse::{refuse, refuse_unless},
 };
 use crate::{
     base::{Diagnostics, HostPath},
-    model::{Action, DrainPolicy, Origin, Policy},
+    model::{Action, DrainPolicy, HealthCheck, Origin, Policy},
     yaml::{Field, Fields},
 };
 
@@ -22,6 +23,7 @@ pub struct MachineConfiguration {
     pub default_files: Option<Policy>,
     pub default_units: Option<Policy>,
     pub drain: Option<DrainPolicy>,
+    pub health_checks: Vec<(String, HealthCheck)>,
 }
 
 pub fn read(spec: &mut Fields, object: &str, found: &mut Diagnostics) -> MachineConfiguration {
@@ -70,6 +72,7 @@ pub fn read(spec: &mut Fields, object: &str, found: &mut Diagnostics) -> Machine
         });
         fields.finish_allowing_blanks(found);
     }
+    configuration.health_checks = health_check::read(spec, object, found);
     // An export from OpenShift carries its operator's settings, at these defaults.
     let remedy = "it configures OpenShift's operator, not mcfgd: remove it";
     for (key, default) in [

@@ -4,6 +4,7 @@ mod configuration;
 mod data_url;
 mod declared;
 mod document;
+mod health_check;
 mod ignition;
 mod machine_config;
 mod metadata;

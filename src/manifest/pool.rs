@@ -2,9 +2,10 @@
 
 use std::{collections::BTreeSet, time::Duration};
 
-use super::{metadata::valid_name, refuse::refuse, selector::Selector};
+use super::{metadata::valid_name, refuse::refuse};
 use crate::{
     base::Diagnostics,
+    model::Selector,
     yaml::{Field, Fields},
 };
 

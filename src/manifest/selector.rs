@@ -1,27 +1,10 @@
-//! A Kubernetes label selector.
+//! Reads a Kubernetes label selector.
 
-use std::collections::BTreeMap;
-
-use crate::{base::Diagnostics, yaml::Field};
-
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Selector(Vec<Requirement>);
-
-#[derive(Clone, Debug, PartialEq, Eq)]
-struct Requirement {
-    key: String,
-    operator: Operator,
-    /// Empty for `Exists` and `DoesNotExist`.
-    values: Vec<String>,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-enum Operator {
-    In,
-    NotIn,
-    Exists,
-    DoesNotExist,
-}
+use crate::{
+    base::Diagnostics,
+    model::{Operator, Requirement, Selector},
+    yaml::Field,
+};
 
 impl Selector {
     /// `None` if the selector is empty. Also `None` if a part has a fault, since the rest would select too much.
@@ -46,15 +29,6 @@ impl Selector {
         let is_usable = !faults.has_errors() && !requirements.is_empty();
         found.extend(faults);
         is_usable.then_some(Self(requirements))
-    }
-
-    /// The labels that it looks at.
-    pub fn keys(&self) -> impl Iterator<Item = &str> {
-        self.0.iter().map(|requirement| requirement.key.as_str())
-    }
-
-    pub fn matches(&self, labels: &BTreeMap<String, String>) -> bool {
-        self.0.iter().all(|requirement| requirement.matches(labels))
     }
 }
 
@@ -91,16 +65,5 @@ impl Requirement {
             operator,
             values,
         })
-    }
-
-    fn matches(&self, labels: &BTreeMap<String, String>) -> bool {
-        let value = labels.get(&self.key);
-        let is_listed = value.is_some_and(|value| self.values.contains(value));
-        match self.operator {
-            Operator::In => is_listed,
-            Operator::NotIn => !is_listed,
-            Operator::Exists => value.is_some(),
-            Operator::DoesNotExist => value.is_none(),
-        }
     }
 }

@@ -2,18 +2,22 @@
 //! change to their serialized form needs a migration.
 
 mod entry;
+mod health_check;
 mod healthz;
 mod policy;
 mod rendering;
 mod report;
+mod selector;
 mod state;
 mod static_pod;
 
 pub use entry::{Account, Body, Entry, Origin};
+pub use health_check::{HealthCheck, Test};
 pub use healthz::Healthz;
 pub use policy::{Action, DrainPolicy, Policies, Policy};
 pub use rendering::{Rendering, SshKeys, UnitExpectation};
 pub use report::NodeReport;
+pub use selector::{Operator, Requirement, Selector};
 pub use state::NodeState;
 pub use static_pod::{PatchType, StaticPodPatch};
 

@@ -5,7 +5,7 @@ use std::{collections::BTreeMap, fmt, time::Duration};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-use super::Origin;
+use super::{HealthCheck, Origin};
 use crate::base::HostPath;
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -72,6 +72,9 @@ pub struct Policies {
     pub default_files: Option<Policy>,
     pub default_units: Option<Policy>,
     pub drain: DrainPolicy,
+    /// By name.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub health_checks: BTreeMap<String, HealthCheck>,
 }
 
 impl Policies {

@@ -16,7 +16,7 @@ use crate::{
     settings::{Settings, Source},
     store::{
         AskedBy, Baseline, Deferred, Health, Journal, OnCommit, Record, RecordKind, State, Subject,
-        Unverified,
+        Trial, Unverified,
     },
 };
 
@@ -147,6 +147,9 @@ pub fn journal(
         Health::Failing => acted.contains(unit.as_str()) || plan.replaced.contains(unit),
         Health::Healthy => plan.reboots() || !acted.is_empty(),
     });
+    if !baseline.needs_trial(&actions) {
+        baseline.trial = Trial::NotNeeded;
+    }
     let mut journal = bare_journal(change, actions, baseline, now);
     journal.unverified = unverified;
     journal.on_commit.deferred = deferred;

@@ -44,7 +44,10 @@ pub async fn verify(session: &mut Session<'_>, state: &mut State) -> Result<Opti
         after_boot: deferred.boot != session.now().moment.boot,
     };
     let failure = match probes::verify(node, &deferred.baseline, terms).await? {
-        Verdict::Passed(_) => return pass(session, state, deferred).await.map(|()| None),
+        Verdict::Passed(unverified) => {
+            state.note_unverified(unverified, &session.now().moment);
+            return pass(session, state, deferred).await.map(|()| None);
+        }
         Verdict::Failed(failure) => failure,
     };
     // If someone has stopped it again, or the machine is going down, the next start will tell.

@@ -145,6 +145,7 @@ impl Host for Session<'_> {
         change: &Self::Change<'_>,
         memory: &mut DrainMemory,
     ) -> Result<DrainStep, ApiError> {
+        probes::trial_pod::before_drain(self.node).await;
         let policy = &change.plan.ledger.rendering.policies.drain;
         self.node
             .required_api()
@@ -252,10 +253,9 @@ async fn deferred(
             boot: session.now().moment.boot,
             baseline: Baseline {
                 units: [(kubelet::UNIT.to_owned(), Health::Healthy)].into(),
-                static_pods: Vec::new(),
                 sysctls: Vec::new(),
                 modules: Vec::new(),
-                ..baseline.clone()
+                ..baseline.clone().without_pods()
             },
         });
         change::defer(deferred, plan, &session.ledger);

@@ -84,9 +84,12 @@ pub async fn reconcile(node: &Node, request: &Request<'_>) -> Result<Report, Fau
                 ..undone
             };
         }
+        if report.record.is_none() {
+            recheck::retest(&session, &mut state).await?;
+        }
         driver::release_node(&mut session, &mut state).await;
     }
-    state.forget_unmanaged_units(&session.ledger);
+    state.forget_moot(&session.ledger, &node.settings);
     if let (Outcome::Unchanged, Some(unhealthy)) = (report.outcome, &state.unhealthy) {
         report.outcome = Outcome::Failed;
         report.diagnostics.push(Diagnostic::error(&unhealthy.cause));

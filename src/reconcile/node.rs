@@ -1,16 +1,17 @@
 //! The node that is being worked on, and who is listening.
 
 use std::{
-    cell::RefCell,
+    cell::{Cell, RefCell},
     path::{Path, PathBuf},
     sync::Arc,
+    time::Instant,
 };
 
 use crate::{
     api::{ApiError, Connection, Identity, NodeApi},
     base::{Diagnostic, Diagnostics, HostPath},
     host::{Root, Snapshot, facts, systemd::Systemd},
-    kubelet,
+    kubelet::{self, Kubelet},
     plan::Plan,
     render::Skipped,
     settings::Settings,
@@ -44,6 +45,8 @@ pub struct Node {
     /// `--role`.
     pub role: Option<String>,
     pub systemd: Systemd,
+    /// Until when the daemon starts no further trial pod or health check outside a change.
+    pub(super) next_retest: Cell<Option<Instant>>,
     connection: RefCell<Option<Arc<Connection>>>,
     listener: Box<dyn Fn(Event)>,
 }
@@ -69,6 +72,7 @@ impl Node {
             settings_errors,
             role,
             systemd: Systemd::default(),
+            next_retest: Cell::default(),
             connection: RefCell::default(),
             listener,
         })
@@ -81,6 +85,11 @@ impl Node {
         if !self.settings_errors.has_errors() {
             self.settings = settings;
         }
+    }
+
+    /// The kubelet, as the node's files describe it at this moment.
+    pub fn kubelet(&self) -> Kubelet {
+        kubelet::inspect(&Snapshot::new(&self.root))
     }
 
     pub fn tell(&self, event: Event) {
@@ -98,7 +107,7 @@ impl Node {
 
     /// The kubeconfig may not exist yet.
     fn identity(&self) -> Identity {
-        let kubelet = kubelet::inspect(&Snapshot::new(&self.root));
+        let kubelet = self.kubelet();
         let path = |path: &HostPath| PathBuf::from(path.as_str());
         let kubelets_own = kubelet.kubeconfig().map_or(USUAL_KUBECONFIG.into(), path);
         Identity {

@@ -5,6 +5,7 @@ use std::cell::{Cell, RefCell};
 use super::{
     fault::Fault,
     node::{Event, Node},
+    probes::trial_pod,
 };
 use crate::{
     host::{Caller, Clock, Lock, Now, Snapshot},
@@ -55,6 +56,9 @@ impl<'a> Session<'a> {
                 node.tell(Event::Doing("waiting for another mcfgd to finish"))
             })
             .await?;
+        if let Err(fault) = trial_pod::sweep(node, &store) {
+            node.tell(Event::Trouble(&fault.to_string()));
+        }
         Self::open(node, store, Some(lock))
     }
 

@@ -17,9 +17,9 @@ use crate::{
     plan::{Ledger, Moment},
     settings::Settings,
     store::{
-        Activity, Afterwards, AskedBy, Blame, Direction, Drain, Ending, Intent, Journal, Reach,
-        RebootMarks, Record, RecordKind, Rollback, RolledBack, State, Subject, Unhealthy,
-        Unverified, history,
+        Activity, Afterwards, AskedBy, Baseline, Blame, Direction, Drain, Ending, Intent, Journal,
+        Reach, RebootMarks, Record, RecordKind, Rollback, RolledBack, State, Subject, Trial,
+        Unhealthy, Unverified, history,
     },
 };
 
@@ -135,10 +135,9 @@ impl State {
             self.unhealthy = None;
             self.unverified.clear();
         }
-        // What this change found out about a unit replaces what was known.
-        let was_watched = |unit: &str| baseline.units.contains_key(unit);
+        // What this change found out replaces what was known.
         self.unverified
-            .retain(|old| !old.subject.unit().is_some_and(was_watched));
+            .retain(|old| !was_tested(&old.subject, &baseline));
         if !unverified.is_empty() {
             let notes = Vec::from_iter(unverified.iter().map(|new| new.note.as_str()));
             record.result = Ending::Unverified;
@@ -148,9 +147,9 @@ impl State {
         record
     }
 
-    fn note_unverified(&mut self, unverified: Vec<Unverified>, now: &Moment) {
+    pub(super) fn note_unverified(&mut self, unverified: Vec<Unverified>, now: &Moment) {
         // Under `--root` there is no boot, and nothing will ever be verified.
-        if now.boot.is_empty() {
+        if now.boot.is_empty() || unverified.is_empty() {
             return;
         }
         let is_replaced = |old: &Unverified| {
@@ -210,8 +209,8 @@ impl State {
         record
     }
 
-    /// Forgets what was not verified about a unit once no managed path has to do with it.
-    pub(super) fn forget_unmanaged_units(&mut self, ledger: &Ledger) {
+    /// Forgets what was not verified once nothing asks for it any more.
+    pub(super) fn forget_moot(&mut self, ledger: &Ledger, settings: &Settings) {
         let concerns = |action: &Action, unit: &str| {
             action.unit() == Some(unit) || (action.is_disruptive() && unit == kubelet::UNIT)
         };
@@ -225,7 +224,13 @@ impl State {
                 .any(|action| concerns(action, unit))
         };
         self.unverified
-            .retain(|unverified| unverified.subject.unit().is_none_or(is_managed));
+            .retain(|unverified| match &unverified.subject {
+                Subject::TrialPod => settings.trial_pod,
+                Subject::HealthCheck(name) => {
+                    ledger.rendering.policies.health_checks.contains_key(name)
+                }
+                other => other.unit().is_none_or(is_managed),
+            });
     }
 
     /// `mcfgd resume`: a person has looked at the node. Returns whether anything was waiting for that.
@@ -263,6 +268,18 @@ impl State {
         } else {
             Verification::Partial
         }
+    }
+}
+
+fn was_tested(subject: &Subject, baseline: &Baseline) -> bool {
+    match subject {
+        Subject::Unit(unit) | Subject::SkippedUnit(unit) => baseline.units.contains_key(unit),
+        Subject::TrialPod => baseline.trial != Trial::NotNeeded,
+        Subject::HealthCheck(name) => baseline
+            .health_checks
+            .iter()
+            .any(|known| known.name == *name),
+        _ => false,
     }
 }
 

@@ -1,7 +1,7 @@
 //! The name of a rendering. Nodes compare names across releases, so the hashed form is spelt out here and must not
 //! change. A new field may enter the hash only in the renderings that use it.
 
-use serde_json::Value;
+use serde_json::{Value, json};
 use sha2::{Digest, Sha256};
 
 use crate::{
@@ -67,6 +67,10 @@ pub fn name(rendering: &Rendering) -> String {
     }
     for path in &rendering.unchecked_paths {
         hash.field("unchecked", path.as_str());
+    }
+    for (name, check) in &policies.health_checks {
+        hash.field("health check", name);
+        hash.json(&json!({"test": check.test, "seconds": check.timeout.as_secs()}));
     }
     format!(
         "{PREFIX}{}-{}",

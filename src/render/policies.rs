@@ -5,7 +5,7 @@ use std::fmt::Display;
 use crate::{
     base::{Diagnostic, Diagnostics, text},
     manifest::{Object, Spec},
-    model::{Policies, Policy},
+    model::{HealthCheck, Policies, Policy},
 };
 
 pub fn merge(configurations: &[&Object], found: &mut Diagnostics) -> Policies {
@@ -33,6 +33,13 @@ pub fn merge(configurations: &[&Object], found: &mut Diagnostics) -> Policies {
         if let Some(policy) = &spec.sshkey {
             let first = merged.sshkey.get_or_insert_with(|| policy.clone());
             check_agreement("sshkey", first, policy, found);
+        }
+        for (name, check) in &spec.health_checks {
+            let first = merged
+                .health_checks
+                .entry(name.clone())
+                .or_insert_with(|| check.clone());
+            check_sameness(name, first, check, found);
         }
         // Only the object named `cluster` has these.
         merged.default_files = spec.default_files.clone().or(merged.default_files);
@@ -71,5 +78,22 @@ fn check_agreement(
             .blame(conflict)
             .at(first.origin.place.as_ref())
             .help("make them equal, or remove one"),
+    );
+}
+
+fn check_sameness(name: &str, first: &HealthCheck, second: &HealthCheck, found: &mut Diagnostics) {
+    if first.test == second.test && first.timeout == second.timeout {
+        return;
+    }
+    let objects = format!("{} and {}", first.origin.object, second.origin.object);
+    let conflict = Diagnostic::error(format!(
+        "two health checks named {name} differ, in {objects}"
+    ));
+    found.push(
+        second
+            .origin
+            .blame(conflict)
+            .at(first.origin.place.as_ref())
+            .help("rename one of them"),
     );
 }

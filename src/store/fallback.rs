@@ -18,6 +18,9 @@ use crate::{
 
 pub const PERMIT: &str = "permit";
 const JOURNAL: &str = "journal.json";
+/// Its absence, as after a boot or a crash, means that a trial pod's manifest may have been left behind.
+const NO_TRIAL_POD: &str = "no-trial-pod";
+const POD_NETWORK: &str = "pod-network-seen";
 const FAULT: &str = "fault.json";
 
 pub struct Fallback<'a> {
@@ -77,6 +80,36 @@ impl<'a> Fallback<'a> {
 
     pub fn forget_fault(&self) -> Result<(), DiskError> {
         self.forget(FAULT)
+    }
+
+    pub fn may_have_trial_pod(&self) -> Result<bool, DiskError> {
+        Ok(self.run.is_some() && !self.has_mark(NO_TRIAL_POD)?)
+    }
+
+    pub fn note_trial_pod(&self) -> Result<(), DiskError> {
+        self.forget(NO_TRIAL_POD)
+    }
+
+    pub fn note_no_trial_pod(&self) -> Result<(), DiskError> {
+        self.mark(NO_TRIAL_POD)
+    }
+
+    pub fn has_seen_pod_network(&self) -> Result<bool, DiskError> {
+        self.has_mark(POD_NETWORK)
+    }
+
+    pub fn note_pod_network(&self) -> Result<(), DiskError> {
+        self.mark(POD_NETWORK)
+    }
+
+    fn has_mark(&self, name: &str) -> Result<bool, DiskError> {
+        self.run.as_ref().map_or(Ok(false), |run| run.has(name))
+    }
+
+    fn mark(&self, name: &str) -> Result<(), DiskError> {
+        self.run
+            .as_ref()
+            .map_or(Ok(()), |run| run.write_bytes(name, Content::default()))
     }
 
     fn read<T: DeserializeOwned>(&self, name: &str) -> Result<Option<T>, StoreError> {

@@ -234,6 +234,10 @@ pub enum Subject {
     Unit(String),
     /// A oneshot that systemd skipped, since one of its conditions does not hold.
     SkippedUnit(String),
+    /// The Node, which could not be asked for.
+    Node,
+    TrialPod,
+    HealthCheck(String),
     /// Nothing that can be looked at again. The next change replaces it.
     Change,
 }

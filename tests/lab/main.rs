@@ -11,6 +11,7 @@ mod contents;
 mod daemon;
 mod disruption;
 mod first_release;
+mod gate;
 mod harness;
 mod host_faults;
 mod in_vm;

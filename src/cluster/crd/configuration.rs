@@ -3,7 +3,9 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{CLEAN_PATH, ConfigurationStatus, Duration, LONGEST_PATH, rules};
+use super::{
+    CLEAN_PATH, ConfigurationStatus, Duration, LONGEST_PATH, health_check::HealthCheck, rules,
+};
 
 /// What nodes do after a path changes. There may be many; their entries merge, and two that disagree are refused.
 #[derive(Serialize, Deserialize, JsonSchema)]
@@ -24,6 +26,9 @@ struct Spec {
     node_disruption_policy: Option<Policies>,
     default_node_disruption_policy_spec_action: Option<Defaults>,
     drain: Option<Drain>,
+    /// What must still work on a node after a change. A check that passed before and fails afterwards rolls it back.
+    #[schemars(length(max = 32), extend("x-kubernetes-list-type" = "map", "x-kubernetes-list-map-keys" = ["name"]))]
+    health_checks: Option<Vec<HealthCheck>>,
 }
 
 #[derive(Serialize, Deserialize, JsonSchema)]

@@ -8,6 +8,7 @@ mod check;
 mod condition;
 mod config;
 mod configuration;
+mod health_check;
 mod pool;
 mod status;
 

@@ -61,7 +61,7 @@ fn max_unavailable(_: &mut SchemaGenerator) -> Schema {
     "(has(self.matchLabels) && size(self.matchLabels) > 0) || (has(self.matchExpressions) && size(self.matchExpressions) > 0)",
     "a selector needs matchLabels or matchExpressions; check their spelling",
 )])))]
-struct Selector {
+pub struct Selector {
     /// Labels that must all have these values.
     match_labels: Option<BTreeMap<String, String>>,
     /// Requirements that must all hold.

@@ -16,7 +16,7 @@ pub use self::{
     unit::{RunState, Unit},
 };
 use self::{
-    bus::{Bus, Manager, PROPERTIES},
+    bus::{Bus, Manager, PROPERTIES, SERVICE},
     proxies::{Inhibitor, LoginProxy},
 };
 
@@ -31,6 +31,26 @@ pub struct Systemd {
 impl Systemd {
     pub async fn unit(&self, name: &str) -> Result<Unit, BusError> {
         unit::get(&self.bus, name).await
+    }
+
+    /// The service that a process belongs to, if any does.
+    pub async fn service_of(&self, pid: u32) -> Result<Option<String>, BusError> {
+        let ask = async |manager: &Manager| {
+            let path = manager.get_unit_by_pid(pid).await?;
+            let connection = manager.inner().connection();
+            let unit = zbus::Proxy::new(connection, SERVICE, path, "org.freedesktop.systemd1.Unit")
+                .await?;
+            String::try_from(property(&unit, "Id").await?)
+        };
+        match self
+            .bus
+            .call(&format!("ask systemd about the process {pid}"), ask)
+            .await
+        {
+            Ok(name) => Ok(name.ends_with(".service").then_some(name)),
+            Err(error) if error.is_outage() => Err(error),
+            Err(_) => Ok(None),
+        }
     }
 
     pub async fn daemon_reload(&self) -> Result<(), BusError> {

@@ -11,6 +11,8 @@ pub trait Manager {
     fn subscribe(&self) -> Result<()>;
     fn reload(&self) -> Result<()>;
     fn load_unit(&self, name: &str) -> Result<OwnedObjectPath>;
+    #[zbus(name = "GetUnitByPID")]
+    fn get_unit_by_pid(&self, pid: u32) -> Result<OwnedObjectPath>;
     fn ref_unit(&self, name: &str) -> Result<()>;
     fn unref_unit(&self, name: &str) -> Result<()>;
     fn reset_failed_unit(&self, name: &str) -> Result<()>;

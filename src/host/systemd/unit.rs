@@ -24,6 +24,8 @@ pub struct Unit {
     pub facts: UnitFacts,
     pub state: RunState,
     pub oneshot: bool,
+    /// It counts as running only once it has told systemd that it is ready.
+    pub notifies: bool,
     /// Differs at each start.
     pub invocation: String,
     /// When it last became active, in microseconds since boot.
@@ -72,6 +74,7 @@ impl Unit {
         }
         let has_job =
             take::<(u32, OwnedObjectPath)>(&mut all, "Job").is_some_and(|(id, _)| id != 0);
+        let kind = get!("Type", String);
         let state = match (
             get!("ActiveState", String).as_str(),
             get!("SubState", String).as_str(),
@@ -93,7 +96,8 @@ impl Unit {
                 drop_ins: get!("DropInPaths", Vec<String>),
             },
             state,
-            oneshot: get!("Type", String) == "oneshot",
+            oneshot: kind == "oneshot",
+            notifies: kind.starts_with("notify"),
             invocation: crate::base::text::hex(&get!("InvocationID", Vec<u8>)),
             active_since: get!("ActiveEnterTimestampMonotonic", u64),
             state_changed: get!("StateChangeTimestampMonotonic", u64),

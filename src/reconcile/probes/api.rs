@@ -15,6 +15,6 @@ pub fn silence(gate: &Gate, error: &ApiError) -> Look {
     let cause = gate.late(&format!("the API server did not answer ({error})"));
     match gate.terms.occasion {
         Occasion::Change => Look::Awaited(Failure::of_change(cause, None)),
-        _ => Look::Hoped(Unverified::new(Subject::Change, cause)),
+        _ => Look::Hoped(Unverified::new(Subject::Node, cause)),
     }
 }

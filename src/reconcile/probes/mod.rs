@@ -3,12 +3,17 @@
 //! Each thing that the gate looks at is a [`Probe`] in a file of its own.
 
 mod api;
+pub mod health_check;
 mod healthz;
 mod module;
 mod node;
+mod pods;
+mod pressure;
 mod probe;
+mod runtime;
 mod static_pod;
 mod sysctl;
+pub mod trial_pod;
 mod unit;
 
 use futures_util::{StreamExt, stream};
@@ -16,6 +21,7 @@ use tokio::time::Instant;
 
 use self::probe::{Gate, Look, Looks, Probe};
 pub use self::{
+    node::is_ready as is_node_ready,
     probe::{Occasion, Terms},
     unit::is_up,
 };
@@ -35,8 +41,13 @@ const PROBES: &[&dyn Probe] = &[
     &module::Modules,
     &sysctl::Sysctls,
     &healthz::KubeletHealthz,
+    &runtime::RuntimeReady,
     &node::NodeReady,
+    &pressure::Pressure,
+    &pods::RunningPods,
+    &trial_pod::TrialPod,
     &static_pod::StaticPods,
+    &health_check::HealthChecks,
 ];
 
 #[derive(Debug, PartialEq)]
@@ -62,7 +73,11 @@ pub async fn verify(node: &Node, baseline: &Baseline, terms: Terms) -> Result<Ve
         .static_pods
         .iter()
         .map(|pod| format!("the static pod {}", pod.name));
-    let watched = text::list(baseline.units.keys().cloned().chain(pods));
+    let checks = baseline
+        .health_checks
+        .iter()
+        .map(|known| format!("the health check {}", known.name));
+    let watched = text::list(baseline.units.keys().cloned().chain(pods).chain(checks));
     node.tell(Event::Doing(&format!(
         "watching {watched} until up for {} s",
         settings.settle_time.as_secs_f32()
@@ -89,6 +104,11 @@ pub async fn verify(node: &Node, baseline: &Baseline, terms: Terms) -> Result<Ve
         }
     }
     Ok(Verdict::Passed(Vec::new()))
+}
+
+/// Whether [`passes_now`] would only look, and start no pod and no command.
+pub fn is_passive(baseline: &Baseline) -> bool {
+    PROBES.iter().all(|probe| probe.is_passive(baseline))
 }
 
 /// Whether everything in `baseline` works at one look.

@@ -10,13 +10,9 @@ use super::{
 use crate::{
     api::ApiError,
     host::clock,
-    kubelet,
     plan::Plan,
-    reconcile::{
-        fault::Fault,
-        node::{Event, Node},
-    },
-    store::{Baseline, Failure},
+    reconcile::{fault::Fault, node::Node},
+    store::{Baseline, Failure, Subject, Unverified},
 };
 
 pub struct NodeReady;
@@ -24,30 +20,44 @@ pub struct NodeReady;
 #[async_trait(?Send)]
 impl Probe for NodeReady {
     async fn before(&self, node: &Node, _: &Plan, baseline: &mut Baseline) -> Result<(), Fault> {
-        if !baseline.is_healthy(kubelet::UNIT) {
+        if !baseline.kubelet_is_healthy() {
             return Ok(());
         }
         match is_ready(node).await {
             Ok(is_ready) => baseline.node_ready = is_ready,
-            Err(error) => node.tell(Event::Trouble(&format!(
-                "{error}; the Node's readiness will not be checked"
-            ))),
+            Err(error) => baseline.api_trouble = Some(error.to_string()),
         }
         Ok(())
     }
 
     fn after<'a>(&self, gate: &'a Gate) -> Vec<Looks<'a>> {
-        if !gate.baseline.node_ready || !gate.baseline.is_healthy(kubelet::UNIT) {
+        if !gate.baseline.kubelet_is_healthy() {
+            return Vec::new();
+        }
+        if let Some(trouble) = &gate.baseline.api_trouble {
+            let note = format!(
+                "the Node and its pods were not watched, as the API server was away ({trouble})"
+            );
+            let unwatched = Look::Unverified(Unverified::new(Subject::Node, note));
+            return vec![every(INTERVAL, async move || Ok(unwatched.clone()))];
+        }
+        if !gate.baseline.node_ready {
             return Vec::new();
         }
         let look = async move || {
-            let started = gate.node.systemd.unit(kubelet::UNIT).await?.active_since;
+            let started = gate
+                .node
+                .systemd
+                .unit(gate.baseline.kubelet_unit())
+                .await?
+                .active_since;
             Ok(
                 match what_lacks(gate.node, started.max(gate.terms.since)).await {
                     Ok(None) => Look::Good,
-                    Ok(Some(lack)) => {
-                        Look::Awaited(Failure::of_change(gate.late(lack), Some(kubelet::UNIT)))
-                    }
+                    Ok(Some(lack)) => Look::Awaited(Failure::of_change(
+                        gate.late(lack),
+                        Some(gate.baseline.kubelet_unit()),
+                    )),
                     Err(error) => silence(gate, &error),
                 },
             )
@@ -56,7 +66,7 @@ impl Probe for NodeReady {
     }
 }
 
-async fn is_ready(node: &Node) -> Result<bool, ApiError> {
+pub async fn is_ready(node: &Node) -> Result<bool, ApiError> {
     let Some(api) = node.api().await? else {
         return Ok(false);
     };

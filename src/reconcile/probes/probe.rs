@@ -22,6 +22,11 @@ pub trait Probe {
 
     /// A series of looks for each thing that must work afterwards. All series run at the same time.
     fn after<'a>(&self, gate: &'a Gate) -> Vec<Looks<'a>>;
+
+    /// False if its looks would start something, which a command that only reads must not do.
+    fn is_passive(&self, _baseline: &Baseline) -> bool {
+        true
+    }
 }
 
 pub type Looks<'a> = LocalBoxStream<'a, Result<Look, Fault>>;
@@ -54,6 +59,10 @@ impl Gate<'_> {
     /// The time for coming up has run out.
     pub fn is_overdue(&self) -> bool {
         self.started.elapsed() >= self.node.settings.start_timeout
+    }
+
+    pub fn has_settled(&self) -> bool {
+        self.started.elapsed() >= self.node.settings.settle_time
     }
 
     /// `what` did not happen in time.

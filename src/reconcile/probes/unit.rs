@@ -1,7 +1,5 @@
 //! A unit that is restarted or reloaded must come up within `startTimeout`, and stay up for `settleTime`.
 
-mod kubelet_unit;
-
 use std::{collections::BTreeSet, time::Duration};
 
 use async_trait::async_trait;
