@@ -65,6 +65,14 @@ fn page(status: &Status) -> Page {
     let facts = [
         ("Role", status.role.clone()),
         (
+            "Host",
+            status
+                .host
+                .as_ref()
+                .map(ToString::to_string)
+                .unwrap_or_default(),
+        ),
+        (
             "Current",
             current.unwrap_or_else(|| "nothing applied".to_owned()),
         ),

@@ -75,7 +75,7 @@ pub use review::{Review, needs_workload, review};
 pub use rules::{Rules, check_extra_key, check_protected_key};
 pub use secrets::holds_secret_flag;
 pub use setting::Setting;
-pub use setup::Kubelet;
+pub use setup::{HostKind, Kubelet};
 pub use show::Shown;
 pub use validate::validate;
 pub use version::Version;

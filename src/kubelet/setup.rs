@@ -2,10 +2,12 @@
 
 use std::{
     collections::BTreeSet,
+    fmt,
     net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr},
     time::Duration,
 };
 
+use serde::Serialize;
 use serde_json::Value;
 
 use super::{
@@ -43,6 +45,29 @@ pub struct Kubelet {
     /// Merged by the rules of the assumed release, since files do not tell the real one.
     pub(super) config: Config,
     pub(super) inputs: BTreeSet<HostPath>,
+}
+
+/// What was recognised, for `status`.
+#[derive(Clone, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct HostKind {
+    kind: &'static str,
+    kubelet_unit: String,
+}
+
+impl HostKind {
+    pub fn of(kubelet: &Kubelet) -> Option<Self> {
+        kubelet.exists().then(|| Self {
+            kind: kubelet.distribution.name,
+            kubelet_unit: kubelet.unit.clone(),
+        })
+    }
+}
+
+impl fmt::Display for HostKind {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{} ({})", self.kind, self.kubelet_unit)
+    }
 }
 
 impl Kubelet {

@@ -17,7 +17,6 @@ use crate::{
         self, RunningKernel, Spares, Target, logs,
         systemd::{Job, JobEnd, RunState},
     },
-    kubelet,
     model::Action,
     plan::{Form, Item, Step},
     store::{Failure, Journal, Phase},
@@ -64,10 +63,12 @@ pub async fn perform(
         }
         Effect::StopKubelet if !has_services => Ok(Observation::KubeletStopped),
         _ if !has_services => Ok(Observation::TooEarly),
-        Effect::StopKubelet => Ok(match run_job(node, Job::Stop, kubelet::UNIT).await? {
-            Observation::ActionDone => Observation::KubeletStopped,
-            failed => failed,
-        }),
+        Effect::StopKubelet => Ok(
+            match run_job(node, Job::Stop, node.kubelet().unit()).await? {
+                Observation::ActionDone => Observation::KubeletStopped,
+                failed => failed,
+            },
+        ),
         Effect::Run(action) => run(node, action, journal).await,
         Effect::Confirm => match confirm(node, &journal.record.config).await {
             Confirmation::NotAsked | Confirmation::Confirmed => Ok(Observation::Confirmed),

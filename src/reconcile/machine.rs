@@ -10,7 +10,6 @@ use super::{
 };
 use crate::{
     host::Now,
-    kubelet,
     model::Action,
     plan::Moment,
     store::{
@@ -373,7 +372,9 @@ fn turn_back(journal: &mut Journal, failure: Failure, now: &Now) -> Effect {
     match journal.phase {
         _ if has_booted => {}
         // The kubelet was stopped for the change, so it must be started again.
-        _ if !journal.resets.is_empty() && reboots => begun = restarts_of([kubelet::UNIT]),
+        _ if !journal.resets.is_empty() && reboots => {
+            begun = restarts_of([journal.baseline.kubelet_unit()])
+        }
         _ if !journal.resets.is_empty() => {}
         Phase::Write | Phase::Reboot => begun.clear(),
         Phase::Act => {

@@ -23,7 +23,7 @@ use super::{
 use crate::{
     base::{Diagnostic, Diagnostics, HostPath},
     host::{Caller, Snapshot, space},
-    kubelet,
+    kubelet::{self, HostKind},
     model::{MASTER, Origin, WORKER},
     plan::{self, Mode, Plan},
     render::Skipped,
@@ -243,6 +243,7 @@ fn project(
         Source::Directory => None,
     };
     let role = desired::role(session, &mut state);
+    let kubelet = session.look().kubelet;
     Ok(status::project(Sight {
         state: &state,
         ledger: &session.ledger,
@@ -256,7 +257,8 @@ fn project(
         assignment,
         fault: fault.or(session.store.fallback.fault()?),
         full_disks: full_disks(session, &state),
-        snippets: session.look().kubelet.snippets(),
+        host: HostKind::of(&kubelet),
+        snippets: kubelet.snippets(),
     }))
 }
 

@@ -212,7 +212,8 @@ impl State {
     /// Forgets what was not verified once nothing asks for it any more.
     pub(super) fn forget_moot(&mut self, ledger: &Ledger, settings: &Settings) {
         let concerns = |action: &Action, unit: &str| {
-            action.unit() == Some(unit) || (action.is_disruptive() && unit == kubelet::UNIT)
+            action.unit() == Some(unit)
+                || (action.is_disruptive() && kubelet::is_kubelet_unit(unit))
         };
         let is_managed = |unit: &str| {
             let policies = ledger

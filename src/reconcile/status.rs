@@ -16,6 +16,7 @@ use crate::{
     api::Blocker,
     base::{Diagnostic, Diagnostics, HostPath, text},
     host::Now,
+    kubelet::HostKind,
     model::{Action, NodeReport, NodeState, Policies},
     plan::{Cause, Drift, Ledger, Owned, Plan},
     render::Skipped,
@@ -39,6 +40,8 @@ pub struct Status {
     pub desired_config: Option<String>,
     pub revision: Option<u64>,
     pub role: String,
+    /// `None` on a machine with no kubelet.
+    pub host: Option<HostKind>,
     pub paused: bool,
     /// The revision that `rollback` holds the node on.
     pub held_at: Option<u64>,
@@ -130,6 +133,7 @@ pub struct Sight<'a> {
     pub fault: Option<String>,
     /// A folder on each full file system.
     pub full_disks: Vec<HostPath>,
+    pub host: Option<HostKind>,
     pub snippets: Vec<HostPath>,
 }
 
@@ -209,6 +213,7 @@ pub fn project(sight: Sight) -> Status {
             .then(|| ledger.rendering.name.clone()),
         desired_config: desired_config(&sight),
         revision: state.current.as_ref().map(|current| current.number),
+        host: sight.host.clone(),
         paused: state.paused,
         held_at: state.hold.as_ref().map(|hold| hold.revision.number),
         objects: ledger.rendering.objects.clone(),
@@ -314,10 +319,20 @@ fn assess_files(sight: &Sight, outlook: &Outlook, findings: &mut Findings) -> Ve
     findings
         .degraded
         .extend(plan.standing.errors().map(ToString::to_string));
+    for change in plan
+        .changes
+        .iter()
+        .filter(|change| change.cause == Cause::Resized)
+    {
+        findings.working.push(format!(
+            "the node's size changed, so the next reconcile writes {} anew",
+            change.step.path
+        ));
+    }
     let repairs = plan
         .changes
         .iter()
-        .filter(|change| change.cause != Cause::Desired);
+        .filter(|change| matches!(change.cause, Cause::Drift | Cause::Renewed));
     let drift: Vec<_> = plan
         .drift
         .iter()

@@ -73,10 +73,22 @@ fn one_file(path: &str, text: &str) -> String {
     config("one", [file(path, text)])
 }
 
+#[track_caller]
+fn assert_recognised(host: &Host, kind: &str, unit: &str) {
+    let status = host.json("status");
+    assert_eq!(
+        [&status["host"]["kind"], &status["host"]["kubeletUnit"]],
+        [kind, unit]
+    );
+    host.run("status").says(&format!("{kind} ({unit})"));
+}
+
 #[test]
 fn each_kind_is_recognised_and_gets_its_own_folder_unit_and_protected_files() {
+    assert_recognised(&stock(), "kubeadm", "kubelet.service");
+    assert!(Host::new().json("status")["host"].is_null());
     let k3s = with_unit("k3s", "ExecStart=/usr/local/bin/k3s server -d /srv/k3s");
-    for (host, _, unit, folder, kubeconfig) in [
+    for (host, kind, unit, folder, kubeconfig) in [
         (
             openshift(),
             "OpenShift",
@@ -113,6 +125,7 @@ fn each_kind_is_recognised_and_gets_its_own_folder_unit_and_protected_files() {
             "/var/lib/rancher/rke2/agent/kubelet.kubeconfig",
         ),
     ] {
+        assert_recognised(&host, kind, unit);
         host.run("kubelet set maxPods=200")
             .says(&format!("serviceName: {unit}"));
         generate_and_apply(&host, "kubelet set maxPods=200");
@@ -168,6 +181,7 @@ fn a_supervisors_options_reach_the_kubelet() {
 #[test]
 fn k0s_has_no_snippet_folder_and_says_what_to_do() {
     let host = k0s();
+    assert_recognised(&host, "k0s", "k0sworker.service");
     assert_eq!(shown(&host)["maxPods"], 150);
     host.apply(one_file("/srv/k0s/kubelet.conf", "x"))
         .exits(1)

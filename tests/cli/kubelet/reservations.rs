@@ -44,6 +44,7 @@ fn a_resize_is_followed_and_is_no_drift() {
     resize(&host, 2, 4);
     generate_and_apply(&host, "kubelet set kubeReserved.memory=auto");
     resize(&host, 2, 8);
+    assert_eq!(host.json("status")["drift"], json!([]));
 
     host.run("apply")
         .exits(0)

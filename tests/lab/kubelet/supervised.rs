@@ -43,6 +43,10 @@ fn a_supervised_kubelet_is_drained_gated_and_rolled_back() {
     let node = lab.create(1);
     node.offline(LAY_OUT);
     node.start();
+    assert_eq!(
+        node.status()["host"],
+        json!({"kind": "RKE2", "kubeletUnit": UNIT})
+    );
     lab.pod(1, "app", &[]);
     let owner = json!({"apiVersion": "apps/v1", "kind": "ReplicaSet", "name": "app", "uid": "app", "controller": true});
     lab.kubectl(&format!(

@@ -197,6 +197,7 @@ fn the_forecast_allocatable_is_the_nodes_also_for_auto_and_percentages() {
     // The machine shrinks to 8 GiB. The next reconcile follows it, and calls that no drift.
     node.sh("sed 's/^MemTotal:.*/MemTotal: 8388608 kB/' /proc/meminfo >/run/meminfo; mount --bind /run/meminfo /proc/meminfo");
 
+    assert_eq!(node.status()["drift"], json!([]));
     let report = node.mcfgd("apply -o json").exits(0).json();
     assert_eq!(report["files"][0]["cause"], "resized");
     let real = node.configz();
