@@ -5,7 +5,7 @@ use std::{net::SocketAddr, time::Duration};
 use crate::{
     base::{Diagnostic, Diagnostics, HostPath, Tree},
     kubelet::{self, Rules},
-    manifest,
+    manifest, unit,
     yaml::{self, Field},
 };
 
@@ -41,6 +41,8 @@ pub struct Settings {
     pub kubeconfig: Option<HostPath>,
     /// In place of the name in the kubelet's credentials.
     pub node_name: Option<String>,
+    /// In place of the unit that is recognised from the node's files.
+    pub kubelet_unit: Option<String>,
     pub settle_time: Duration,
     pub start_timeout: Duration,
     pub boot_timeout: Duration,
@@ -62,6 +64,7 @@ impl Default for Settings {
             source: Source::Directory,
             kubeconfig: None,
             node_name: None,
+            kubelet_unit: None,
             settle_time: Duration::from_secs(10),
             start_timeout: Duration::from_secs(90),
             boot_timeout: Duration::from_mins(10),
@@ -146,6 +149,9 @@ impl Settings {
         set!("nodeName", self.node_name, |field| checked(
             &field, name, found
         ));
+        set!("kubeletUnit", self.kubelet_unit, |field| checked(
+            &field, service, found
+        ));
         let levels = [("info", LogLevel::Info), ("debug", LogLevel::Debug)];
         set!("logLevel", self.log_level, |field| field
             .one_of(&levels, found));
@@ -202,6 +208,13 @@ fn checked<T>(
     parse(field.string(found)?)
         .map_err(|cause| found.push(field.error("is not valid").help(cause)))
         .ok()
+}
+
+fn service(name: &str) -> Result<String, String> {
+    if !name.ends_with(".service") {
+        return Err("give a service's full name, such as rke2-agent.service".to_owned());
+    }
+    unit::check_name(name).map(|()| name.to_owned())
 }
 
 fn wait(field: &Field, least: Duration, found: &mut Diagnostics) -> Option<Duration> {

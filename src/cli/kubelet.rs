@@ -64,7 +64,7 @@ pub async fn run(command: &Command, global: &Global) -> Result<Exit, Error> {
     let disk = Snapshot::new(&node.root);
     let view = View {
         tree: &disk,
-        kubelet: &kubelet::inspect(&disk),
+        kubelet: &node.kubelet_in(&disk),
     };
     let facts = async || {
         if node.root.is_live() {

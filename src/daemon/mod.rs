@@ -26,7 +26,6 @@ use crate::{
     base::Diagnostic,
     cluster::{Agent, Assignment, Backoff},
     host::Caller,
-    kubelet,
     plan::{Plan, Verb},
     reconcile::{self, Fault, Goal, Node, Outcome, Request},
     settings::Source,
@@ -245,7 +244,8 @@ impl Daemon {
             let Some(invocation) = awaited_start else {
                 return pending().await;
             };
-            if let Err(error) = node.systemd.next_start(kubelet::UNIT, invocation).await {
+            let unit = node.kubelet().unit().to_owned();
+            if let Err(error) = node.systemd.next_start(&unit, invocation).await {
                 tracing::warn!("{error}");
             }
         };

@@ -8,7 +8,6 @@ use super::triggers::Triggers;
 use crate::{
     base::{Diagnostics, HostPath, Kind, Tree},
     host::{self, Interest, Lookups, Root, Snapshot, Watcher},
-    kubelet,
     plan::Ledger,
     reconcile::{Fault, Node},
     settings::{MANIFESTS, Source},
@@ -35,12 +34,7 @@ impl Watched {
     pub fn renew(&mut self, node: &Node) -> Result<bool, Fault> {
         let (root, disk) = (&node.root, Snapshot::new(&node.root));
         let store = Store::open(root)?;
-        let lookups = lookups(
-            &disk,
-            &store.load()?.1,
-            &store.lock_file(),
-            node.settings.source,
-        );
+        let lookups = lookups(&disk, &store.load()?.1, &store.lock_file(), node);
         Ok(self.watcher.set(root, lookups).unwrap_or_else(|error| {
             tracing::warn!(
                 "some changes will be noticed late, as a folder cannot be watched: {error}"
@@ -80,15 +74,10 @@ impl Watched {
 }
 
 /// Looks up, in a tree that remembers, everything whose change calls for a reconcile.
-fn lookups<'a>(
-    disk: &'a dyn Tree,
-    ledger: &Ledger,
-    lock: &HostPath,
-    source: Source,
-) -> Lookups<'a> {
+fn lookups<'a>(disk: &'a dyn Tree, ledger: &Ledger, lock: &HostPath, node: &Node) -> Lookups<'a> {
     let lookups = Lookups::on(disk);
     let kubelet = (!ledger.owned.is_empty() || !ledger.rendering.static_pod_patches.is_empty())
-        .then(|| kubelet::inspect(disk));
+        .then(|| node.kubelet_in(disk));
     let static_pods = kubelet
         .iter()
         .filter(|_| !ledger.rendering.static_pod_patches.is_empty())
@@ -113,7 +102,7 @@ fn lookups<'a>(
     // A command closes the lock when it ends, or is killed.
     lookups.interest.set(Interest::Lock);
     visit(&lookups, lock, 0);
-    if source == Source::Directory {
+    if node.settings.source == Source::Directory {
         lookups.interest.set(Interest::Manifests);
         // The reconcile reports what is wrong with the folder.
         host::read_folder(

@@ -67,7 +67,7 @@ pub use distribution::{
 };
 pub use facts::Facts;
 pub use forecast::{Capacity, Forecast, Level, Pod, Signal, Usage, Workload};
-pub use inspect::inspect;
+pub use inspect::{inspect, inspect_unit};
 
 pub use relative::{NodeSize, depends_on_size, for_size};
 pub use remote::{RemoteForecast, RemoteNode, RenderedSnippets, forecast_remote};

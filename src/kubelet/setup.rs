@@ -106,6 +106,13 @@ impl Kubelet {
         }
     }
 
+    /// Where the kubelet's kubeconfig is, or most likely would be.
+    pub fn kubeconfig_or_usual(&self) -> HostPath {
+        self.kubeconfig()
+            .cloned()
+            .unwrap_or_else(|| self.usual_path(self.distribution.kubeconfig))
+    }
+
     /// The container runtime's CRI socket.
     pub fn runtime_socket(&self) -> HostPath {
         const KEY: &str = "containerRuntimeEndpoint";

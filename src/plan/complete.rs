@@ -33,6 +33,8 @@ pub struct Plan {
     pub pods: Vec<PodChange>,
     pub sysctls: Vec<SysctlChange>,
     pub modules: Vec<ModuleLoad>,
+    /// The unit that runs the kubelet.
+    pub kubelet_unit: String,
     pub healthz: Healthz,
     pub drift: Vec<Drift>,
     /// Faults in what is applied already. They make the node Degraded, but block no other change.
@@ -135,6 +137,7 @@ impl Draft<'_> {
                 .iter()
                 .filter_map(|change| self.pod_change(change))
                 .collect(),
+            kubelet_unit: self.kubelet.unit().to_owned(),
             healthz: Healthz {
                 before: self.context.kubelet.healthz(),
                 after: self.kubelet.healthz(),

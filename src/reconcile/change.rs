@@ -10,7 +10,6 @@ use super::{
 use crate::{
     base::Diagnostics,
     host::Now,
-    kubelet,
     model::{Action, Rendering},
     plan::{Cause, Ledger, Plan, Step},
     settings::{Settings, Source},
@@ -239,9 +238,10 @@ fn record(change: &Change, now: &Now) -> Record {
 
 /// Whether `plan` changes kubelet files that the kubelet will read only when something else restarts it.
 pub fn defers_kubelet_files(plan: &Plan, baseline: &Baseline) -> bool {
-    let restarts =
-        |action: &Action| *action == Action::Reboot || action.unit() == Some(kubelet::UNIT);
-    let keeps_running_or_stopped = match baseline.units.get(kubelet::UNIT) {
+    let restarts = |action: &Action| {
+        *action == Action::Reboot || action.unit() == Some(baseline.kubelet_unit())
+    };
+    let keeps_running_or_stopped = match baseline.units.get(baseline.kubelet_unit()) {
         Some(Health::Healthy) => !plan.actions.iter().any(|planned| restarts(&planned.action)),
         Some(Health::Stopped) => true,
         Some(Health::Failing) | None => false,

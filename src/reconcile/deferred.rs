@@ -14,7 +14,6 @@ use super::{
 use crate::{
     base::Diagnostics,
     host::{clock, logs, systemd::RunState},
-    kubelet,
     model::{Healthz, Rendering},
     plan::{Mode, Repair},
     render,
@@ -34,7 +33,8 @@ pub async fn verify(session: &mut Session<'_>, state: &mut State) -> Result<Opti
     if !node.root.is_live() {
         return Ok(None);
     }
-    let unit = node.systemd.unit(kubelet::UNIT).await?;
+    let name = deferred.baseline.kubelet_unit().to_owned();
+    let unit = node.systemd.unit(&name).await?;
     if unit.invocation == deferred.invocation || unit.state == RunState::Stopped {
         return Ok(None);
     }
@@ -51,7 +51,7 @@ pub async fn verify(session: &mut Session<'_>, state: &mut State) -> Result<Opti
         Verdict::Failed(failure) => failure,
     };
     // If someone has stopped it again, or the machine is going down, the next start will tell.
-    let is_stopped = node.systemd.unit(kubelet::UNIT).await?.state == RunState::Stopped;
+    let is_stopped = node.systemd.unit(&name).await?.state == RunState::Stopped;
     if is_stopped || node.systemd.is_shutting_down().await? {
         return Ok(None);
     }
@@ -60,9 +60,9 @@ pub async fn verify(session: &mut Session<'_>, state: &mut State) -> Result<Opti
     let mut report = take_back(session, state, deferred, failure).await?;
     // The log is fetched last, so that a journal that hangs does not delay the restoring.
     if let Some(record) = &mut report.record {
-        let restarted = node.systemd.unit(kubelet::UNIT).await?;
+        let restarted = node.systemd.unit(&name).await?;
         let query = logs::Query {
-            unit: kubelet::UNIT,
+            unit: &name,
             period: since..failed_at,
             later_invocation: Some(&restarted.invocation),
         };
@@ -79,7 +79,11 @@ async fn pass(
     state: &mut State,
     deferred: Deferred,
 ) -> Result<(), Fault> {
-    let kubelet = session.node.systemd.unit(kubelet::UNIT).await?;
+    let kubelet = session
+        .node
+        .systemd
+        .unit(deferred.baseline.kubelet_unit())
+        .await?;
     // A restart with no daemon-reload has not tried a drop-in.
     let is_untried = |path| {
         let exists = session.ledger.rendering.entries.contains_key(path);
@@ -134,6 +138,7 @@ async fn take_back(
 
     let desired = Desired::own(state, None, Intent::default());
     let change = Change::own(RecordKind::Undo, &plan, &desired, &found);
+    let name = deferred.baseline.kubelet_unit().to_owned();
     let mut journal = change::journal(
         &change,
         undo_baseline(deferred.baseline),
@@ -161,7 +166,7 @@ async fn take_back(
     }
     state
         .unhealthy
-        .take_if(|unhealthy| unhealthy.unit.as_deref() == Some(kubelet::UNIT));
+        .take_if(|unhealthy| unhealthy.unit.as_deref() == Some(&name));
     Ok(Report {
         outcome: Outcome::RolledBack,
         ..Report::of(*record)
@@ -183,9 +188,8 @@ fn as_last_run(applied: &Rendering, deferred: &Deferred) -> Rendering {
 
 /// The undo must bring the kubelet back as it was, which takes no API server.
 fn undo_baseline(mut baseline: Baseline) -> Baseline {
-    baseline
-        .units
-        .insert(kubelet::UNIT.to_owned(), Health::Healthy);
+    let unit = baseline.kubelet_unit().to_owned();
+    baseline.units.insert(unit, Health::Healthy);
     baseline.healthz = Healthz {
         after: baseline.healthz.before,
         ..baseline.healthz

@@ -121,7 +121,9 @@ pub fn role(session: &Session, state: &mut State) -> String {
     // Once seen it stays so, since the pod's manifest is away for a moment during an upgrade.
     if !state.master {
         let look = session.look();
-        state.master = plan::runs_control_plane(&look.disk, &look.kubelet);
+        // The first release saw no static pods under k3s, RKE2 or k0s. A new role would take such a server's files away.
+        let stays_worker = look.kubelet.is_supervised() && applied == WORKER;
+        state.master = !stays_worker && plan::runs_control_plane(&look.disk, &look.kubelet);
         session.keep_for_plan(look);
     }
     if state.master { MASTER } else { WORKER }.to_owned()

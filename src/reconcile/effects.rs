@@ -64,7 +64,7 @@ pub async fn perform(
         Effect::StopKubelet if !has_services => Ok(Observation::KubeletStopped),
         _ if !has_services => Ok(Observation::TooEarly),
         Effect::StopKubelet => Ok(
-            match run_job(node, Job::Stop, node.kubelet().unit()).await? {
+            match run_job(node, Job::Stop, journal.baseline.kubelet_unit()).await? {
                 Observation::ActionDone => Observation::KubeletStopped,
                 failed => failed,
             },

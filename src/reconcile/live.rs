@@ -19,7 +19,6 @@ use crate::{
         Now,
         lifetime::{self, Lifetime},
     },
-    kubelet,
     plan::{Cause, Form, Item, Plan, Step},
     settings::Settings,
     store::{Baseline, Deferred, Health, Journal, RescueFile, Revision, State},
@@ -246,15 +245,20 @@ async fn deferred(
 ) -> Result<Option<Deferred>, Fault> {
     let mut deferred = state.deferred.clone();
     if change::defers_kubelet_files(plan, baseline) {
-        let invocation = session.node.systemd.unit(kubelet::UNIT).await?.invocation;
+        let invocation = session
+            .node
+            .systemd
+            .unit(baseline.kubelet_unit())
+            .await?
+            .invocation;
         let deferred = deferred.get_or_insert_with(|| Deferred {
             undo: Default::default(),
             invocation,
             boot: session.now().moment.boot,
             baseline: Baseline {
-                units: [(kubelet::UNIT.to_owned(), Health::Healthy)].into(),
                 sysctls: Vec::new(),
                 modules: Vec::new(),
+                units: [(baseline.kubelet_unit().to_owned(), Health::Healthy)].into(),
                 ..baseline.clone().without_pods()
             },
         });

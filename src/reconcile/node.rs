@@ -9,7 +9,7 @@ use std::{
 
 use crate::{
     api::{ApiError, Connection, Identity, NodeApi},
-    base::{Diagnostic, Diagnostics, HostPath},
+    base::{Diagnostic, Diagnostics, HostPath, Tree},
     host::{Root, Snapshot, facts, systemd::Systemd},
     kubelet::{self, Kubelet},
     plan::Plan,
@@ -17,9 +17,6 @@ use crate::{
     settings::Settings,
     store::Record,
 };
-
-/// Where kubeadm puts it, for when the kubelet's command line does not tell.
-const USUAL_KUBECONFIG: &str = "/etc/kubernetes/kubelet.conf";
 
 /// Progress, for a terminal or a log.
 pub enum Event<'a> {
@@ -89,7 +86,12 @@ impl Node {
 
     /// The kubelet, as the node's files describe it at this moment.
     pub fn kubelet(&self) -> Kubelet {
-        kubelet::inspect(&Snapshot::new(&self.root))
+        self.kubelet_in(&Snapshot::new(&self.root))
+    }
+
+    /// The kubelet that a view of the node's `files` describes.
+    pub fn kubelet_in(&self, files: &dyn Tree) -> Kubelet {
+        kubelet::inspect_unit(files, self.settings.kubelet_unit.as_deref())
     }
 
     pub fn tell(&self, event: Event) {
@@ -109,7 +111,7 @@ impl Node {
     fn identity(&self) -> Identity {
         let kubelet = self.kubelet();
         let path = |path: &HostPath| PathBuf::from(path.as_str());
-        let kubelets_own = kubelet.kubeconfig().map_or(USUAL_KUBECONFIG.into(), path);
+        let kubelets_own = path(&kubelet.kubeconfig_or_usual());
         Identity {
             kubeconfig: self
                 .settings

@@ -23,7 +23,7 @@ use super::{
 use crate::{
     base::{Diagnostic, Diagnostics, HostPath},
     host::{Caller, Snapshot, space},
-    kubelet::{self, HostKind},
+    kubelet::HostKind,
     model::{MASTER, Origin, WORKER},
     plan::{self, Mode, Plan},
     render::Skipped,
@@ -314,6 +314,6 @@ fn role_of_new_node(node: &Node) -> String {
         return role.clone();
     }
     let disk = Snapshot::new(&node.root);
-    let is_master = plan::runs_control_plane(&disk, &kubelet::inspect(&disk));
+    let is_master = plan::runs_control_plane(&disk, &node.kubelet_in(&disk));
     if is_master { MASTER } else { WORKER }.to_owned()
 }

@@ -9,7 +9,7 @@ use super::{
 };
 use crate::{
     host::{Caller, Clock, Lock, Now, Snapshot},
-    kubelet::{self, Kubelet},
+    kubelet::Kubelet,
     plan::Ledger,
     settings::Source,
     store::{Activity, Journal, Revision, RevisionRef, State, Store},
@@ -98,7 +98,7 @@ impl<'a> Session<'a> {
     pub fn look(&self) -> Look<'a> {
         self.look.take().unwrap_or_else(|| {
             let disk = Snapshot::new(&self.node.root);
-            let kubelet = kubelet::inspect(&disk);
+            let kubelet = self.node.kubelet_in(&disk);
             Look { disk, kubelet }
         })
     }

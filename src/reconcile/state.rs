@@ -211,9 +211,11 @@ impl State {
 
     /// Forgets what was not verified once nothing asks for it any more.
     pub(super) fn forget_moot(&mut self, ledger: &Ledger, settings: &Settings) {
+        let is_kubelet = |unit: &str| {
+            kubelet::is_kubelet_unit(unit) || settings.kubelet_unit.as_deref() == Some(unit)
+        };
         let concerns = |action: &Action, unit: &str| {
-            action.unit() == Some(unit)
-                || (action.is_disruptive() && kubelet::is_kubelet_unit(unit))
+            action.unit() == Some(unit) || (action.is_disruptive() && is_kubelet(unit))
         };
         let is_managed = |unit: &str| {
             let policies = ledger

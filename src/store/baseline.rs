@@ -18,6 +18,8 @@ const USUAL_RUNTIMES: [&str; 2] = ["containerd.service", "crio.service"];
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase", default)]
 pub struct Baseline {
+    /// `None` in state format 1, which knew only `kubelet.service`.
+    pub kubelet_unit: Option<String>,
     pub units: BTreeMap<String, Health>,
     /// Empty if the kubelet did not answer.
     pub healthz: Healthz,
@@ -67,9 +69,7 @@ impl Baseline {
             .as_ref()
             .and_then(|runtime| runtime.unit.as_deref());
         let starts_pods = |unit| {
-            kubelet::is_kubelet_unit(unit)
-                || Some(unit) == runtime
-                || USUAL_RUNTIMES.contains(&unit)
+            unit == self.kubelet_unit() || Some(unit) == runtime || USUAL_RUNTIMES.contains(&unit)
         };
         actions
             .into_iter()
@@ -89,10 +89,7 @@ impl Baseline {
 
     /// The kubelet's unit, as it was noted before the change.
     pub fn kubelet_unit(&self) -> &str {
-        let mut noted = self.units.keys().map(String::as_str);
-        noted
-            .find(|unit| kubelet::is_kubelet_unit(unit))
-            .unwrap_or(kubelet::UNIT)
+        self.kubelet_unit.as_deref().unwrap_or(kubelet::UNIT)
     }
 
     pub fn kubelet_is_healthy(&self) -> bool {

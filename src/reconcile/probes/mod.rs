@@ -59,7 +59,10 @@ pub enum Verdict {
 
 /// What works before `plan` is carried out.
 pub async fn baseline(node: &Node, plan: &Plan) -> Result<Baseline, Fault> {
-    let mut baseline = Baseline::default();
+    let mut baseline = Baseline {
+        kubelet_unit: Some(plan.kubelet_unit.clone()),
+        ..Baseline::default()
+    };
     for probe in PROBES {
         probe.before(node, plan, &mut baseline).await?;
     }

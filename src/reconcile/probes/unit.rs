@@ -35,9 +35,8 @@ impl Probe for Units {
         let mut names: BTreeSet<_> = acted
             .chain(plan.replaced.iter().map(String::as_str))
             .collect();
-        let kubelet = node.kubelet();
         if !names.is_empty() || plan.is_disruptive() || plan.changes_kubelet() {
-            names.insert(kubelet.unit());
+            names.insert(&plan.kubelet_unit);
         }
         for name in names {
             if let Some(health) = health(node, name).await? {

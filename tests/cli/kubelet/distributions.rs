@@ -1,7 +1,7 @@
 //! Hosts that are not kubeadm's, each laid out as its sources have it.
 
 use super::{HEADER, generate_and_apply, shown, stock};
-use crate::support::{Host, config, file};
+use crate::support::{Host, SETTINGS, config, file};
 
 const EKS_FOLDER: &str = "/etc/kubernetes/kubelet/config.json.d";
 const RKE2_FOLDER: &str = "/var/lib/rancher/rke2/agent/etc/kubelet.conf.d";
@@ -142,6 +142,17 @@ fn each_kind_is_recognised_and_gets_its_own_folder_unit_and_protected_files() {
             .exits(1)
             .says("the kubelet's kubeconfig");
     }
+}
+
+#[test]
+fn the_setting_names_a_unit_that_would_not_be_found() {
+    let host = with_unit("k3s-edge", "ExecStart=/usr/local/bin/k3s agent");
+    host.write(SETTINGS, "kubeletUnit: k3s-edge.service\n");
+    assert_recognised(&host, "k3s", "k3s-edge.service");
+    host.run("kubelet set maxPods=200")
+        .says("serviceName: k3s-edge.service");
+    host.write(SETTINGS, "kubeletUnit: k3s-edge\n");
+    host.run("plan").exits(1).says("kubeletUnit");
 }
 
 #[test]
