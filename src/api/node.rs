@@ -194,6 +194,12 @@ impl NodeApi {
             .items)
     }
 
+    pub(super) async fn attached_volumes(&self) -> Result<Vec<String>, ApiError> {
+        let node = self.read().await?.unwrap_or_default();
+        let volumes = node.status.volumes_attached.into_iter();
+        Ok(volumes.map(|volume| volume.name).collect())
+    }
+
     async fn read(&self) -> Result<Option<Node>, ApiError> {
         self.client
             .get(

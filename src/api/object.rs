@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use jiff::Timestamp;
-use serde::Deserialize;
+use serde::{Deserialize, de::IgnoredAny};
 
 #[derive(Deserialize)]
 pub struct List<T> {
@@ -61,6 +61,7 @@ pub struct Status {
     pub reason: String,
     pub message: String,
     pub start_time: Option<Timestamp>,
+    pub volumes_attached: Vec<Volume>,
 }
 
 #[derive(Clone, Debug, Default, Deserialize)]
@@ -126,6 +127,22 @@ pub struct Pod {
 #[serde(rename_all = "camelCase", default)]
 pub struct PodSpec {
     pub termination_grace_period_seconds: Option<i64>,
+    pub priority: i64,
+    pub volumes: Vec<Volume>,
+}
+
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(rename_all = "camelCase", default)]
+pub struct Volume {
+    pub name: String,
+    pub persistent_volume_claim: Option<Claim>,
+    pub ephemeral: Option<IgnoredAny>,
+}
+
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(rename_all = "camelCase", default)]
+pub struct Claim {
+    pub claim_name: String,
 }
 
 impl Versioned for Pod {

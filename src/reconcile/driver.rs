@@ -235,14 +235,16 @@ async fn drain<H: Host>(
         Ok(DrainStep::Pass {
             remaining,
             overrides,
+            detaching,
             left,
         }) => {
             drain.blockers = remaining;
+            drain.trouble = detaching;
             for sentence in overrides {
                 record_override(host, state, &proposal.config, sentence);
             }
-            if let Some(left) = left {
-                host.tell(Event::Note(&left));
+            for sentence in left {
+                host.tell(Event::Note(&sentence));
             }
         }
         Err(error) => {

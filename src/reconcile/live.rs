@@ -149,7 +149,7 @@ impl Host for Session<'_> {
         self.node
             .required_api()
             .await?
-            .drain_step(policy, memory, || Session::now(self))
+            .drain_step(policy, change.plan.reboots(), memory, || Session::now(self))
             .await
     }
 

@@ -20,7 +20,7 @@ pub struct Drain {
     /// Whoever let the drain begin knew that a reboot follows.
     pub reboots: bool,
     pub blockers: Vec<Blocker>,
-    /// Why the last pass could not be made.
+    /// What the drain waits for besides pods, or why the last pass could not be made.
     pub trouble: Option<String>,
 }
 

@@ -183,6 +183,104 @@ fn a_drain_waits_for_protected_pods_until_the_administrator_overrules_them() {
     );
 }
 
+/// Makes a claim that is bound to the CSI volume `name`. Returns the volume as a Node's status lists it.
+fn bound_claim(lab: &Lab, name: &str) -> Value {
+    let size = json!({ "storage": "1Gi" });
+    let modes = json!(["ReadWriteOnce"]);
+    let volume = json!({
+        "capacity": size, "accessModes": modes, "claimRef": { "namespace": "default", "name": name },
+        "csi": { "driver": "disk.example.com", "volumeHandle": name },
+    });
+    let claim =
+        json!({ "resources": { "requests": size }, "accessModes": modes, "volumeName": name });
+    for (kind, spec) in [
+        ("PersistentVolume", volume),
+        ("PersistentVolumeClaim", claim),
+    ] {
+        let object =
+            json!({ "apiVersion": "v1", "kind": kind, "metadata": { "name": name }, "spec": spec });
+        lab.try_kubectl("create -f -", &object.to_string()).exits(0);
+    }
+    json!({ "name": format!("kubernetes.io/csi/disk.example.com^{name}"), "devicePath": "" })
+}
+
+#[test]
+#[ignore = "needs the lab"]
+fn critical_pods_go_last_and_a_reboot_waits_for_volumes_but_not_for_a_stuck_pod() {
+    let lab = Lab::with_api();
+    let node = lab.boot(1);
+    node.install_daemon();
+    let create = |name: &str, kind: &str, changes: Value| {
+        let owner = json!({ "apiVersion": "apps/v1", "kind": kind, "name": name, "uid": name, "controller": true });
+        let mut pod = json!({
+            "apiVersion": "v1", "kind": "Pod",
+            "metadata": { "name": name, "ownerReferences": [owner] },
+            "spec": { "nodeName": "node1", "hostNetwork": true, "containers": [{ "name": "a", "image": "absent", "imagePullPolicy": "Never" }] },
+        });
+        json_patch::merge(&mut pod, &changes);
+        lab.try_kubectl("create -f -", &pod.to_string()).exits(0);
+    };
+    // With no driver, the test does the attach controller's part.
+    let attach = |volumes: &[&Value]| {
+        let patch = json!({ "status": { "volumesAttached": volumes } });
+        lab.kubectl(&format!(
+            "patch node node1 --subresource status --type merge -p '{patch}'"
+        ));
+    };
+    let (kept, moving) = (bound_claim(&lab, "kept"), bound_claim(&lab, "moving"));
+    attach(&[&kept, &moving]);
+    let claim = json!({ "name": "a", "persistentVolumeClaim": { "claimName": "kept" } });
+    create(
+        "agent",
+        "DaemonSet",
+        json!({ "spec": { "volumes": [claim] } }),
+    );
+    create(
+        "dns",
+        "ReplicaSet",
+        json!({ "spec": { "priorityClassName": "system-cluster-critical" } }),
+    );
+    // The kubelet is stopped below, so that the test decides when each pod ends. This one never does.
+    owned_pod(&lab, "stuck", "ReplicaSet", &[]);
+    owned_pod(&lab, "guarded", "ReplicaSet", &["--labels", "app=guarded"]);
+    lab.kubectl(r#"patch pod stuck -p '{"metadata": {"finalizers": ["example.com/never"]}}'"#);
+    lab.kubectl("create pdb keep-one --selector app=guarded --min-available 1");
+    node.sh("systemctl stop kubelet");
+    lab.kubectl("delete pod stuck --grace-period 1 --wait=false");
+
+    let boot = node.boot_id();
+    let apply = node.feed(
+        "mcfgd apply -f -",
+        &(files("a", &[("/etc/a", "1")]) + &policy("a", "/etc/a", &["Reboot"])),
+    );
+    let status = node.wait_for_status("Working", "keep-one");
+    assert!(
+        blocker(&status, "dns")["reason"]
+            .to_string()
+            .contains("critical"),
+        "{status}"
+    );
+    lab.kubectl("delete pod guarded --force");
+    wait_for("the critical pod to be evicted", || {
+        blocker(&node.status(), "dns")["reason"] == "it is terminating"
+    });
+    assert_eq!(pods(&lab), "agent dns stuck");
+    lab.kubectl("delete pod dns --force");
+
+    let status = node.wait_for_status("Working", "to detach").to_string();
+    assert!(
+        status.contains("^moving") && !status.contains("^kept"),
+        "{status}"
+    );
+    assert!(!node.exists("/etc/a"));
+    attach(&[&kept]);
+    node.wait_for_boot(&boot);
+    drop(apply);
+    node.wait_for_status("Done", "");
+    let events = lab.kubectl("get events --field-selector reason=DrainLeftPods");
+    assert!(events.contains("deadline: default/stuck"), "{events}");
+}
+
 #[test]
 #[ignore = "needs the lab"]
 fn a_reboot_happens_once_and_once_more_to_undo_a_bad_change() {

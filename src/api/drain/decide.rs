@@ -14,6 +14,19 @@ const FORCED_GRACE: i64 = 30;
 /// How long past the end of its grace period a pod counts as stuck. The kubelet needs a moment to report its end.
 const STUCK_AFTER: SignedDuration = SignedDuration::from_secs(10);
 
+/// How long past its deletion deadline a pod holds the drain.
+const OVERDUE_AFTER: SignedDuration = SignedDuration::from_mins(1);
+/// The priority of `system-cluster-critical`, the lower of the two critical classes.
+const CRITICAL: i64 = 2_000_000_000;
+
+/// What earlier passes know of a pod.
+#[derive(Clone, Copy, Default)]
+pub struct Seen {
+    /// It came after the cordon.
+    pub is_newcomer: bool,
+    pub terminating_for: SignedDuration,
+}
+
 /// The instants at which the administrator's two settings take effect.
 pub struct Clocks {
     now: Timestamp,
@@ -46,17 +59,25 @@ impl Clocks {
         stamp.checked_add(self.stepped).unwrap_or(Timestamp::MAX)
     }
 
+    pub fn is_forced(&self) -> bool {
+        self.has_passed(self.force)
+    }
+
     fn has_passed(&self, instant: Option<Timestamp>) -> bool {
         instant.is_some_and(|instant| instant <= self.now)
     }
 }
 
-#[derive(Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Verdict {
     Skip,
     /// It came in spite of the cordon, and so would its successor.
     Leave,
     Terminating,
+    /// It should have ended long ago, and is left as it is.
+    Overdue,
+    /// It is critical, and others may need it while they stop.
+    Later,
     Protected {
         reasons: Vec<String>,
         until: Option<Timestamp>,
@@ -76,13 +97,46 @@ pub enum Verdict {
     },
 }
 
+/// The verdicts for all the pods of a node, in the same order.
+pub fn decide(pods: &[(&Pod, Seen)], clocks: &Clocks) -> Vec<Verdict> {
+    let alone = |(pod, seen): &(&Pod, Seen)| decide_alone(pod, *seen, clocks);
+    let is_critical = |pod: &Pod| pod.spec.priority >= CRITICAL;
+    let has_ordinary_pods = pods.iter().any(|entry| {
+        let is_passed_over = matches!(
+            alone(entry),
+            Verdict::Skip | Verdict::Leave | Verdict::Overdue
+        );
+        !is_critical(entry.0) && !is_passed_over
+    });
+    let in_turn = |entry: &(&Pod, Seen)| match alone(entry) {
+        Verdict::Evict { .. } | Verdict::Force { .. }
+            if has_ordinary_pods && is_critical(entry.0) =>
+        {
+            Verdict::Later
+        }
+        verdict => verdict,
+    };
+    pods.iter().map(in_turn).collect()
+}
+
 /// A newcomer's own protection holds the drain as any pod's does, but to remove it would never end.
-pub fn decide(pod: &Pod, is_newcomer: bool, clocks: &Clocks) -> Verdict {
+fn decide_alone(pod: &Pod, seen: Seen, clocks: &Clocks) -> Verdict {
     match judge(pod, clocks) {
         verdict @ (Verdict::Skip | Verdict::Protected { .. }) => verdict,
-        _ if is_newcomer => Verdict::Leave,
+        _ if seen.is_newcomer => Verdict::Leave,
+        Verdict::Terminating if is_overdue(pod, seen, clocks) => Verdict::Overdue,
         verdict => verdict,
     }
+}
+
+/// The deadline is by the API server's clock. So that a node whose clock is ahead cuts no pod short, the drain must
+/// also have seen the whole grace period pass.
+fn is_overdue(pod: &Pod, seen: Seen, clocks: &Clocks) -> bool {
+    let grace = pod.metadata.deletion_grace_period_seconds.unwrap_or(0);
+    let is_long_past =
+        |deadline| clocks.now.duration_since(clocks.local(deadline)) >= OVERDUE_AFTER;
+    pod.metadata.deletion_timestamp.is_some_and(is_long_past)
+        && seen.terminating_for.as_secs() >= grace
 }
 
 fn judge(pod: &Pod, clocks: &Clocks) -> Verdict {
@@ -93,11 +147,11 @@ fn judge(pod: &Pod, clocks: &Clocks) -> Verdict {
         .find(|owner| owner.controller);
     if controller.is_some_and(|owner| owner.kind == "DaemonSet")
         || metadata.annotation(MIRROR).is_some()
-        || matches!(pod.status.phase.as_str(), "Succeeded" | "Failed")
+        || pod.has_ended()
     {
         return Verdict::Skip;
     }
-    let forced = clocks.has_passed(clocks.force);
+    let forced = clocks.is_forced();
     if let Some(deadline) = metadata.deletion_timestamp {
         return match metadata.deletion_grace_period_seconds.unwrap_or(0) {
             _ if !forced => Verdict::Terminating,
@@ -180,23 +234,82 @@ mod tests {
         Timestamp::from_second(second).unwrap()
     }
 
-    /// For a ReplicaSet's pod that started at 0, as `changes` alters it, 100 s into a drain that began at 1000.
-    fn verdict(changes: &Value, toleration: Option<u64>, force: Option<u64>) -> Verdict {
+    /// A ReplicaSet's pod that started at 0, as `changes` alters it.
+    fn pod(changes: &Value) -> Pod {
         let mut pod = json!({
             "metadata": {"ownerReferences": [{"kind": "ReplicaSet", "controller": true}]},
             "status": {"phase": "Running", "startTime": at(0)},
         });
         json_patch::merge(&mut pod, changes);
+        serde_json::from_value(pod).unwrap()
+    }
+
+    /// 100 s into a drain that began at 1000.
+    fn clocks(toleration: Option<u64>, force: Option<u64>) -> Clocks {
         let policy = DrainPolicy {
             do_not_disrupt_toleration: toleration.map(Duration::from_secs),
             force_after: force.map(Duration::from_secs),
         };
-        let pod: Pod = serde_json::from_value(pod).unwrap();
-        decide(
-            &pod,
-            pod.metadata.uid == "new",
-            &Clocks::new(&policy, at(1000), at(1100), SignedDuration::ZERO),
-        )
+        Clocks::new(&policy, at(1000), at(1100), SignedDuration::ZERO)
+    }
+
+    fn verdict(changes: &Value, toleration: Option<u64>, force: Option<u64>) -> Verdict {
+        let pod = pod(changes);
+        let seen = Seen {
+            is_newcomer: pod.metadata.uid == "new",
+            ..Seen::default()
+        };
+        decide_alone(&pod, seen, &clocks(toleration, force))
+    }
+
+    fn ending(deadline: i64, grace: i64) -> Value {
+        json!({"metadata": {"deletionTimestamp": at(deadline), "deletionGracePeriodSeconds": grace}})
+    }
+
+    #[test]
+    fn a_critical_pod_goes_when_no_ordinary_pod_holds_the_drain() {
+        let critical = pod(&json!({"spec": {"priority": CRITICAL}}));
+        let evict = || Evict {
+            overruled: Vec::new(),
+        };
+        let daemon =
+            json!({"metadata": {"ownerReferences": [{"kind": "DaemonSet", "controller": true}]}});
+        for (other, force, expected) in [
+            (json!({}), None, Later),
+            (json!({"spec": {"priority": CRITICAL - 1}}), Some(0), Later),
+            (ending(1110, 30), None, Later),
+            (ending(0, 0), None, evict()),
+            (daemon, None, evict()),
+            (
+                json!({"spec": {"priority": CRITICAL + 1000}}),
+                None,
+                evict(),
+            ),
+        ] {
+            let pods = [
+                (&critical, Seen::default()),
+                (&pod(&other), Seen::default()),
+            ];
+            assert_eq!(decide(&pods, &clocks(None, force))[0], expected, "{other}");
+        }
+    }
+
+    #[test]
+    fn a_pod_is_overdue_only_by_its_deadline_and_by_the_drains_own_count() {
+        for (deadline, grace, seen_for, expected) in [
+            (1041, 0, 100, Terminating),
+            (1040, 0, 0, Overdue),
+            (1040, 30, 30, Overdue),
+            // This is how a new eviction looks to a node whose clock is ahead.
+            (0, 30, 29, Terminating),
+        ] {
+            let seen = Seen {
+                is_newcomer: false,
+                terminating_for: SignedDuration::from_secs(seen_for),
+            };
+            let verdict = decide_alone(&pod(&ending(deadline, grace)), seen, &clocks(None, None));
+            assert_eq!(verdict, expected, "{deadline} {grace} {seen_for}");
+        }
     }
 
     #[test]
@@ -234,7 +347,6 @@ mod tests {
         let annotated = |key: &str, value: &str| json!({"metadata": {"annotations": {key: value}}});
         let marked = |value| annotated(DO_NOT_DISRUPT, value);
         let owned = |kind, controller| json!({"metadata": {"ownerReferences": [{"kind": kind, "controller": controller}]}});
-        let ending = |end, grace| json!({"metadata": {"deletionTimestamp": at(end), "deletionGracePeriodSeconds": grace}});
         let lasting = |grace| json!({"spec": {"terminationGracePeriodSeconds": grace}});
         let both =
             json!({"metadata": {"annotations": {DO_NOT_DISRUPT: "1h"}, "ownerReferences": null}});

@@ -1,10 +1,11 @@
 //! What a drain carries from one pass to the next. The caller stores it, so it survives restarts.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use jiff::{SignedDuration, Timestamp};
 use serde::{Deserialize, Serialize};
 
+use super::decide::Seen;
 use crate::{api::object::Pod, host::Now, plan::Moment};
 
 /// A smaller difference between the two clocks is left for later, so that the state is not written at every pass.
@@ -26,6 +27,12 @@ pub struct DrainMemory {
     stepped: SignedDuration,
     /// The UIDs of the pods that were there once the cordon had taken effect.
     residents: Option<BTreeSet<String>>,
+    /// How far into the drain each pod, by UID, was first seen terminating.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    terminating: BTreeMap<String, SignedDuration>,
+    /// How far into the drain the last pod went.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    emptied: Option<SignedDuration>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -92,10 +99,27 @@ impl DrainMemory {
             .get_or_insert_with(|| pods.iter().map(|pod| pod.metadata.uid.clone()).collect());
     }
 
-    pub(super) fn is_newcomer(&self, pod: &Pod) -> bool {
-        self.residents
-            .as_ref()
-            .is_some_and(|residents| !residents.contains(&pod.metadata.uid))
+    /// `elapsed` is how long the drain has counted.
+    pub(super) fn see(&mut self, pod: &Pod, elapsed: SignedDuration) -> Seen {
+        let uid = &pod.metadata.uid;
+        let since = match pod.metadata.deletion_timestamp {
+            Some(_) => *self.terminating.entry(uid.clone()).or_insert(elapsed),
+            None => elapsed,
+        };
+        let residents = self.residents.as_ref();
+        Seen {
+            is_newcomer: residents.is_some_and(|residents| !residents.contains(uid)),
+            terminating_for: elapsed.saturating_sub(since),
+        }
+    }
+
+    pub(super) fn note_occupied(&mut self) {
+        self.emptied = None;
+    }
+
+    /// Returns how long the node has been without a pod that holds the drain.
+    pub(super) fn note_empty(&mut self, elapsed: SignedDuration) -> SignedDuration {
+        elapsed.saturating_sub(*self.emptied.get_or_insert(elapsed))
     }
 }
 
@@ -133,6 +157,16 @@ mod tests {
             [1120, 1130].map(|second| seconds_counted(&mut memory, &steady(second))),
             [20, 30]
         );
+    }
+
+    #[test]
+    fn the_wait_for_volumes_counts_from_the_last_pods_end() {
+        let seconds = SignedDuration::from_secs;
+        let mut memory = DrainMemory::default();
+        assert_eq!(memory.note_empty(seconds(100)), seconds(0));
+        assert_eq!(memory.note_empty(seconds(130)), seconds(30));
+        memory.note_occupied();
+        assert_eq!(memory.note_empty(seconds(500)), seconds(0));
     }
 
     #[test]

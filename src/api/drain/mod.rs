@@ -2,16 +2,20 @@
 
 mod decide;
 mod memory;
+mod volumes;
 
 use std::{fmt, time::Duration};
 
 use futures_util::{StreamExt, stream};
-use jiff::Timestamp;
+use jiff::{SignedDuration, Timestamp};
 use serde::{Deserialize, Serialize, de::IgnoredAny};
 use serde_json::{Value, json};
 
-use self::decide::{Clocks, Verdict, decide};
 pub use self::memory::DrainMemory;
+use self::{
+    decide::{Clocks, Verdict, decide},
+    volumes::DETACH_LIMIT,
+};
 use super::{
     error::ApiError,
     node::{Name, NodeApi},
@@ -38,13 +42,22 @@ pub enum DrainStep {
         remaining: Vec<Blocker>,
         /// A sentence for each pod whose protection was overruled in this pass.
         overrides: Vec<String>,
-        /// Once the node is drained, a sentence on the pods that were left on it.
-        left: Option<String>,
+        /// Once the pods are gone, a sentence on the volumes that a reboot waits for.
+        detaching: Option<String>,
+        /// Once the node is drained, sentences on what was left on it.
+        left: Vec<String>,
     },
     /// The cluster has no Node of this name, so it has put no pods here.
     NoNode(String),
     /// The machine may be a Node of another name, and full of pods.
     NameUnknown(Diagnostic),
+}
+
+/// The fields of [`DrainStep::Pass`] that apply once the pods are gone.
+#[derive(Default)]
+struct Ending {
+    detaching: Option<String>,
+    left: Vec<String>,
 }
 
 /// A pod that is still on the node.
@@ -71,11 +84,15 @@ impl Blocker {
         }
     }
 
-    fn terminating(pod: &Pod) -> Self {
+    fn unprotected(pod: &Pod, reason: &str) -> Self {
         Self {
             terminating: true,
-            ..Self::protected(pod, "it is terminating".to_owned(), None)
+            ..Self::protected(pod, reason.to_owned(), None)
         }
+    }
+
+    fn terminating(pod: &Pod) -> Self {
+        Self::unprotected(pod, "it is terminating")
     }
 }
 
@@ -95,6 +112,7 @@ impl NodeApi {
     pub async fn drain_step(
         &self,
         policy: &DrainPolicy,
+        reboots: bool,
         memory: &mut DrainMemory,
         now: impl Fn() -> Now,
     ) -> Result<DrainStep, ApiError> {
@@ -116,29 +134,82 @@ impl NodeApi {
         let now = now();
         let origin = memory.resume(&now);
         let clocks = Clocks::new(policy, origin, now.wall, memory.stepped());
-        let verdicts = pods
+        let elapsed = now.wall.duration_since(origin);
+        let seen = Vec::from_iter(pods.iter().map(|pod| (pod, memory.see(pod, elapsed))));
+        let verdicts = Vec::from_iter(pods.iter().zip(decide(&seen, &clocks)));
+        let passes = verdicts
             .iter()
-            .map(|pod| (pod, decide(pod, memory.is_newcomer(pod), &clocks)));
-        let (left, others): (Vec<_>, Vec<_>) =
-            verdicts.partition(|(_, verdict)| *verdict == Verdict::Leave);
-        let passes = others
-            .into_iter()
-            .map(|(pod, verdict)| self.drain_pod(pod, verdict, &clocks));
+            .map(|(pod, verdict)| self.drain_pod(pod, verdict.clone(), &clocks));
         let (remaining, overrides): (Vec<_>, Vec<_>) =
             stream::iter(passes).buffered(PARALLEL).unzip().await;
         let remaining = Vec::from_iter(remaining.into_iter().flatten());
-        let left = (remaining.is_empty() && !left.is_empty()).then(|| {
-            format!(
-                "the drain left what came in spite of the cordon: {}",
-                list(left.iter().map(|(pod, _)| name(pod)))
-            )
-        });
-        if let Some(sentence) = &left {
-            self.warn("DrainLeftPods", sentence).await;
-        }
+        let ending = if remaining.is_empty() {
+            let empty_for = memory.note_empty(elapsed);
+            self.end_drain(&verdicts, reboots, empty_for, &clocks)
+                .await?
+        } else {
+            memory.note_occupied();
+            Ending::default()
+        };
         Ok(DrainStep::Pass {
             remaining,
             overrides: overrides.into_iter().flatten().collect(),
+            detaching: ending.detaching,
+            left: ending.left,
+        })
+    }
+
+    /// For a node on which no pod has held the drain for `empty_for`.
+    async fn end_drain(
+        &self,
+        verdicts: &[(&Pod, Verdict)],
+        reboots: bool,
+        empty_for: SignedDuration,
+        clocks: &Clocks,
+    ) -> Result<Ending, ApiError> {
+        let with = |wanted: Verdict| {
+            let found = verdicts.iter().filter(|(_, verdict)| *verdict == wanted);
+            Vec::from_iter(found.map(|(pod, _)| *pod))
+        };
+        let mut volumes = Vec::new();
+        if reboots {
+            let mut staying = [with(Verdict::Skip), with(Verdict::Leave)].concat();
+            staying.retain(|pod| !pod.has_ended());
+            volumes = self.volumes_to_detach(&staying).await?;
+        }
+        if !volumes.is_empty() && empty_for < DETACH_LIMIT && !clocks.is_forced() {
+            let sentence = format!(
+                "the reboot waits up to {DETACH_LIMIT:#} for volumes to detach: {}",
+                list(volumes.iter().map(|volume| printable(volume)))
+            );
+            return Ok(Ending {
+                detaching: Some(sentence),
+                left: Vec::new(),
+            });
+        }
+        let names = |verdict| Vec::from_iter(with(verdict).into_iter().map(name));
+        let mut left = Vec::new();
+        for (reason, what, names) in [
+            (
+                "DrainLeftPods",
+                "what came in spite of the cordon",
+                names(Verdict::Leave),
+            ),
+            (
+                "DrainLeftPods",
+                "what is long past its deletion deadline",
+                names(Verdict::Overdue),
+            ),
+            ("DrainLeftVolumes", "volumes that did not detach", volumes),
+        ] {
+            if !names.is_empty() {
+                let sentence = format!("the drain left {what}: {}", printable(&list(names)));
+                self.warn(reason, &sentence).await;
+                left.push(sentence);
+            }
+        }
+        Ok(Ending {
+            detaching: None,
             left,
         })
     }
@@ -159,7 +230,16 @@ impl NodeApi {
         let name = name(pod);
         let blocker = |reason: &str, until| Some(Blocker::protected(pod, reason.to_owned(), until));
         let (setting, overruled) = match verdict {
-            Verdict::Skip | Verdict::Leave => return (None, None),
+            Verdict::Skip | Verdict::Leave | Verdict::Overdue => return (None, None),
+            Verdict::Later => {
+                return (
+                    Some(Blocker::unprotected(
+                        pod,
+                        "it is critical, so it goes after the others",
+                    )),
+                    None,
+                );
+            }
             Verdict::Terminating => return (Some(Blocker::terminating(pod)), None),
             Verdict::Protected { reasons, until } => {
                 return (blocker(&reasons.join(" and "), until), None);

@@ -225,7 +225,8 @@ impl Host for World {
         Ok(DrainStep::Pass {
             remaining,
             overrides: Vec::new(),
-            left: None,
+            detaching: None,
+            left: Vec::new(),
         })
     }
 
