@@ -9,6 +9,7 @@ use super::{
 };
 use crate::{
     base::{Diagnostic, text},
+    reconcile,
     store::{Record, Store},
 };
 
@@ -16,12 +17,21 @@ use crate::{
 pub struct Arguments {
     /// Show this revision alone, with what it displaced
     revision: Option<u64>,
+    /// Erase all earlier revisions, with the contents that only they hold. No rollback is possible afterwards
+    #[arg(long, conflicts_with = "revision")]
+    erase: bool,
     #[command(flatten)]
     shown: Shown,
 }
 
-pub fn run(arguments: &Arguments, global: &Global) -> Result<Exit, Error> {
+pub async fn run(arguments: &Arguments, global: &Global) -> Result<Exit, Error> {
     let node = global.node()?;
+    if arguments.erase && !reconcile::erase_history(&node).await? {
+        let refusal = Diagnostic::error("the history cannot be erased while a change is under way");
+        return Err(refusal
+            .help("see `mcfgd status`, and try again when it has ended")
+            .into());
+    }
     let store = Store::open(&node.root)?;
     let state = store.state()?;
     let current = state.current.as_ref().map(|current| current.number);

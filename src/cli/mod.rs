@@ -131,7 +131,7 @@ async fn dispatch(command: Command, global: &Global) -> Result<Exit, Error> {
         Command::Apply(arguments) => apply::apply(&arguments, global).await,
         Command::Delete(arguments) => apply::delete(arguments, global).await,
         Command::Status => status::run(global).await,
-        Command::History(arguments) => history::run(&arguments, global),
+        Command::History(arguments) => history::run(&arguments, global).await,
         Command::Rollback(arguments) => apply::rollback(&arguments, global).await,
         Command::Pause => pause::pause(global).await,
         Command::Resume => pause::resume(global).await,

@@ -8,7 +8,7 @@ use std::{
 use serde_json::{Value, json};
 
 use crate::{
-    base::{Content, Digest},
+    base::Content,
     model::{Body, Rendering},
 };
 
@@ -31,7 +31,7 @@ type Hashed = Part<u64>;
 
 impl Outline {
     pub fn new(mut rendering: Rendering) -> Self {
-        let digest = |content: &Content| Content::from(Digest::of(content).short(32));
+        let digest = |content: &Content| Content::from(content.digest().short(32));
         for entry in rendering.entries.values_mut() {
             if let Body::File { contents, append } = &mut entry.body {
                 *contents = contents.as_ref().map(digest);

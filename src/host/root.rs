@@ -65,6 +65,15 @@ impl Root {
         })
     }
 
+    pub fn try_clone(&self) -> io::Result<Self> {
+        Ok(Self {
+            handle: self.handle.try_clone()?,
+            path: self.path.clone(),
+            live: self.live,
+            fault: RefCell::default(),
+        })
+    }
+
     /// Whether this is the running machine, whose services may be contacted.
     pub fn is_live(&self) -> bool {
         self.live
@@ -149,7 +158,7 @@ impl Root {
                 )
             }
             Kind::File | Kind::Folder => {
-                let file = File::from(self.at(path, OFlags::RDONLY | OFlags::NONBLOCK)?);
+                let file = self.open_file(path)?;
                 let stat = fs::fstat(&file)?;
                 let xattrs = xattrs_of(file.as_fd())?;
                 let form = match kind {
@@ -214,8 +223,12 @@ impl Root {
         ))
     }
 
+    pub fn open_file(&self, path: &HostPath) -> io::Result<File> {
+        Ok(self.at(path, OFlags::RDONLY | OFlags::NONBLOCK)?.into())
+    }
+
     fn read_at_most(&self, path: &HostPath, limit: u64) -> io::Result<Vec<u8>> {
-        let file = File::from(self.at(path, OFlags::RDONLY | OFlags::NONBLOCK)?);
+        let file = self.open_file(path)?;
         contents(&file, &fs::fstat(&file)?, limit)
     }
 }

@@ -137,7 +137,7 @@ fn stage(root: &Root, path: &HostPath, item: &Item) -> io::Result<Option<File>> 
         Form::File(content) => {
             let create = || root.at(&staged, OFlags::WRONLY | OFlags::CREATE | OFlags::EXCL);
             let mut file = File::from(afresh(root, &staged, create)?);
-            file.write_all(content)?;
+            file.write_all(content.load()?)?;
             drop_inherited_acl(&file)?;
             set_metadata(file.as_fd(), item)?;
             Ok(Some(file))
@@ -206,13 +206,13 @@ fn set_metadata(fd: BorrowedFd, item: &Item) -> Result<(), Errno> {
 }
 
 fn set_xattrs(item: &Item, set: impl Fn(&str, &[u8]) -> Result<(), Errno>) -> Result<(), Errno> {
-    item.xattrs
-        .iter()
-        .try_for_each(|(name, value)| match set(name, value) {
+    item.xattrs.iter().try_for_each(|(name, value)| {
+        match set(name, value.load().map_err(|_| Errno::IO)?) {
             // Such a file system has one label for all its files.
             Err(Errno::NOTSUP) => Ok(()),
             other => other,
-        })
+        }
+    })
 }
 
 fn publish(root: &Root, path: &HostPath) -> Result<(), Errno> {

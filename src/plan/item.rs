@@ -78,9 +78,18 @@ impl Item {
         Self::alike(found, wanted) && wanted.iter().flat_map(|wanted| &wanted.xattrs).all(has)
     }
 
+    /// The file's contents and the values of the extended attributes.
+    pub fn contents(&self) -> impl Iterator<Item = &Content> {
+        let own = match &self.form {
+            Form::File(content) => Some(content),
+            _ => None,
+        };
+        own.into_iter().chain(self.xattrs.values())
+    }
+
     pub fn fingerprint(&self) -> Fingerprint {
         let form = match &self.form {
-            Form::File(content) => Shape::File(Digest::of(content)),
+            Form::File(content) => Shape::File(content.digest().clone()),
             Form::Folder => Shape::Folder,
             Form::Link(target) => Shape::Link(target.clone()),
         };

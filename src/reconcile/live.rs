@@ -105,6 +105,7 @@ impl Host for Session<'_> {
         state: &State,
         journal: &mut Journal,
     ) -> Result<(), Fault> {
+        self.store.check_contents()?;
         let content = Revision {
             ledger: change.plan.ledger.clone(),
             steps: change.steps.clone(),

@@ -52,7 +52,7 @@ use self::{
 use crate::{
     base::Diagnostic,
     host::Caller,
-    store::{Assignment, Record, State, Store},
+    store::{Activity, Assignment, Record, State, Store},
 };
 
 /// The files may change while a plan waits for its units to settle. Then it is made again, this often.
@@ -226,7 +226,7 @@ async fn carry_out(
     match folder::steps(&session.node.root, &desired.intent.edits, &steps) {
         Ok(edits) => steps.extend(edits),
         Err(refusal) => {
-            session.node.root.check_fault()?;
+            session.check_reads()?;
             found.push(refusal);
             return Ok(Some(Report::refused(found)));
         }
@@ -280,6 +280,17 @@ pub async fn pause(node: &Node) -> Result<bool, Fault> {
 /// Ends a pause, a rollback's hold and the wait for a person. Returns whether there was any.
 pub async fn resume(node: &Node) -> Result<bool, Fault> {
     amend(node, State::resume).await
+}
+
+/// Removes every earlier revision, and the contents that only they hold. Returns false, and does nothing, while a
+/// change is under way.
+pub async fn erase_history(node: &Node) -> Result<bool, Fault> {
+    let (session, mut state) = Session::lock(node, Caller::Command).await?;
+    let is_idle = state.activity == Activity::Idle;
+    if is_idle && state.last_revision > 0 {
+        session.store.erase_history(&mut state)?;
+    }
+    Ok(is_idle)
 }
 
 /// Keeps what the cluster asks for, so that it outlasts an outage and every command sees it.

@@ -49,7 +49,7 @@ pub async fn plan_request(
     let mut found = Diagnostics::default();
     session.node.root.forget_fault();
     let desired = desired::desired(session, state, &request.goal, request.caller, &mut found)?;
-    session.node.root.check_fault()?;
+    session.check_reads()?;
     let plan = match &desired.rendering {
         Some(rendering) => {
             let repair = repair(session, state, request);
@@ -183,7 +183,7 @@ async fn plan_on(
         }
     }
     // What looks like an error in the input may only be a read that failed.
-    node.root.check_fault()?;
+    session.check_reads()?;
     match plan {
         Ok(plan) if !found.has_errors() => Ok(Some(plan)),
         Ok(_) => Ok(None),

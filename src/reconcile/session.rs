@@ -111,6 +111,12 @@ impl<'a> Session<'a> {
         self.look.take();
     }
 
+    /// Fails if the node's disk or the state folder has failed a read. What was worked out since is then void.
+    pub fn check_reads(&self) -> Result<(), Fault> {
+        self.store.check_contents()?;
+        Ok(self.node.root.check_fault()?)
+    }
+
     /// Whether the state file is still as this session read it. Without the lock, another process may change it.
     pub fn is_state_unchanged(&self) -> Result<bool, Fault> {
         Ok(self.saved.as_ref() == Some(&self.store.state()?))
@@ -158,6 +164,7 @@ impl<'a> Session<'a> {
     fn tidy(&mut self, state: &State) -> Result<(), Fault> {
         self.save(state)?;
         self.store.prune(state)?;
+        self.store.migrate(state)?;
         // With an error in the settings, their source is not known.
         if self.node.settings.source == Source::Directory && !self.node.settings_errors.has_errors()
         {

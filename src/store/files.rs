@@ -29,7 +29,7 @@ impl From<StoreError> for Diagnostic {
             StoreError::Disk(error) => return error.into(),
             StoreError::Damaged(..) => {
                 "nothing was changed; restore the state folder from a backup, or see \"A damaged state folder\" in \
-                 docs/operations.md: each file in revisions/ holds the node's originals"
+                 docs/state.md: the node's originals can be taken out of it"
             }
             StoreError::Newer(..) => "nothing was changed; install the newer mcfgd again",
         };
@@ -96,20 +96,31 @@ impl<'a> PrivateFolder<'a> {
         StoreError::Damaged(self.path.join(name), how.to_owned())
     }
 
-    /// Writes `value` as JSON. Returns the bytes written.
-    pub fn write(&self, name: &str, value: &impl Serialize) -> Result<Content, DiskError> {
+    /// Writes `value` as JSON.
+    pub fn write(&self, name: &str, value: &impl Serialize) -> Result<(), DiskError> {
         let json =
             serde_json::to_vec(value).map_err(DiskError::of("write", &self.path.join(name)))?;
-        let content = Content::from(json);
-        self.write_bytes(name, content.clone())?;
-        Ok(content)
+        self.write_bytes(name, json.into())
     }
 
-    /// Replaces the file atomically and durably.
     pub fn write_bytes(&self, name: &str, content: Content) -> Result<(), DiskError> {
+        self.write_all(vec![(name.to_owned(), content)])
+    }
+
+    /// Replaces each file atomically and durably.
+    pub fn write_all(&self, files: Vec<(String, Content)>) -> Result<(), DiskError> {
         self.make()?;
-        let item = Item::new(Form::File(content), 0o600, facts::owner().ids());
-        host::converge(self.root, &[(&self.path.join(name), Some(&item))])
+        let owner = facts::owner().ids();
+        let files = Vec::from_iter(files.into_iter().map(|(name, content)| {
+            (
+                self.path.join(&name),
+                Item::new(Form::File(content), 0o600, owner),
+            )
+        }));
+        host::converge(
+            self.root,
+            &Vec::from_iter(files.iter().map(|(path, item)| (path, Some(item)))),
+        )
     }
 
     /// Durably, and with no need for free space.

@@ -20,6 +20,9 @@ const CONTESTED_WINDOW: SignedDuration = SignedDuration::from_mins(5);
 pub struct RevisionRef {
     pub number: u64,
     pub sha256: Digest,
+    /// False for a revision of format 1, which has its contents inside.
+    #[serde(default)]
+    pub packed: bool,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

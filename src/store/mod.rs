@@ -1,7 +1,8 @@
 //! The state folder.
 //!
 //! `state.json` is small, and is replaced at each step of a change. Each revision is one file that never
-//! changes, with all that it takes to apply it, undo it, and restore every original.
+//! changes. With the contents that it refers to, it has all that it takes to apply it, undo it, and restore every
+//! original.
 
 mod baseline;
 mod drain;
@@ -10,12 +11,14 @@ mod files;
 mod format_1;
 pub mod history;
 mod journal;
+mod packs;
 mod rescue;
+mod revisions;
 mod state;
 
-use std::collections::BTreeSet;
+use std::collections::BTreeMap;
 
-use serde::{Deserialize, Serialize, de::DeserializeOwned};
+use serde::{Deserialize, Serialize};
 
 pub use self::{
     baseline::*,
@@ -24,29 +27,23 @@ pub use self::{
     history::{Ending, Record, RecordKind, RevisionRef},
     journal::*,
     rescue::*,
+    revisions::Revision,
     state::*,
 };
 use self::{
     fallback::{Fallback, PERMIT},
     files::{FORMAT, PrivateFolder},
+    revisions::Revisions,
 };
 use crate::{
-    base::{Digest, HostPath},
+    base::HostPath,
     host::{self, Caller, LOCK_NAME, Lock, Root},
-    plan::{Ledger, Step},
+    plan::Ledger,
     settings,
 };
 
 const STATE: &str = "state.json";
 const ASSIGNMENT: &str = "assignment.json";
-const REVISIONS: &str = "revisions";
-
-/// One change, in full.
-#[derive(Default, Serialize, Deserialize)]
-pub struct Revision {
-    pub ledger: Ledger,
-    pub steps: Vec<Step>,
-}
 
 #[derive(Serialize)]
 struct Versioned<T> {
@@ -57,7 +54,7 @@ struct Versioned<T> {
 
 pub struct Store<'a> {
     folder: PrivateFolder<'a>,
-    revisions: PrivateFolder<'a>,
+    revisions: Revisions<'a>,
     pub fallback: Fallback<'a>,
 }
 
@@ -65,7 +62,7 @@ impl<'a> Store<'a> {
     pub fn open(root: &'a Root) -> Result<Self, StoreError> {
         let folder = PrivateFolder::open(root, settings::STATE)?;
         Ok(Self {
-            revisions: folder.subfolder(REVISIONS),
+            revisions: Revisions::open(&folder)?,
             fallback: Fallback::open(root, &folder)?,
             folder,
         })
@@ -115,14 +112,14 @@ impl<'a> Store<'a> {
             ledger: Ledger,
         }
         match revision {
-            Some(revision) => Ok(self.read_revision::<Head>(revision)?.ledger),
+            Some(revision) => Ok(self.revisions.read::<Head>(revision)?.ledger),
             None => Ok(Ledger::default()),
         }
     }
 
     pub fn state(&self) -> Result<State, StoreError> {
         // Listed first: a first change that is under way writes the state before its revision.
-        let has_revisions = !self.folder.has(STATE)? && !self.revisions.names()?.is_empty();
+        let has_revisions = !self.folder.has(STATE)? && !self.revisions.is_empty()?;
         let Some(bytes) = self.folder.read(STATE)? else {
             if has_revisions {
                 return Err(self
@@ -138,7 +135,13 @@ impl<'a> Store<'a> {
     }
 
     pub fn revision(&self, reference: &RevisionRef) -> Result<Revision, StoreError> {
-        self.read_revision(reference)
+        self.revisions.read_whole(reference)
+    }
+
+    /// Contents are read when they are first needed. If that has failed since the last call, whatever was worked out
+    /// from them is void.
+    pub fn check_contents(&self) -> Result<(), StoreError> {
+        self.revisions.check_contents()
     }
 
     pub fn assignment(&self) -> Result<Assignment, StoreError> {
@@ -184,37 +187,77 @@ impl<'a> Store<'a> {
                 .damaged(STATE, "its last revision is out of range")
         };
         let number = state.last_revision.checked_add(1).ok_or_else(used_up)?;
-        let content = self.revisions.write(&revision_name(number), revision)?;
-        Ok(RevisionRef {
-            number,
-            sha256: Digest::of(&content),
-        })
+        self.revisions.write(number, revision)
     }
 
     /// Removes what `state` no longer refers to, since it may hold secrets, and what a crash left half written.
     pub fn prune(&self, state: &State) -> Result<(), StoreError> {
-        let kept: BTreeSet<_> = state
-            .revisions()
-            .map(|reference| reference.number)
-            .collect();
-        let is_stale = |name: &String| match name
-            .strip_suffix(".json")
-            .and_then(|number| number.parse().ok())
-        {
-            // Any later one shows that the state is from a backup, and may be needed.
-            Some(number) => {
-                !kept.contains(&number) && number <= state.last_revision.saturating_add(1)
-            }
-            None => host::is_staging(name) || (name == PERMIT && state.journal().is_none()),
-        };
-        for folder in [&self.folder, &self.revisions] {
-            let stale = Vec::from_iter(folder.names()?.into_iter().filter(is_stale));
-            if !stale.is_empty() {
-                self.flush()?;
-                folder.remove(&stale)?;
-            }
+        let is_stale =
+            |name: &String| host::is_staging(name) || (name == PERMIT && state.journal().is_none());
+        let files = Vec::from_iter(self.folder.names()?.into_iter().filter(is_stale));
+        let revisions = self.revisions.stale(state)?;
+        if files.is_empty() && revisions.is_empty() {
+            return Ok(());
+        }
+        self.flush()?;
+        self.folder.remove(&files)?;
+        if !revisions.is_empty() {
+            self.revisions.remove(&revisions)?;
         }
         Ok(())
+    }
+
+    /// Stores the revisions of format 1 anew, one at a time, so that it takes little free space. A folder that this
+    /// release has only read stays as it is, and so the first release can still use it.
+    pub fn migrate(&self, state: &State) -> Result<(), StoreError> {
+        let unpacked = state.revisions().filter(|revision| !revision.packed);
+        let unpacked = BTreeMap::from_iter(unpacked.map(|revision| (revision.number, revision)));
+        if unpacked.is_empty() || state.activity != Activity::Idle {
+            return Ok(());
+        }
+        if self.format_of(STATE, &self.folder.read(STATE)?.unwrap_or_default())? == 1 {
+            return Ok(());
+        }
+        let mut state = state.clone();
+        for (number, reference) in unpacked {
+            let revision = match self.revisions.read(reference) {
+                // It stays as it is, and whoever needs it is told.
+                Err(StoreError::Damaged(..)) => continue,
+                other => other?,
+            };
+            state.repoint(&self.revisions.write(number, &revision)?);
+            self.save(&state)?;
+            self.prune(&state)?;
+        }
+        Ok(())
+    }
+
+    /// Leaves one revision, which has the current ledger and no steps. No change may be under way.
+    pub fn erase_history(&self, state: &mut State) -> Result<(), StoreError> {
+        let current = state.current.clone();
+        let record = state
+            .history
+            .iter()
+            .find(|record| current.is_some() && record.revision == current);
+        let mut record = record.cloned();
+        if current.is_some() {
+            let ledger = self.ledger(current.as_ref())?;
+            let revision = self.add_revision(
+                state,
+                &Revision {
+                    ledger,
+                    steps: Vec::new(),
+                },
+            )?;
+            state.last_revision = revision.number;
+            state.current = Some(revision);
+        }
+        if let Some(record) = &mut record {
+            record.revision.clone_from(&state.current);
+        }
+        state.history = Vec::from_iter(record);
+        self.save(state)?;
+        self.prune(state)
     }
 
     fn format_of(&self, name: &str, bytes: &[u8]) -> Result<u32, StoreError> {
@@ -230,28 +273,12 @@ impl<'a> Store<'a> {
     }
 
     fn write_versioned(&self, name: &str, body: &impl Serialize) -> Result<(), StoreError> {
-        self.folder.write(
+        Ok(self.folder.write(
             name,
             &Versioned {
                 format: FORMAT,
                 body,
             },
-        )?;
-        Ok(())
+        )?)
     }
-
-    fn read_revision<T: DeserializeOwned>(&self, reference: &RevisionRef) -> Result<T, StoreError> {
-        let name = revision_name(reference.number);
-        match self.revisions.read(&name)? {
-            Some(bytes) if Digest::of(&bytes) == reference.sha256 => {
-                self.revisions.parse(&name, &bytes)
-            }
-            Some(_) => Err(self.revisions.damaged(&name, "its checksum is wrong")),
-            None => Err(self.revisions.damaged(&name, "it is missing")),
-        }
-    }
-}
-
-fn revision_name(number: u64) -> String {
-    format!("{number:06}.json")
 }

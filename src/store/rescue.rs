@@ -99,7 +99,7 @@ impl<'a> RescueFile<'a> {
     }
 
     pub fn write(&self, rescue: &Rescue) -> Result<(), DiskError> {
-        self.folder.write(&self.name, rescue).map(drop)
+        self.folder.write(&self.name, rescue)
     }
 
     pub fn remove(&self) -> Result<(), DiskError> {

@@ -96,6 +96,20 @@ impl State {
             .filter_map(|record| record.revision.as_ref())
             .chain(&self.current)
     }
+
+    /// For a revision that has been stored anew. No change may be under way.
+    pub(super) fn repoint(&mut self, to: &RevisionRef) {
+        let recorded = self
+            .history
+            .iter_mut()
+            .flat_map(|record| &mut record.revision);
+        let held = self.hold.as_mut().map(|hold| &mut hold.revision);
+        for reference in recorded.chain(&mut self.current).chain(held) {
+            if reference.number == to.number {
+                reference.clone_from(to);
+            }
+        }
+    }
 }
 
 /// A rollback did not make the node healthy again, so it needs a person.

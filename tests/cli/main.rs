@@ -1,6 +1,6 @@
 //! Tests that drive the built binary on a scratch `--root`.
 //!
-//! Those named `privileged` need root and those in `faults` need strace, so they are marked `#[ignore]`. `tests/run`
+//! Those named `privileged` need root, those in `faults` need strace and one needs jq, so they are marked `#[ignore]`. `tests/run`
 //! runs them where it can; so does `cargo test --test cli -- --include-ignored`.
 #![cfg(test)]
 
@@ -8,7 +8,7 @@ mod commands;
 mod contents;
 mod faults;
 mod files;
-mod format_1;
+mod formats;
 mod inputs;
 mod kubelet;
 mod paths;
@@ -21,4 +21,5 @@ mod selection;
 mod sequences;
 mod ssh_keys;
 mod state;
+mod store;
 mod support;

@@ -1,7 +1,5 @@
 //! Contents stay secret, and users' text stays text.
 
-use std::fs;
-
 use serde_json::json;
 
 use crate::support::*;
@@ -158,39 +156,28 @@ fn no_error_quotes_a_private_file_or_a_masked_setting() {
 
 #[test]
 fn a_removed_secret_goes_with_the_history() {
-    let host = Host::new();
-    let copies = || {
-        let files = host
-            .stamps()
-            .into_keys()
-            .filter_map(|path| fs::read(host.path(&path)).ok());
-        files
-            .filter(|bytes| {
-                [SECRET, ENCODED]
-                    .iter()
-                    .any(|form| String::from_utf8_lossy(bytes).contains(form))
-            })
-            .count()
-    };
-    host.write(SETTINGS, "historyLimit: 2\n")
-        .apply(secret(SECRET))
-        .exits(0);
-    host.remove("/etc/secret")
-        .run("apply")
-        .exits(0)
-        .says("repairs drift");
-    host.run("delete secret").exits(0);
-    assert!(copies() > 0);
-    ["1", "2"]
-        .into_iter()
-        .for_each(|text| _ = host.apply(secret(text)).exits(0));
-    assert_eq!(
-        (
-            copies(),
-            column(&host.json("history")["revisions"], "revision")
-        ),
-        (0, vec!["4".into(), "5".into()])
-    );
+    for text in [SECRET, &long(SECRET)] {
+        let host = Host::new();
+        host.write(SETTINGS, "historyLimit: 2\n")
+            .apply(secret(text))
+            .exits(0);
+        host.remove("/etc/secret")
+            .run("apply")
+            .exits(0)
+            .says("repairs drift");
+        host.run("delete secret").exits(0);
+        assert!(host.state_holds(text));
+        ["1", "2"]
+            .into_iter()
+            .for_each(|text| _ = host.apply(secret(text)).exits(0));
+        assert_eq!(
+            (
+                host.state_holds(text),
+                column(&host.json("history")["revisions"], "revision")
+            ),
+            (false, vec!["4".into(), "5".into()])
+        );
+    }
 }
 
 #[test]

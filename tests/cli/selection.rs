@@ -171,8 +171,7 @@ fn a_removal_takes_the_recorded_policy_unless_one_as_close_remains() {
 fn an_empty_rendering_from_the_cluster_is_recorded_and_gives_the_role() {
     let (host, other) = (Host::new(), Host::new());
     other.apply(config("a", [file("/etc/a", "")])).exits(0);
-    let revision: Value =
-        serde_json::from_str(&other.read(&format!("{STATE}/revisions/000001.json"))).unwrap();
+    let revision: Value = serde_json::from_str(&other.revision(1)).unwrap();
     let mut rendering = revision["ledger"]["rendering"].clone();
     json_patch::merge(
         &mut rendering,

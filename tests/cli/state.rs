@@ -1,11 +1,14 @@
 //! A state folder that is damaged, or that another release wrote.
 
+use std::io::Write;
+
+use flate2::{Compression, write::GzEncoder};
 use serde_json::{Value, json};
 
 use crate::support::*;
 
 const HEAD: &str = "/var/lib/mcfgd/state.json";
-const REVISION: &str = "/var/lib/mcfgd/revisions/000001.json";
+const REVISION: &str = "/var/lib/mcfgd/revisions/000001.json.gz";
 
 fn applied() -> Host {
     let host = Host::new();
@@ -13,6 +16,12 @@ fn applied() -> Host {
         .apply(config("a", [file("/etc/a", "ours")]))
         .exits(0);
     host
+}
+
+fn gzip(text: &str) -> Vec<u8> {
+    let mut encoder = GzEncoder::new(Vec::new(), Compression::fast());
+    encoder.write_all(text.as_bytes()).unwrap();
+    encoder.finish().unwrap()
 }
 
 fn edit(host: &Host, change: impl FnOnce(&mut Value)) -> &Host {
@@ -36,11 +45,11 @@ fn state_that_cannot_be_trusted_stops_every_change_and_is_kept() {
             edit(host, |state| state["paused"] = json!("perhaps"))
         }),
         ("it is missing, though", |host| host.remove(HEAD)),
-        ("000001.json is damaged: it is missing", |host| {
+        ("000001.json.gz is damaged: it is missing", |host| {
             host.remove("/var/lib/mcfgd/revisions")
         }),
         ("checksum", |host| {
-            host.write(REVISION, host.read(REVISION).replace("420", "421"))
+            host.write(REVISION, gzip(&host.revision(1).replace("420", "421")))
         }),
         ("there is no format 0", |host| {
             edit(host, |state| state["format"] = json!(0))
@@ -91,9 +100,9 @@ fn a_damaged_earlier_revision_stops_only_a_rollback_to_it() {
 fn fields_and_kinds_of_a_later_release_are_passed_over() {
     let host = applied();
     let revision = host
-        .read(REVISION)
+        .revision(1)
         .replace("{\"ledger\":{", "{\"later\":1,\"ledger\":{\"later\":1,");
-    let revision = revision.replace("\"mode\":", "\"later\":[],\"mode\":");
+    let revision = gzip(&revision.replace("\"mode\":", "\"later\":[],\"mode\":"));
     let sum: String = <sha2::Sha256 as sha2::Digest>::digest(&revision)
         .iter()
         .map(|byte| format!("{byte:02x}"))

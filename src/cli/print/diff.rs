@@ -1,6 +1,9 @@
 //! What one step changes in a path.
 
-use std::time::{Duration, Instant};
+use std::{
+    ops::Range,
+    time::{Duration, Instant},
+};
 
 use anstyle::{AnsiColor, Style};
 use similar::{
@@ -19,6 +22,10 @@ use crate::{
 
 const MOST_LINES: usize = 400;
 const CONTEXT: usize = 3;
+/// Lines of each version that are compared, from the first difference on. It bounds the memory that a diff takes.
+const WINDOW: usize = 20_000;
+/// Bytes of one line that are shown.
+const LONGEST_LINE: usize = 4096;
 /// After this the diff is still right, but no longer the shortest.
 const TIME_LIMIT: Duration = Duration::from_millis(200);
 
@@ -81,21 +88,23 @@ pub fn lines(step: &Step, shown: Shown) -> Vec<String> {
 }
 
 fn unified(old: &str, new: &str) -> Vec<String> {
-    let [old, new] = [old, new].map(|text| Vec::from_iter(text.split_inclusive('\n')));
+    let (skipped, [old_part, new_part]) = differing_parts(old, new);
+    let [mut old_rest, mut new_rest] = [old_part, new_part].map(lines_of);
+    let [old_lines, new_lines] =
+        [&mut old_rest, &mut new_rest].map(|rest| Vec::from_iter(rest.take(WINDOW)));
+    let is_cut = old_rest.next().or(new_rest.next()).is_some();
     let mut lines = Vec::new();
-    for hunk in similar::group_diff_ops(operations(&old, &new), CONTEXT) {
-        lines.extend(
-            (!old.is_empty() && !new.is_empty()).then(|| UnifiedHunkHeader::new(&hunk).to_string()),
-        );
+    for hunk in similar::group_diff_ops(operations(&old_lines, &new_lines), CONTEXT) {
+        lines.extend((!old.is_empty() && !new.is_empty()).then(|| header(&hunk, skipped)));
         for change in hunk
             .iter()
-            .flat_map(|operation| operation.iter_changes(&old, &new))
+            .flat_map(|operation| operation.iter_changes(&old_lines, &new_lines))
         {
             let ended = change.value().strip_suffix('\n');
             lines.push(format!(
                 "{}{}",
                 change.tag(),
-                ended.unwrap_or(change.value())
+                shortened(ended.unwrap_or(change.value()))
             ));
             lines.extend(
                 ended
@@ -104,11 +113,68 @@ fn unified(old: &str, new: &str) -> Vec<String> {
             );
         }
     }
-    if lines.len() > MOST_LINES {
-        let more = lines.split_off(MOST_LINES).len();
+    let more = lines.split_off(lines.len().min(MOST_LINES)).len();
+    if is_cut {
+        lines.push(format!(
+            "(the rest is not shown; the file goes from {} to {} bytes)",
+            old.len(),
+            new.len()
+        ));
+    } else if more > 0 {
         lines.push(format!("({more} more lines)"));
     }
     lines
+}
+
+fn lines_of(text: &str) -> impl DoubleEndedIterator<Item = &str> {
+    text.split_inclusive('\n')
+}
+
+/// The two texts without the lines that both start with and end with, but for the context. Also returns how many
+/// lines were left out at the start.
+fn differing_parts<'a>(old: &'a str, new: &'a str) -> (usize, [&'a str; 2]) {
+    let is_same = |(old, new): &(&str, &str)| old == new;
+    let same = lines_of(old).zip(lines_of(new)).take_while(is_same).count();
+    let skipped = same.saturating_sub(CONTEXT);
+    let start: usize = lines_of(old).take(skipped).map(str::len).sum();
+    let [old, new] = [old, new].map(|text| &text[start..]);
+
+    let context: usize = lines_of(old).take(same - skipped).map(str::len).sum();
+    let [old_end, new_end] = [old, new].map(|text| lines_of(&text[context..]).rev());
+    let same = old_end.zip(new_end).take_while(is_same).count();
+    let end: usize = lines_of(old)
+        .rev()
+        .take(same.saturating_sub(CONTEXT))
+        .map(str::len)
+        .sum();
+    (skipped, [old, new].map(|text| &text[..text.len() - end]))
+}
+
+/// For a hunk whose line numbers leave out the first `skipped` lines.
+fn header(hunk: &[DiffOp], skipped: usize) -> String {
+    let span = |range: fn(&DiffOp) -> Range<usize>| {
+        let start = hunk.first().map_or(0, |first| range(first).start);
+        (
+            skipped + start,
+            hunk.last().map_or(0, |last| range(last).end) - start,
+        )
+    };
+    let ((old_index, old_len), (new_index, new_len)) =
+        (span(DiffOp::old_range), span(DiffOp::new_range));
+    UnifiedHunkHeader::new(&[DiffOp::Replace {
+        old_index,
+        old_len,
+        new_index,
+        new_len,
+    }])
+    .to_string()
+}
+
+fn shortened(line: &str) -> String {
+    match line.split_at(line.floor_char_boundary(LONGEST_LINE)) {
+        (whole, "") => whole.to_owned(),
+        (start, rest) => format!("{start}… ({} more bytes)", rest.len()),
+    }
 }
 
 /// `TextDiff` would link in every algorithm that the crate has, half a megabyte that the daemon keeps resident.
@@ -151,5 +217,30 @@ mod tests {
             "@@ -1,4 +1,4 @@|-a|+A| b| c| d|@@ -7,4 +7,4 @@| g| h| i|-j|+j|(no newline at the end)";
         assert_eq!(diff.join("|"), expected);
         assert_eq!(unified("", "a\n"), ["+a"]);
+    }
+
+    #[test]
+    fn a_change_far_into_a_long_file_is_found() {
+        let filler = "x\n".repeat(2 * WINDOW);
+        let diff = unified(
+            &format!("{filler}old\n{filler}"),
+            &format!("{filler}new\n{filler}"),
+        );
+        assert_eq!(
+            diff.join("|"),
+            "@@ -39998,7 +39998,7 @@| x| x| x|-old|+new| x| x| x"
+        );
+        assert_eq!(unified("x\nx\n", "x\n").join("|"), "@@ -1,2 +1 @@| x|-x");
+    }
+
+    #[test]
+    fn what_is_too_long_to_show_is_told() {
+        let diff = unified("", &"x\n".repeat(WINDOW + 1));
+        assert_eq!(
+            diff[MOST_LINES..],
+            ["(the rest is not shown; the file goes from 0 to 40002 bytes)"]
+        );
+        let diff = unified("", &format!("a{}\n", "é".repeat(LONGEST_LINE)));
+        assert!(diff[0].ends_with("é… (4098 more bytes)"));
     }
 }

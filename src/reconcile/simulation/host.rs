@@ -191,6 +191,7 @@ impl Host for World {
         journal.record.revision = Some(RevisionRef {
             number,
             sha256: Digest::of(b""),
+            packed: true,
         });
         Ok(())
     }

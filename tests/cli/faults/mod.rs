@@ -1,5 +1,6 @@
 //! Kills and failed system calls, injected by strace at every point where a change touches the disk.
 
+mod migration;
 mod order;
 mod trace;
 
@@ -9,6 +10,8 @@ use rustix::fs::{XattrFlags, lsetxattr};
 
 use self::trace::{Call, Trace};
 use crate::support::*;
+
+const SECOND_REVISION: &str = "/var/lib/mcfgd/revisions/000002.json.gz";
 
 /// A host in the middle of its life, and a change that does everything that a change can do.
 struct Scene {
@@ -24,8 +27,8 @@ impl Scene {
     fn new() -> Self {
         let before = Host::in_memory();
         before
-            .write("/etc/replaced", "stock")
-            .write("/etc/restored", "stock")
+            .write("/etc/replaced", long("replaced"))
+            .write("/etc/restored", long("restored"))
             .link("/etc/link", "stock");
         if rustix::process::geteuid().is_root() {
             lsetxattr(
@@ -52,7 +55,7 @@ impl Scene {
             "/etc/to-file/file",
         ];
         before
-            .apply(config("files", old.map(|path| file(path, "old"))))
+            .apply(config("files", old.map(|path| file(path, &long("old")))))
             .exits(0);
         let new = [
             "/etc/replaced",
@@ -60,7 +63,7 @@ impl Scene {
             "/etc/to-folder/file",
             "/etc/to-file",
         ]
-        .map(|path| file(path, "new"));
+        .map(|path| file(path, &long("new")));
         let change = config(
             "files",
             new.into_iter()
@@ -130,6 +133,11 @@ impl Scene {
         assert!(
             host.stamps().keys().all(|path| !path.ends_with(".tmp")),
             "a stray file after {call:?}"
+        );
+        assert_eq!(
+            host.state_holds(&long("new")),
+            is_new || host.exists(SECOND_REVISION),
+            "after {call:?}"
         );
         host.run("delete files").exits(0);
         assert_same(&host.tree(), &self.stock);
@@ -282,5 +290,40 @@ fn a_kill_at_any_call_of_the_first_change_leaves_a_state_that_opens() {
             host.stamps().keys().all(|path| !path.ends_with(".tmp")),
             "a stray file after {call:?}"
         );
+    }
+}
+
+#[test]
+#[ignore = "needs strace"]
+fn a_kill_at_any_call_of_an_erasure_leaves_no_secret_and_loses_no_original() {
+    let before = Host::in_memory();
+    before
+        .write("/etc/a", long("stock"))
+        .write("/etc/b", long("secret"));
+    let files = ["/etc/a", "/etc/b"].map(|path| file(path, &long("ours")));
+    before.apply(config("a", files.clone())).exits(0);
+    // This leaves a pack of which one member must stay.
+    before
+        .apply(config("a", files.into_iter().take(1)))
+        .exits(0);
+    for call in &trace::run(&copy(&before), "history --erase", "", None, &[]).calls {
+        let host = copy(&before);
+        let killed = trace::run(
+            &host,
+            "history --erase",
+            "",
+            Some((call, "signal=KILL")),
+            &[],
+        );
+        assert_eq!(killed.hit.as_ref(), Some(call));
+        host.run("apply").exits(0);
+        let is_erased = column(&host.json("history")["revisions"], "revision") == ["3"];
+        assert_eq!(
+            host.state_holds(&long("secret")),
+            !is_erased,
+            "after {call:?}"
+        );
+        host.run("delete a").exits(0);
+        assert_eq!(host.read("/etc/a"), long("stock"));
     }
 }

@@ -39,8 +39,11 @@ fn check(calls: &[Call], mut unflushed: BTreeSet<String>, mut recorded: usize) {
                     is_temporary && !unflushed.contains(path),
                     "{call:?} comes before its data"
                 );
-                // The revision, then the journal that names it, and at last the state that closes the journal.
-                if to.starts_with(STATE) {
+                // The revision and its contents, then the journal that names it, and at last the state that closes
+                // the journal.
+                if to.ends_with(".tar") {
+                    assert_eq!(recorded, 1, "{call:?}");
+                } else if to.starts_with(STATE) {
                     recorded += 1;
                     assert_eq!(to == JOURNAL, recorded > 1, "{call:?}");
                     assert!(

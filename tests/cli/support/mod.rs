@@ -1,6 +1,7 @@
 //! A scratch host, and the binary run on it.
 
 mod objects;
+mod store;
 mod tree;
 
 use std::{
@@ -13,7 +14,7 @@ use std::{
 use serde_json::Value;
 use tempfile::TempDir;
 
-pub use self::{objects::*, tree::*};
+pub use self::{objects::*, store::*, tree::*};
 
 pub const BINARY: &str = env!("CARGO_BIN_EXE_mcfgd");
 pub const MANIFESTS: &str = "/etc/mcfgd/manifests";

@@ -1,7 +1,8 @@
-//! A state folder as the first release wrote it, which every later release must go on reading.
+//! State folders as earlier releases wrote them, which every later release must go on reading.
 //!
-//! Its story: two applies of `files`, with /etc/motd as `one` and then `two`, and a rollback. Never make it anew;
-//! a new format gets a folder of its own.
+//! Each has the same story: two applies of `files`, with /etc/motd as `one` and then `two`, and a rollback. In all but
+//! `format-1`, /etc/motd is the only path, and its texts are [`long`]. Never make one anew; a new format gets a folder
+//! of its own.
 
 use std::{os::unix::fs::lchown, process::Command};
 
@@ -10,18 +11,23 @@ use serde_json::json;
 
 use crate::support::*;
 
-const FIXTURE: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/cli/state/format-1");
+const FIXTURES: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/cli/state");
 
-fn held_host() -> Host {
+pub fn host_from(fixture: &str) -> Host {
     let host = Host::new();
-    host.mkdir("/etc/mcfgd");
+    host.write("/etc/motd", long("one")).mkdir("/etc/mcfgd");
     for (name, place) in [("state", STATE), ("manifests", MANIFESTS)] {
         let copied = Command::new("cp")
-            .args(["-r", &format!("{FIXTURE}/{name}")])
+            .args(["-r", &format!("{FIXTURES}/{fixture}/{name}")])
             .arg(host.path(place))
             .status();
         assert!(copied.unwrap().success());
     }
+    host
+}
+
+fn held_host() -> Host {
+    let host = host_from("format-1");
     host.write("/etc/motd", "one")
         .link("/etc/link", "motd")
         .mkdir("/etc/folder")
@@ -36,7 +42,7 @@ fn held_host() -> Host {
 }
 
 #[test]
-fn its_history_opens() {
+fn the_history_of_format_1_opens() {
     let host = held_host();
     assert_eq!(
         column(&host.json("history")["revisions"], "kind"),
@@ -51,7 +57,7 @@ fn its_history_opens() {
 
 #[test]
 #[ignore = "needs root"]
-fn privileged_it_still_holds_the_node_and_restores_the_originals() {
+fn privileged_format_1_still_holds_the_node_and_restores_the_originals() {
     let host = held_host();
     let (untouched, status) = (host.stamps(), host.json("status"));
     assert_eq!(
@@ -82,4 +88,22 @@ fn privileged_it_still_holds_the_node_and_restores_the_originals() {
     )
     .unwrap();
     assert_same(&host.tree(), &stock.tree());
+}
+
+#[test]
+#[ignore = "needs root"]
+fn privileged_stored_contents_of_each_format_come_back() {
+    for fixture in ["format-1-long", "format-2"] {
+        let host = host_from(fixture);
+        host.run("apply").exits(0).says("Nothing to do");
+        assert_eq!(host.json("status")["heldAt"], 1);
+        host.run("rollback 2").exits(0);
+        assert_eq!(host.read("/etc/motd"), long("two"));
+        assert!(
+            host.revision(1).contains("sha256:")
+                && !host.exists(&format!("{STATE}/revisions/000001.json"))
+        );
+        host.run("delete files").exits(0);
+        assert_eq!(host.read("/etc/motd"), long("stock"));
+    }
 }
