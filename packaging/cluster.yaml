@@ -22,6 +22,9 @@ spec:
     - jsonPath: ".status.conditions[?(@.type==\"Ready\")].status"
       name: Ready
       type: string
+    - jsonPath: ".status.conditions[?(@.type==\"Effective\")].status"
+      name: Effective
+      type: string
     - jsonPath: ".status.pools"
       name: Pools
       type: string
@@ -579,7 +582,7 @@ spec:
             description: What the controller has found. It writes no status for a rendered object.
             properties:
               conditions:
-                description: Valid, Selected, and one of Ready, Reconciling and Stalled.
+                description: Valid, Selected, Effective, and one of Ready, Reconciling and Stalled.
                 items:
                   properties:
                     lastTransitionTime:
@@ -1412,6 +1415,9 @@ spec:
     - jsonPath: ".status.conditions[?(@.type==\"Degraded\")].status"
       name: Degraded
       type: string
+    - jsonPath: ".status.conditions[?(@.type==\"Effective\")].status"
+      name: Effective
+      type: string
     - jsonPath: ".status.machineCount"
       name: Nodes
       type: integer
@@ -1480,6 +1486,33 @@ spec:
                 x-kubernetes-validations:
                 - message: a selector needs matchLabels or matchExpressions; check their spelling
                   rule: "(has(self.matchLabels) && size(self.matchLabels) > 0) || (has(self.matchExpressions) && size(self.matchExpressions) > 0)"
+              maintenanceWindows:
+                description: When a Drain or a Reboot may begin. With none, at any time. Other changes and rollbacks never wait.
+                items:
+                  properties:
+                    days:
+                      description: "The days on which it opens, as in `Saturday`, `Sat` or `Mon-Fri`. The default is every day."
+                      items:
+                        type: string
+                      minItems: 1
+                      type: array
+                    end:
+                      description: "When it closes. A time before `start` is on the next day."
+                      pattern: "^ *[0-2]?[0-9](:[0-5][0-9]){0,2} *([aApP][mM])? *$"
+                      type: string
+                    start:
+                      description: "When it opens, as in `22:00`."
+                      pattern: "^ *[0-2]?[0-9](:[0-5][0-9]){0,2} *([aApP][mM])? *$"
+                      type: string
+                    timeZone:
+                      description: "An IANA name, as in `Europe/Berlin`. The default is `UTC`."
+                      type: string
+                  required:
+                  - start
+                  - end
+                  type: object
+                maxItems: 20
+                type: array
               maxUnavailable:
                 description: "How many nodes may be unavailable, for any cause, before the rollout waits: a number, or a percentage that is rounded down to at least 1. The default is 1."
                 x-kubernetes-int-or-string: true
@@ -1535,7 +1568,7 @@ spec:
                 - message: a selector needs matchLabels or matchExpressions; check their spelling
                   rule: "(has(self.matchLabels) && size(self.matchLabels) > 0) || (has(self.matchExpressions) && size(self.matchExpressions) > 0)"
               paused:
-                description: True stops the rollout. Nodes that are at work finish, and nodes that join are still served.
+                description: True stops the rollout. A drain that is under way is called off, and a node that has begun to write a change finishes it. New nodes still get the last verified rendering.
                 type: boolean
               progressDeadline:
                 description: "How long a node may take before the condition Stalled names it. The default is `10m`."
@@ -1574,7 +1607,7 @@ spec:
                 - configuration
                 type: object
               conditions:
-                description: Updated, Updating, RolledBack, one of Ready, Reconciling and Stalled, and Degraded with its causes RenderDegraded, NodeDegraded and TargetsDegraded.
+                description: Updated, Updating, RolledBack, Effective, one of Ready, Reconciling and Stalled, and Degraded with its causes RenderDegraded, NodeDegraded and TargetsDegraded.
                 items:
                   properties:
                     lastTransitionTime:
@@ -1621,7 +1654,7 @@ spec:
                 - source
                 type: object
               degradedMachineCount:
-                description: Nodes that refused what they were assigned, or rolled it back.
+                description: Nodes that are Degraded, or on which mcfgd has stopped.
                 format: int64
                 type: integer
               desiredConfiguration:
@@ -1674,6 +1707,10 @@ spec:
                 description: Nodes in the pool.
                 format: int64
                 type: integer
+              nextWindow:
+                description: When the maintenance window opens that the rollout waits for.
+                format: date-time
+                type: string
               observedGeneration:
                 description: The generation that this status speaks of.
                 format: int64
@@ -1682,7 +1719,7 @@ spec:
                 description: "A digest of the versions of the objects that this status speaks of, which `mcfgd cluster wait` checks."
                 type: string
               readyMachineCount:
-                description: Updated nodes that are Ready and not cordoned.
+                description: Updated nodes that are Ready, are not cordoned, and run mcfgd.
                 format: int64
                 type: integer
               unavailableMachineCount:

@@ -5,7 +5,9 @@ use std::{net::SocketAddr, time::Duration};
 use crate::{
     base::{Diagnostic, Diagnostics, HostPath, Tree},
     kubelet::{self, Rules},
-    manifest, unit,
+    manifest,
+    model::Window,
+    unit,
     yaml::{self, Field},
 };
 
@@ -51,6 +53,10 @@ pub struct Settings {
     /// `drift: repair`, as against `report`.
     pub repairs_drift: bool,
     pub unattended_disruption: bool,
+    /// With none, the node may be drained at any time.
+    pub maintenance_windows: Vec<Window>,
+    /// Whether a failed service's log lines go onto the Node object.
+    pub publish_logs: bool,
     pub history_limit: usize,
     pub metrics_address: Option<SocketAddr>,
     pub log_level: LogLevel,
@@ -71,6 +77,8 @@ impl Default for Settings {
             trial_pod: true,
             repairs_drift: true,
             unattended_disruption: false,
+            maintenance_windows: Vec::new(),
+            publish_logs: false,
             history_limit: 20,
             metrics_address: None,
             log_level: LogLevel::Info,
@@ -178,6 +186,11 @@ impl Settings {
             self.unattended_disruption,
             |field| field.boolean(found)
         );
+        set!("maintenanceWindows", self.maintenance_windows, |field| {
+            manifest::read_windows(&field, found)
+        });
+        set!("publishLogs", self.publish_logs, |field| field
+            .boolean(found));
         set!("historyLimit", self.history_limit, |field| field
             .number(1000, found)
             .map(|limit| limit as usize));

@@ -19,7 +19,7 @@ pub use client::Client;
 pub use connection::{Connection, Identity};
 pub use drain::{Blocker, DrainMemory, DrainStep};
 pub use error::ApiError;
-pub use node::{CORDONED, DESIRED, NODES, NodeApi, NodeMarks};
+pub use node::{CORDONED, DESIRED, DISRUPTION_LIMITS, NODES, NodeApi, NodeMarks};
 pub use object::{Metadata, Node, Pod, Versioned, is_older};
 pub use watch::{Change, Query};
 pub use workload::{Loss, PodChanges};

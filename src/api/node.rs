@@ -10,6 +10,7 @@ use super::{
     error::ApiError,
     object::{Node, Pod},
 };
+use crate::model::DisruptionLimits;
 
 pub const NODES: &str = "/api/v1/nodes";
 /// On a Node whose cordon mcfgd made. It is set and removed together with the cordon.
@@ -19,6 +20,8 @@ const REBOOTING: &str = "machineconfiguration.alauda.io/rebooting";
 /// The rendering that the controller has assigned to a Node.
 pub const DESIRED: &str = "machineconfiguration.alauda.io/desiredConfig";
 const PRESSURES: [&str; 3] = ["MemoryPressure", "DiskPressure", "PIDPressure"];
+/// The controller writes the [`DisruptionLimits`] of the node's pool here.
+pub const DISRUPTION_LIMITS: &str = "machineconfiguration.alauda.io/disruptionLimits";
 /// A kubelet updates its Node seldom, so a conflict does not come this often in a row.
 const CORDON_ATTEMPTS: usize = 5;
 
@@ -82,10 +85,11 @@ impl NodeApi {
         self.name.as_str()
     }
 
-    /// The rendering that the Node is assigned at this moment.
-    pub async fn desired_config(&self) -> Result<Option<String>, ApiError> {
-        let node = self.read().await?;
-        Ok(node.and_then(|node| node.metadata.annotation(DESIRED).map(str::to_owned)))
+    /// The limits for the change to `config`. `None` if the Node is not assigned that rendering at this moment.
+    pub async fn confirm(&self, config: &str) -> Result<Option<DisruptionLimits>, ApiError> {
+        let node = self.read().await?.map(|node| node.metadata);
+        let assigned = node.filter(|node| node.annotation(DESIRED) == Some(config));
+        Ok(assigned.map(|node| DisruptionLimits::read(node.annotation(DISRUPTION_LIMITS))))
     }
 
     /// `None` if there is no such Node.

@@ -4,7 +4,7 @@ use std::{fmt, sync::Arc};
 
 use serde::Serialize;
 
-use super::text::printable;
+use super::{path::HostPath, text::printable};
 
 /// A position in a text. Lines and columns count characters from 1; line 0 means the file as a whole.
 #[derive(Clone, Eq, Serialize)]
@@ -86,6 +86,9 @@ pub struct Diagnostic {
     /// Whether `spec.uncheckedPaths` may make a warning of this finding on a kubelet's snippet.
     #[serde(skip)]
     pub can_be_waived: bool,
+    /// The managed files of which it says that they have no effect, wholly or in part.
+    #[serde(skip)]
+    pub without_effect: Box<[HostPath]>,
 }
 
 impl Diagnostic {
@@ -97,6 +100,7 @@ impl Diagnostic {
             help: None,
             object: None,
             can_be_waived: false,
+            without_effect: Box::default(),
         }
     }
 
@@ -138,6 +142,11 @@ impl Diagnostic {
 
     pub fn waivable(mut self) -> Self {
         self.can_be_waived = true;
+        self
+    }
+
+    pub fn without_effect(mut self, files: &[HostPath]) -> Self {
+        self.without_effect = files.into();
         self
     }
 

@@ -99,11 +99,11 @@ fn entry(record: &Record, current: Option<u64>) -> Value {
     json!({
         "revision": record.number(), "current": current.is_some() && record.number() == current, "time": time, "kind": kind,
         "config": config, "objects": objects, "paths": paths, "pathCount": path_count, "actions": actions,
-        "result": result, "reason": reason, "log": log,
+        "changedObjects": record.changed_objects, "result": result, "reason": reason, "unit": record.unit, "log": log,
     })
 }
 
-fn describe(page: &mut Page, record: &Record, current: Option<u64>) {
+pub fn describe(page: &mut Page, record: &Record, current: Option<u64>) {
     let number = record
         .number()
         .map_or("-".to_owned(), |number| number.to_string());
@@ -131,7 +131,9 @@ fn describe(page: &mut Page, record: &Record, current: Option<u64>) {
                     .chain(std::iter::repeat_n(String::new(), more)),
             ),
         ),
+        ("from", text::list(&record.changed_objects)),
         ("actions", record.actions.join(", ")),
+        ("unit", record.unit.clone().unwrap_or_default()),
         ("reason", record.reason.clone().unwrap_or_default()),
     ];
     for (name, value) in facts.into_iter().filter(|(_, value)| !value.is_empty()) {

@@ -3,6 +3,7 @@
 use std::{convert::Infallible, sync::Arc, time::Duration};
 
 use futures_util::StreamExt;
+use jiff::Timestamp;
 use tokio::{
     sync::watch,
     task::JoinHandle,
@@ -12,12 +13,16 @@ use tokio::{
 use super::{
     annotations::{self, DESIRED},
     backoff::Backoff,
+    details::Details,
     rendered,
 };
 use crate::{
-    api::{ApiError, Change, Connection, Metadata, NODES, Node, NodeApi, Query, is_older},
-    base::Diagnostics,
-    model::{NodeReport, NodeState, Rendering},
+    api::{
+        ApiError, Change, Connection, DISRUPTION_LIMITS, Metadata, NODES, Node, NodeApi, Query,
+        is_older,
+    },
+    base::{Diagnostics, text},
+    model::{DisruptionLimits, NodeReport, NodeState, Rendering},
 };
 
 const FLUSH_TIMEOUT: Duration = Duration::from_secs(3);
@@ -28,7 +33,10 @@ const REPUBLISH_AFTER: Duration = Duration::from_secs(1);
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Assignment {
-    Rendering(Box<Rendering>),
+    Rendering {
+        rendering: Box<Rendering>,
+        limits: DisruptionLimits,
+    },
     /// The controller has given this node nothing yet. That is not "nothing desired": hold.
     Unassigned,
     /// What is desired cannot be known now: hold.
@@ -83,8 +91,13 @@ impl Agent {
         Reporter(self.report.clone())
     }
 
-    /// Waits a little for the latest report to be on the Node.
-    pub async fn flush(&self) {
+    /// Adds to the latest report that the daemon has stopped, and waits a little for that to be on the Node.
+    pub async fn sign_off(&self) {
+        self.report.send_modify(|report| {
+            if let Some(agent) = report.as_mut().and_then(|report| report.agent.as_mut()) {
+                agent.has_stopped = true;
+            }
+        });
         let (latest, mut published) = (self.report.borrow().clone(), self.published.clone());
         if latest.is_some()
             && timeout(
@@ -208,24 +221,21 @@ impl Task {
         let Some(name) = node.and_then(|node| annotations::name(node, DESIRED)) else {
             return Ok(Assignment::Unassigned);
         };
-        if let Some(rendering) = self
-            .fetched
-            .as_ref()
-            .filter(|rendering| rendering.name == name)
-        {
-            return Ok(Assignment::Rendering(rendering.clone()));
-        }
-        Ok(
-            match rendered::fetch(&api.client.clone().with_timeout(FETCH_TIMEOUT), &name).await? {
-                Ok(rendering) => {
-                    Assignment::Rendering(self.fetched.insert(Box::new(rendering)).clone())
+        let rendering = match &self.fetched {
+            Some(rendering) if rendering.name == name => rendering.clone(),
+            _ => match rendered::fetch(&api.client.clone().with_timeout(FETCH_TIMEOUT), &name)
+                .await?
+            {
+                Ok(rendering) => self.fetched.insert(Box::new(rendering)).clone(),
+                Err(refusal) => {
+                    let faults = refusal.into();
+                    return Ok(Assignment::Invalid { name, faults });
                 }
-                Err(fault) => Assignment::Invalid {
-                    name,
-                    faults: fault.into(),
-                },
             },
-        )
+        };
+        let limits =
+            DisruptionLimits::read(node.and_then(|node| node.annotation(DISRUPTION_LIMITS)));
+        Ok(Assignment::Rendering { rendering, limits })
     }
 
     async fn publish(
@@ -248,14 +258,16 @@ impl Task {
             let tried = format!("report on the Node {}", api.name());
             *node = api
                 .client
-                .patch::<Node>(&tried, NODES, api.name(), &report.patch())
+                .patch::<Node>(
+                    &tried,
+                    NODES,
+                    api.name(),
+                    &report.patch(before.as_ref(), Timestamp::now()),
+                )
                 .await?
                 .metadata;
             self.written = Some((report.clone(), Instant::now()));
-            if before.is_none_or(|before| {
-                (before.state, &before.attempted) != (report.state, &report.attempted)
-            }) && let Err(error) = announce(api, &report).await
-            {
+            if let Err(error) = announce(api, before.as_ref(), &report).await {
                 tracing::warn!("{error}");
             }
         }
@@ -264,7 +276,25 @@ impl Task {
     }
 }
 
-async fn announce(api: &NodeApi, report: &NodeReport) -> Result<(), ApiError> {
+/// Records an event for a new state, and for each repair of drift. Those are found by comparing the reports, so the
+/// repairs that were made at boot or during an outage are among them.
+async fn announce(
+    api: &NodeApi,
+    before: Option<&NodeReport>,
+    report: &NodeReport,
+) -> Result<(), ApiError> {
+    let details = |report: &NodeReport| Details::read(&report.details);
+    if let (Some(earlier), Some(latest)) = (before.and_then(details), details(report)) {
+        for repair in latest.repairs_since(&earlier) {
+            let message = format!("restored {}", text::list(&repair.paths));
+            api.event(true, "ConfigDriftRepaired", &message).await?;
+        }
+    }
+    if before
+        .is_some_and(|before| before.state == report.state && before.attempted == report.attempted)
+    {
+        return Ok(());
+    }
     let rendering = report
         .attempted
         .as_ref()

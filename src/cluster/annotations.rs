@@ -1,11 +1,19 @@
 //! The annotations on a Node, through which the controller and the node talk.
 
+use std::collections::BTreeMap;
+
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 pub use crate::{api::DESIRED, model::NodeReport};
 use crate::{
     api::Metadata,
-    base::text::{printable, shorten},
+    base::{
+        Digest,
+        text::{printable, shorten},
+    },
+    model::{Agent, Waiting, WithoutEffect},
 };
 
 /// The controller writes this together with `DESIRED`.
@@ -18,25 +26,69 @@ const VERIFIED: &str = "machineconfiguration.alauda.io/verified";
 const PASSED: &str = "machineconfiguration.alauda.io/passed";
 const FAILED: &str = "machineconfiguration.alauda.io/failed";
 const REASON: &str = "machineconfiguration.alauda.io/reason";
+const VERSION: &str = "machineconfiguration.alauda.io/version";
+const AGENT: &str = "machineconfiguration.alauda.io/agent";
+const WITHOUT_EFFECT: &str = "machineconfiguration.alauda.io/withoutEffect";
+const DETAILS: &str = "machineconfiguration.alauda.io/details";
+/// When the node last stopped waiting for a window or for its pool. Its `progressDeadline` counts from then.
+pub const RESUMED_AT: &str = "machineconfiguration.alauda.io/resumedAt";
 
 /// Every watcher of Nodes gets the reason, and the controller keeps one for each node.
 const LONGEST_REASON: usize = 1024;
 const LONGEST_NAME: usize = 253;
+/// The objects that `WITHOUT_EFFECT` can name, and the bytes that their sentences share.
+const MOST_OBJECTS: usize = 50;
+const LONGEST_SENTENCES: usize = 4096;
+
+/// The value of `AGENT`.
+#[derive(Default, Serialize, Deserialize)]
+#[serde(default)]
+struct AgentNote {
+    boot: String,
+    stopped: bool,
+    refused: bool,
+    waiting: Option<Waiting>,
+    /// Of the annotations that the first release writes too. A host can go back to that release with its OS, and
+    /// then the newer annotations are left behind and must be ignored.
+    checksum: String,
+}
 
 impl NodeReport {
     /// `None` for a node on which mcfgd has not reported.
     pub fn read(node: &Metadata) -> Option<Self> {
-        Some(Self {
+        let is_verified = node.annotation(VERIFIED) == Some("true");
+        let report = Self {
             current: name(node, CURRENT),
             attempted: name(node, ATTEMPTED),
             state: serde_json::from_value(node.annotation(STATE)?.into()).ok()?,
-            verified: node.annotation(VERIFIED) == Some("true"),
+            verified: is_verified,
             // A node of the first release says only `verified`, and means this by it.
-            passed: node.annotation(VERIFIED) == Some("true")
-                || node.annotation(PASSED) == Some("true"),
+            passed: is_verified,
             // A node that does not say is taken to have failed.
             failed: node.annotation(FAILED) != Some("false"),
             reason: tidy(node.annotation(REASON).unwrap_or_default(), LONGEST_REASON),
+            ..Self::default()
+        };
+        let text = |key| node.annotation(key).unwrap_or_default();
+        let note: AgentNote = serde_json::from_str(text(AGENT)).unwrap_or_default();
+        if note.checksum != report.checksum() {
+            return Some(report);
+        }
+        let agent = name(node, VERSION).map(|version| Agent {
+            version,
+            boot: tidy(&note.boot, LONGEST_NAME),
+            has_stopped: note.stopped,
+        });
+        Some(Self {
+            passed: is_verified || text(PASSED) == "true",
+            refused: note.refused,
+            waiting: note.waiting,
+            without_effect: tidy_all(
+                &serde_json::from_str(text(WITHOUT_EFFECT)).unwrap_or_default(),
+            ),
+            agent,
+            details: text(DETAILS).to_owned(),
+            ..report
         })
     }
 
@@ -47,12 +99,24 @@ impl NodeReport {
             current: named(self.current),
             attempted: named(self.attempted),
             reason: tidy(&self.reason, LONGEST_REASON),
+            without_effect: tidy_all(&self.without_effect),
             ..self
         }
     }
 
-    pub fn patch(&self) -> Value {
-        json!({"metadata": {"annotations": {
+    /// `before` is the report that the Node has now.
+    pub fn patch(&self, before: Option<&Self>, now: Timestamp) -> Value {
+        let agent = self.agent.as_ref();
+        let note = AgentNote {
+            boot: agent.map(|agent| agent.boot.clone()).unwrap_or_default(),
+            stopped: agent.is_some_and(|agent| agent.has_stopped),
+            refused: self.refused,
+            waiting: self.waiting.clone(),
+            checksum: self.checksum(),
+        };
+        let without_effect =
+            (!self.without_effect.is_empty()).then(|| json!(self.without_effect).to_string());
+        let mut annotations = json!({
             CURRENT: self.current,
             ATTEMPTED: self.attempted,
             STATE: self.state,
@@ -60,8 +124,42 @@ impl NodeReport {
             PASSED: self.passed.to_string(),
             FAILED: self.failed.to_string(),
             REASON: self.reason,
-        }}})
+            VERSION: agent.map(|agent| &agent.version),
+            AGENT: json!(note).to_string(),
+            WITHOUT_EFFECT: without_effect,
+            DETAILS: self.details,
+        });
+        if self.waiting.is_none() && before.is_some_and(|before| before.waiting.is_some()) {
+            annotations[RESUMED_AT] = format!("{now:.0}").into();
+        }
+        json!({"metadata": {"annotations": annotations}})
     }
+
+    fn checksum(&self) -> String {
+        let fields = json!([
+            self.current,
+            self.attempted,
+            self.state,
+            self.verified,
+            self.failed,
+            self.reason
+        ]);
+        Digest::of(fields.to_string().as_bytes())
+            .short(8)
+            .to_owned()
+    }
+}
+
+pub fn time(node: &Metadata, key: &str) -> Option<Timestamp> {
+    node.annotation(key)?.parse().ok()
+}
+
+fn tidy_all(sentences: &BTreeMap<String, String>) -> WithoutEffect {
+    let longest = LONGEST_SENTENCES / sentences.len().clamp(4, MOST_OBJECTS);
+    let tidy = |(object, sentence): (&String, &String)| {
+        (tidy(object, LONGEST_NAME), tidy(sentence, longest))
+    };
+    BTreeMap::from_iter(sentences.iter().take(MOST_OBJECTS).map(tidy)).into()
 }
 
 /// The rendering that an annotation names.
@@ -81,27 +179,57 @@ mod tests {
     use super::*;
     use crate::model::NodeState;
 
+    fn report(reason: &str) -> NodeReport {
+        let objects = (0..60).map(|number| (number.to_string(), reason.to_owned()));
+        NodeReport {
+            current: Some(String::new()),
+            attempted: Some("rendered-worker-1".to_owned()),
+            state: NodeState::Degraded,
+            verified: false,
+            passed: true,
+            failed: reason.is_empty(),
+            refused: true,
+            reason: reason.to_owned(),
+            waiting: Some(Waiting::Pool),
+            without_effect: BTreeMap::from_iter(objects).into(),
+            agent: Some(Agent {
+                version: "1.0.0".to_owned(),
+                boot: "b".to_owned(),
+                has_stopped: true,
+            }),
+            details: "{}".to_owned(),
+        }
+        .published()
+    }
+
+    fn node_with(report: &NodeReport, before: Option<&NodeReport>) -> Metadata {
+        let mut node = json!({});
+        json_patch::merge(&mut node, &report.patch(before, Timestamp::UNIX_EPOCH));
+        serde_json::from_value(node["metadata"].take()).unwrap()
+    }
+
     /// If it did not, the node would publish it over and over.
     #[test]
     fn a_published_report_reads_back_the_same() {
-        for reason in [String::new(), "a\nb\x1b".to_owned(), "é\n".repeat(2000)] {
-            let (current, attempted) = (Some(String::new()), Some("rendered-worker-1".to_owned()));
-            let report = NodeReport {
-                current,
-                attempted,
-                state: NodeState::Degraded,
-                verified: false,
-                passed: true,
-                failed: reason.is_empty(),
-                reason,
-            }
-            .published();
-            let mut node = json!({});
-            json_patch::merge(&mut node, &report.patch());
-            assert_eq!(
-                NodeReport::read(&serde_json::from_value(node["metadata"].take()).unwrap()),
-                Some(report)
-            );
+        for reason in ["", "a\nb\x1b", &"é\n".repeat(2000)] {
+            let report = report(reason);
+            assert_eq!(NodeReport::read(&node_with(&report, None)), Some(report));
         }
+    }
+
+    #[test]
+    fn what_a_later_release_left_behind_is_ignored_once_the_first_one_reports() {
+        let mut node = node_with(&report("stopped"), None);
+        node.annotations.insert(STATE.to_owned(), "Done".to_owned());
+        let read = NodeReport::read(&node).unwrap();
+        assert!(read.agent.is_none() && read.waiting.is_none() && !read.passed);
+    }
+
+    #[test]
+    fn the_end_of_a_wait_is_stamped() {
+        let waiting = report("");
+        let working = waiting.clone().applying("rendered-worker-1");
+        assert!(time(&node_with(&working, Some(&waiting)), RESUMED_AT).is_some());
+        assert!(time(&node_with(&working, Some(&working)), RESUMED_AT).is_none());
     }
 }

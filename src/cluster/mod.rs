@@ -11,6 +11,7 @@ pub mod commands;
 mod controller;
 mod crd;
 mod defaults;
+mod details;
 mod forecast;
 mod membership;
 mod node;
@@ -25,3 +26,4 @@ pub use backoff::Backoff;
 pub use controller::{Metrics as ControllerMetrics, run as run_controller};
 #[cfg(fuzzing)]
 pub use crd::cel::parse as parse_cel;
+pub use details::Details;

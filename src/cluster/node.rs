@@ -6,10 +6,10 @@ use jiff::Timestamp;
 use serde::Deserialize;
 use serde_json::Value;
 
-use super::annotations::{self, ASSIGNED_AT, DESIRED, NodeReport};
+use super::annotations::{self, ASSIGNED_AT, DESIRED, NodeReport, RESUMED_AT};
 use crate::{
-    api::{CORDONED, Metadata, Versioned},
-    model::NodeState,
+    api::{CORDONED, DISRUPTION_LIMITS, Metadata, Versioned},
+    model::{Closed, DisruptionLimits, NodeState, Waiting},
 };
 
 pub const CONTROL_PLANE: &str = "node-role.kubernetes.io/control-plane";
@@ -38,6 +38,15 @@ struct Spec {
 #[serde(default)]
 struct Status {
     conditions: Vec<Condition>,
+    #[serde(rename = "nodeInfo")]
+    system: System,
+}
+
+#[derive(Clone, Default, Deserialize)]
+#[serde(default)]
+struct System {
+    #[serde(rename = "bootID")]
+    boot: String,
 }
 
 #[derive(Clone, Default, Deserialize)]
@@ -67,8 +76,13 @@ pub struct NodeInfo {
     pub ready: bool,
     pub cordon: Option<Cordon>,
     pub desired: Option<String>,
-    pub assigned_at: Option<Timestamp>,
+    /// When it was assigned that, or when it last stopped waiting for a window or for its pool.
+    pub started_at: Option<Timestamp>,
+    pub limits: DisruptionLimits,
+    /// Without its details.
     pub report: Option<NodeReport>,
+    /// The daemon said that it stops, or has not reported since the node booted.
+    pub is_stopped: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -104,7 +118,15 @@ impl NodeInfo {
             .taints
             .into_iter()
             .partition(|taint| taint["key"] == UNCONFIGURED);
+        let report = NodeReport::read(&metadata).map(|report| NodeReport {
+            details: String::new(),
+            ..report
+        });
+        let boot = node.status.system.boot;
+        let agent = report.as_ref().and_then(|report| report.agent.as_ref());
         Self {
+            is_stopped: agent
+                .is_some_and(|agent| agent.has_stopped || (!boot.is_empty() && agent.boot != boot)),
             zone: metadata.labels.get(ZONE).cloned().unwrap_or_default(),
             other_taints: (!ours.is_empty()).then_some(other_taints),
             created: metadata.creation_timestamp,
@@ -118,10 +140,10 @@ impl NodeInfo {
                 .any(|condition| condition.r#type == "Ready" && condition.status == "True"),
             cordon: node.spec.unschedulable.then_some(cordon),
             desired: annotations::name(&metadata, DESIRED),
-            assigned_at: metadata
-                .annotation(ASSIGNED_AT)
-                .and_then(|time| time.parse().ok()),
-            report: NodeReport::read(&metadata),
+            started_at: annotations::time(&metadata, ASSIGNED_AT)
+                .max(annotations::time(&metadata, RESUMED_AT)),
+            limits: DisruptionLimits::read(metadata.annotation(DISRUPTION_LIMITS)),
+            report,
             labels: metadata
                 .labels
                 .into_iter()
@@ -177,6 +199,42 @@ impl NodeInfo {
         self.report
             .as_ref()
             .is_some_and(|report| report.attempted == self.desired)
+    }
+
+    /// Why it has not begun on the rendering that it was assigned, if that is a window or its pool.
+    pub fn waiting(&self) -> Option<&Waiting> {
+        if !self.has_answered() || self.is_stopped {
+            return None;
+        }
+        self.report.as_ref()?.waiting.as_ref()
+    }
+
+    pub fn awaited_window(&self) -> Option<&Closed> {
+        match self.waiting()? {
+            Waiting::Window(closed) => Some(closed),
+            Waiting::Pool => None,
+        }
+    }
+
+    /// Of mcfgd. The first release does not say.
+    pub fn version(&self) -> Option<&str> {
+        Some(&self.report.as_ref()?.agent.as_ref()?.version)
+    }
+
+    /// Whether a release later than the first is known to run there. A daemon that has stopped may come back as any.
+    pub fn keeps_to_windows(&self) -> bool {
+        !self.is_stopped && self.version().is_some()
+    }
+
+    /// Whether it has refused its assignment, as against rolled it back.
+    pub fn has_refused(&self) -> bool {
+        self.progress() == Progress::Failed
+            && self.report.as_ref().is_some_and(|report| report.refused)
+    }
+
+    /// The daemon stops with every reboot, so this counts only on a Ready node that is not in the middle of a change.
+    pub fn lacks_its_daemon(&self) -> bool {
+        self.is_stopped && self.ready && self.progress() != Progress::Busy
     }
 
     pub fn is_verified(&self) -> bool {

@@ -7,6 +7,7 @@ use std::{
 
 use serde_json::{Value, json};
 
+use super::rendered;
 use crate::{
     base::Content,
     model::{Body, Rendering},
@@ -17,6 +18,8 @@ use crate::{
 pub struct Outline {
     /// Each file's contents are replaced by their digest.
     pub rendering: Rendering,
+    /// What it uses that the first release lacks.
+    pub features: Vec<String>,
     parts: BTreeMap<String, Hashed>,
 }
 
@@ -31,6 +34,7 @@ type Hashed = Part<u64>;
 
 impl Outline {
     pub fn new(mut rendering: Rendering) -> Self {
+        let features = rendered::features_of(&rendering);
         let digest = |content: &Content| Content::from(content.digest().short(32));
         for entry in rendering.entries.values_mut() {
             if let Body::File { contents, append } = &mut entry.body {
@@ -46,6 +50,7 @@ impl Outline {
         Self {
             parts: parts.map(|(place, part)| (place, hashed(part))).collect(),
             rendering,
+            features,
         }
     }
 }

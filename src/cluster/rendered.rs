@@ -111,12 +111,20 @@ fn pack_with(rendering: &Rendering, features: &[Feature]) -> Result<Value, Diagn
     ))
 }
 
-fn to_json(rendering: &Rendering, features: &[Feature]) -> std::io::Result<Vec<u8>> {
-    let requires: Vec<_> = features
+/// What the rendering uses that the first release lacks.
+pub fn features_of(rendering: &Rendering) -> Vec<String> {
+    used_by(rendering, FEATURES)
+}
+
+fn used_by(rendering: &Rendering, features: &[Feature]) -> Vec<String> {
+    let used = features
         .iter()
-        .filter(|feature| (feature.is_used)(rendering))
-        .map(|feature| feature.name.to_owned())
-        .collect();
+        .filter(|feature| (feature.is_used)(rendering));
+    used.map(|feature| feature.name.to_owned()).collect()
+}
+
+fn to_json(rendering: &Rendering, features: &[Feature]) -> std::io::Result<Vec<u8>> {
+    let requires = used_by(rendering, features);
     if requires.is_empty() {
         return Ok(serde_json::to_vec(rendering)?);
     }
@@ -134,15 +142,28 @@ fn compress(json: &[u8]) -> std::io::Result<String> {
 
 /// The outer error is the API server's and may pass. The inner one says what is wrong with the object.
 pub async fn fetch(client: &Client, name: &str) -> Result<Result<Rendering, Diagnostic>, ApiError> {
+    let missing = || {
+        ApiError::new(
+            &format!("fetch the MachineConfig {name}"),
+            "it does not exist",
+        )
+    };
+    find(client, name).await?.ok_or_else(missing)
+}
+
+/// As [`fetch`], but `None` if there is no such object.
+pub async fn find(
+    client: &Client,
+    name: &str,
+) -> Result<Option<Result<Rendering, Diagnostic>>, ApiError> {
     if let Err(refusal) = check_name(name) {
-        return Ok(Err(refusal));
+        return Ok(Some(Err(refusal)));
     }
     let tried = format!("fetch the MachineConfig {name}");
     let object = client
         .get(&tried, &collection(ObjectKind::MachineConfig), name)
-        .await?
-        .ok_or_else(|| ApiError::new(&tried, "it does not exist"))?;
-    Ok(unpack(&object))
+        .await?;
+    Ok(object.as_ref().map(unpack))
 }
 
 /// A name from an annotation becomes part of a URL.

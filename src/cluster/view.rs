@@ -1,6 +1,9 @@
 //! The cluster as last seen: mcfgd's objects, and a little of each Node.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    sync::Arc,
+};
 
 use futures_util::{
     StreamExt, TryStreamExt,
@@ -23,7 +26,7 @@ use crate::{
     api::{ApiError, Change, Client, NODES, Query, is_older},
     base::Digest,
     manifest::{ObjectKind, Pool},
-    model::{GROUP, Rendering},
+    model::{GROUP, Rendering, WithoutEffect},
 };
 
 /// A Node is 5 to 30 kB of JSON.
@@ -41,6 +44,8 @@ pub struct View {
     pub node_versions: BTreeMap<String, String>,
     /// The rendered objects by name, still packed.
     packed: BTreeMap<String, Object>,
+    /// One copy of each that some node reports.
+    without_effect: BTreeSet<WithoutEffect>,
     /// The Node labels that a pool selects by. Only these are kept, since a Node may have hundreds.
     label_keys: BTreeSet<String>,
 }
@@ -216,13 +221,26 @@ impl View {
             return Effect::Nothing;
         }
         version.clone_from(&node.metadata.resource_version);
-        let node = NodeInfo::new(node, &self.label_keys);
+        let mut node = NodeInfo::new(node, &self.label_keys);
         // Most updates are heartbeats.
         if self.nodes.get(&node.name) == Some(&node) {
             return Effect::Nothing;
         }
+        if let Some(report) = &mut node.report {
+            self.share(&mut report.without_effect);
+        }
         self.nodes.insert(node.name.clone(), node);
         Effect::Decide
+    }
+
+    /// A pool's nodes mostly say the same, and thousands of copies would take megabytes.
+    fn share(&mut self, sentences: &mut WithoutEffect) {
+        if let Some(known) = self.without_effect.get(sentences) {
+            return sentences.clone_from(known);
+        }
+        self.without_effect
+            .retain(|known| Arc::strong_count(known) > 1);
+        self.without_effect.insert(sentences.clone());
     }
 
     fn put_object(&mut self, kind: ObjectKind, object: Object) -> Effect {

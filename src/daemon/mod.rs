@@ -83,7 +83,7 @@ pub async fn run(root: Option<&Path>, role: Option<String>) -> Result<(), Diagno
     }
     service::notify(NotifyState::Stopping);
     if let Some((_, agent)) = &daemon.agent {
-        agent.flush().await;
+        agent.sign_off().await;
     }
     Ok(())
 }
@@ -98,7 +98,7 @@ impl Daemon {
                 self.node.reload_settings();
                 is_watching = false;
             }
-            self.follow_settings();
+            self.follow_settings().await;
             let pause = match self.cycle(is_watching).await {
                 Ok(pause) => {
                     backoff = Backoff::default();
@@ -124,7 +124,7 @@ impl Daemon {
     }
 
     /// Starts and stops what the settings turn on and off.
-    fn follow_settings(&mut self) {
+    async fn follow_settings(&mut self) {
         let settings = &self.node.settings;
         log::set_level(settings.log_level);
         let address = settings.metrics_address;
@@ -144,6 +144,9 @@ impl Daemon {
         let connection = is_in_cluster.then(|| self.node.connection());
         let old = self.agent.as_ref().map(|(old, _)| old.identity());
         if old != connection.as_ref().map(|new| new.identity()) {
+            if let (Some((_, agent)), None) = (&self.agent, &connection) {
+                agent.sign_off().await;
+            }
             self.agent = connection.map(|connection| (connection.clone(), Agent::new(connection)));
             self.publisher
                 .cluster
@@ -197,7 +200,7 @@ impl Daemon {
             return Ok(RECHECK);
         }
         let status = reconcile::status(&self.node).await?;
-        self.publisher.status(&status);
+        self.publisher.status(&status, &self.node.settings);
         self.awaited_start = status.awaited_start;
         Ok(match outcome {
             Outcome::Draining => DRAIN_PASS,
@@ -212,7 +215,8 @@ impl Daemon {
         reconcile::assign(&self.node, |stored| {
             stored.unreachable = None;
             match news {
-                Assignment::Rendering(rendering) => {
+                Assignment::Rendering { rendering, limits } => {
+                    stored.limits = limits;
                     stored.rendering = Some(*rendering);
                     stored.invalid = None;
                 }

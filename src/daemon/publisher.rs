@@ -5,9 +5,10 @@ use std::{cell::RefCell, collections::BTreeSet};
 use super::{metrics::Metrics, service};
 use crate::{
     base::text::{self, printable},
-    cluster::Reporter,
-    model::{NodeReport, NodeState},
+    cluster::{Details, Reporter},
+    model::{Agent, NodeReport, NodeState},
     reconcile::{Event, Fault, Report, Status},
+    settings::Settings,
     store::{Record, RecordKind},
 };
 
@@ -110,7 +111,7 @@ impl Publisher {
         }
     }
 
-    pub fn status(&self, status: &Status) {
+    pub fn status(&self, status: &Status, settings: &Settings) {
         self.metrics.update(status);
         let warnings = status
             .diagnostics
@@ -120,7 +121,16 @@ impl Publisher {
         for warning in self.warnings.new_among(warnings) {
             tracing::warn!("{warning}");
         }
-        self.publish(status.report());
+        let mut report = status.report();
+        if self.cluster.borrow().is_some() {
+            report.details = Details::publish(status, settings);
+            report.agent = Some(Agent {
+                version: env!("CARGO_PKG_VERSION").to_owned(),
+                boot: status.boot.clone(),
+                has_stopped: false,
+            });
+        }
+        self.publish(report);
     }
 
     /// For when not even a status can be had.
@@ -144,7 +154,10 @@ impl Publisher {
         let line = format!("{state}: {}", printable(detail));
         self.metrics.show(&report);
         service::show(&line);
-        if self.last.borrow().as_ref() != Some(&report) {
+        let is_news = |last: &NodeReport| {
+            (last.state, &last.current, &last.reason) != (*state, current, reason)
+        };
+        if self.last.borrow().as_ref().is_none_or(is_news) {
             match state {
                 NodeState::Degraded => tracing::error!(%state, config = current, "{line}"),
                 _ => tracing::info!(%state, config = current, "{line}"),

@@ -48,7 +48,7 @@ pub fn warnings(
 ) -> Vec<Diagnostic> {
     let mut warnings = Vec::from_iter(lost_flags(owners, stock, after));
     if let Some(first) = unread.first() {
-        warnings.push(owners.blame(first, why_unread(after, &list(unread))));
+        warnings.push(owners.blame(first, why_unread(after, unread)));
     } else if let (Ok(_), Err(reason)) = (&stock.command, &after.command) {
         warnings.push(blame_command(
             owners,
@@ -141,9 +141,11 @@ pub fn script(binary: &HostPath) -> Diagnostic {
         .help(format!("mcfgd goes by the unit's flags and the rules of 1.{ASSUMED}; the health gate tells the rest"))
 }
 
-fn why_unread(kubelet: &Kubelet, snippets: &str) -> Diagnostic {
-    let no_effect =
-        |why: String| Diagnostic::warning(format!("{snippets} will have no effect: {why}"));
+fn why_unread(kubelet: &Kubelet, unread: &[HostPath]) -> Diagnostic {
+    let snippets = list(unread);
+    let no_effect = |why: String| {
+        Diagnostic::warning(format!("{snippets} will have no effect: {why}")).without_effect(unread)
+    };
     let command = match &kubelet.command {
         Ok(command) => command,
         Err(reason) if kubelet.exec_starts.is_empty() => return no_effect(reason.clone()),
@@ -166,6 +168,7 @@ fn why_unread(kubelet: &Kubelet, snippets: &str) -> Diagnostic {
             "every snippet is off: {} replaces the ExecStart of {} with one that has no --config-dir",
             later.file, earlier.file
         ))
+        .without_effect(unread)
         .at(&later.place)
         .help(format!("add --config-dir={SNIPPET_FOLDER} to it")),
         (None, None) => no_effect("the kubelet has no --config-dir".into()).help(match kubelet.distribution.snippets {

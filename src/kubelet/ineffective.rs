@@ -61,8 +61,9 @@ pub fn hidden_keys(owners: Owners, layers: &Layers, config: &Config) -> Vec<Diag
                 return found;
             }
             if let Some((by, remedy)) = why_hidden(layers, config, snippet, &key, value) {
-                let warning =
-                    Diagnostic::warning(format!("`{key}` has no effect: {by}")).help(remedy);
+                let warning = Diagnostic::warning(format!("`{key}` has no effect: {by}"))
+                    .help(remedy)
+                    .without_effect(std::slice::from_ref(&snippet.physical));
                 found.push(owners.blame(&snippet.path, warning.at(&snippet.place(&key))));
             }
         }

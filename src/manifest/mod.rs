@@ -22,6 +22,7 @@ mod systemd;
 #[cfg(test)]
 pub mod tests;
 mod version;
+mod window;
 
 pub use configuration::CLUSTER;
 #[cfg(fuzzing)]
@@ -33,3 +34,4 @@ pub use object::{Object, ObjectKind, Spec};
 pub use pool::Pool;
 pub use source::{MAX_FILE_BYTES, MAX_TOTAL_BYTES, Source};
 pub use static_pod::KUBEADM_PODS;
+pub use window::read as read_windows;

@@ -2,10 +2,10 @@
 
 use std::{collections::BTreeSet, time::Duration};
 
-use super::{metadata::valid_name, refuse::refuse};
+use super::{metadata::valid_name, refuse::refuse, window};
 use crate::{
     base::Diagnostics,
-    model::Selector,
+    model::{Selector, Window},
     yaml::{Field, Fields},
 };
 
@@ -20,6 +20,8 @@ pub struct Pool {
     pub max_unavailable: MaxUnavailable,
     pub soak_time: Duration,
     pub progress_deadline: Option<Duration>,
+    /// With none, a node may be drained at any time.
+    pub maintenance_windows: Vec<Window>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -98,6 +100,10 @@ pub fn read(spec: &mut Fields, found: &mut Diagnostics) -> Pool {
         soak_time: spec
             .filled("soakTime")
             .and_then(|field| field.duration(found))
+            .unwrap_or_default(),
+        maintenance_windows: spec
+            .take("maintenanceWindows")
+            .and_then(|field| window::read(&field, found))
             .unwrap_or_default(),
         progress_deadline: spec
             .filled("progressDeadline")

@@ -10,16 +10,18 @@ mod report;
 mod selector;
 mod state;
 mod static_pod;
+mod window;
 
 pub use entry::{Account, Body, Entry, Origin};
 pub use health_check::{HealthCheck, Test};
 pub use healthz::Healthz;
 pub use policy::{Action, DrainPolicy, Policies, Policy};
 pub use rendering::{Rendering, SshKeys, UnitExpectation};
-pub use report::NodeReport;
+pub use report::{Agent, NodeReport, Waiting, WithoutEffect};
 pub use selector::{Operator, Requirement, Selector};
 pub use state::NodeState;
 pub use static_pod::{PatchType, StaticPodPatch};
+pub use window::{Closed, Day, DisruptionLimits, Schedule, Window, time_zone};
 
 /// The API group of mcfgd's objects, and the prefix of its labels and annotations.
 pub const GROUP: &str = "machineconfiguration.alauda.io";

@@ -1,6 +1,13 @@
 //! What a node says of itself, on its Node object and in its log.
 
-use super::state::NodeState;
+use std::{collections::BTreeMap, sync::Arc};
+
+use serde::{Deserialize, Serialize};
+
+use super::{state::NodeState, window::Closed};
+
+/// For each object, what of it the node knows to have no effect. Many nodes say the same, so it can be shared.
+pub type WithoutEffect = Arc<BTreeMap<String, String>>;
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct NodeReport {
@@ -14,7 +21,32 @@ pub struct NodeReport {
     pub passed: bool,
     /// Whether a Degraded node is so because of `attempted`, as against drift, its own settings or its host.
     pub failed: bool,
+    /// It failed by being refused, so nothing of it was written.
+    pub refused: bool,
     pub reason: String,
+    pub waiting: Option<Waiting>,
+    pub without_effect: WithoutEffect,
+    /// `None` for the first release.
+    pub agent: Option<Agent>,
+    /// JSON for `cluster node`, which the controller does not read.
+    pub details: String,
+}
+
+/// Why a change that needs a Drain or a Reboot has not begun.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub enum Waiting {
+    Window(Closed),
+    /// The pool's rollout stands still.
+    Pool,
+}
+
+/// The daemon that made a report.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Agent {
+    pub version: String,
+    pub boot: String,
+    pub has_stopped: bool,
 }
 
 impl NodeReport {
@@ -25,6 +57,9 @@ impl NodeReport {
             attempted: Some(config.to_owned()),
             state: NodeState::Working,
             reason: format!("applying {config}"),
+            without_effect: self.without_effect,
+            agent: self.agent,
+            details: self.details,
             ..Self::default()
         }
     }

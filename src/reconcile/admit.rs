@@ -6,6 +6,7 @@ use crate::{
     api::ApiError,
     base::{Diagnostic, HostPath},
     host::Now,
+    model::{Closed, DisruptionLimits, Schedule},
     plan::Moment,
     settings::{self, Settings, Source},
     store::{Blame, Intent, State},
@@ -26,6 +27,8 @@ pub struct Proposal {
     pub intent: Intent,
     pub from_cluster: bool,
     pub record: RecordLifetime,
+    /// Those that are stored with the assignment.
+    pub limits: DisruptionLimits,
 }
 
 /// Whether the record of a change would last as long as its files.
@@ -68,7 +71,8 @@ pub enum Disruption {
 #[derive(Clone, Debug)]
 pub enum Confirmation {
     NotAsked,
-    Confirmed,
+    /// With the limits as they are now.
+    Confirmed(DisruptionLimits),
     Withdrawn,
     Unknown(ApiError),
 }
@@ -100,6 +104,8 @@ pub enum Why {
         cause: String,
     },
     NeedsApproval,
+    OutsideWindow(Closed),
+    PoolPaused,
     Withdrawn {
         config: String,
     },
@@ -127,6 +133,7 @@ pub fn admit(
         .or_else(|| rolled_back(state, proposal, now))
         .or_else(|| unapproved(state, proposal, settings))
         .or_else(|| paused(state, proposal))
+        .or_else(|| untimely(proposal, confirmation, settings, now))
         .or_else(|| unconfirmed(proposal, confirmation));
     rule.unwrap_or(Admission::Go)
 }
@@ -217,9 +224,41 @@ fn unapproved(state: &State, proposal: &Proposal, settings: &Settings) -> Option
     None
 }
 
+/// A Drain or a Reboot begins only in a maintenance window, and not while the node's pool stands still.
+fn untimely(
+    proposal: &Proposal,
+    confirmation: &Confirmation,
+    settings: &Settings,
+    now: &Now,
+) -> Option<Admission> {
+    let goes_back = proposal.purpose == Purpose::Reset
+        || proposal.intent.rollback_to.as_ref() == Some(&proposal.config);
+    if proposal.disruption == Disruption::None || goes_back {
+        return None;
+    }
+    let limits = match confirmation {
+        Confirmation::Confirmed(limits) => limits,
+        _ => &proposal.limits,
+    };
+    let closed = Schedule(&[&limits.windows, &settings.maintenance_windows]).closed(now.wall);
+    match closed {
+        Some(closed) if !limits.urgent => {
+            let wait = closed
+                .opens
+                .map(|opens| opens.duration_since(now.wall).unsigned_abs());
+            Some(Admission::Wait {
+                why: Why::OutsideWindow(closed),
+                until: wait.map(|wait| now.after(wait)),
+            })
+        }
+        _ if limits.paused => wait(Why::PoolPaused),
+        _ => None,
+    }
+}
+
 fn unconfirmed(proposal: &Proposal, confirmation: &Confirmation) -> Option<Admission> {
     let why = match confirmation {
-        Confirmation::NotAsked | Confirmation::Confirmed => return None,
+        Confirmation::NotAsked | Confirmation::Confirmed(_) => return None,
         Confirmation::Withdrawn => Why::Withdrawn {
             config: proposal.config.clone(),
         },
@@ -232,6 +271,13 @@ fn unconfirmed(proposal: &Proposal, confirmation: &Confirmation) -> Option<Admis
     Some(Admission::Refuse(
         Diagnostic::error(why.to_string()).help(remedy),
     ))
+}
+
+impl Why {
+    /// Whether the node should have its pods back while it waits.
+    pub fn ends_a_drain(&self) -> bool {
+        matches!(self, Self::OutsideWindow(_) | Self::PoolPaused)
+    }
 }
 
 impl fmt::Display for Why {
@@ -260,6 +306,12 @@ impl fmt::Display for Why {
             Self::NeedsApproval => f.write_str(
                 "the change needs a drain or a reboot, and waits for `mcfgd apply` \
                  (or for `unattendedDisruption: true`)",
+            ),
+            Self::OutsideWindow(closed) => {
+                write!(f, "the change needs a drain or a reboot, and {closed}")
+            }
+            Self::PoolPaused => f.write_str(
+                "the change needs a drain or a reboot, and the pool's rollout stands still",
             ),
             Self::Withdrawn { config } => write!(f, "the cluster no longer asks for {config}"),
             Self::Unconfirmed(cause) => {

@@ -112,6 +112,7 @@ pub fn proposal(
         intent: desired.intent.clone(),
         from_cluster: desired.from_cluster,
         record,
+        limits: desired.limits.clone(),
     }
 }
 
@@ -218,8 +219,19 @@ fn record(change: &Change, now: &Now) -> Record {
         .map(|change| &change.step.path)
         .chain(&plan.late)
         .collect();
+    let late = plan
+        .late
+        .iter()
+        .filter_map(|path| plan.ledger.owned.get(path));
+    let claims = plan
+        .changes
+        .iter()
+        .map(|change| &change.claim)
+        .chain(late.map(|owned| &owned.claim));
+    let changed_objects = BTreeSet::from_iter(claims.map(|claim| claim.object.clone()));
     Record {
         objects: plan.ledger.rendering.objects.clone(),
+        changed_objects: changed_objects.into_iter().collect(),
         path_count: paths.len(),
         paths: paths
             .into_iter()

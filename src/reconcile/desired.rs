@@ -9,11 +9,11 @@ use super::{
 use crate::{
     base::{Diagnostic, Diagnostics, HostPath, text},
     host::Caller,
-    model::{MASTER, Rendering, WORKER},
+    model::{DisruptionLimits, MASTER, Rendering, WORKER},
     plan::{self, Claim, Ledger},
     render::{self, Skipped},
     settings::{self, Source},
-    store::{Hold, Intent, InvalidRendering, Record, State},
+    store::{Assignment, Hold, Intent, InvalidRendering, Record, State},
 };
 
 #[derive(Default)]
@@ -25,6 +25,8 @@ pub struct Desired {
     pub skipped: Vec<Skipped>,
     pub intent: Intent,
     pub from_cluster: bool,
+    /// As the cluster last gave them.
+    pub limits: DisruptionLimits,
 }
 
 impl Desired {
@@ -162,6 +164,7 @@ fn earlier_revision(
         return Ok(Desired::default());
     };
     let rendering = session.store.ledger(Some(&revision))?.rendering;
+    let rollback_to = Some(config.clone());
     let hold = (input.as_ref() != Some(&config)).then_some(Hold {
         revision,
         config,
@@ -172,6 +175,7 @@ fn earlier_revision(
         Some(rendering),
         Intent {
             hold,
+            rollback_to,
             ..Intent::default()
         },
     ))
@@ -249,7 +253,9 @@ fn source(
             );
             found.push(Diagnostic::error(cause).help("use `kubectl apply` and `kubectl delete`"));
         }
-        desired.rendering = assigned(session, state, caller, found)?;
+        let assignment = session.store.assignment()?;
+        desired.limits = assignment.limits.clone();
+        desired.rendering = assigned(assignment, session, state, caller, found);
         desired.from_cluster = true;
     } else {
         let rendered = from_folder(session, state, edit, &mut desired.intent, caller, found);
@@ -293,19 +299,17 @@ fn from_folder(
 }
 
 fn assigned(
+    assignment: Assignment,
     session: &Session,
     state: &State,
     caller: Caller,
     found: &mut Diagnostics,
-) -> Result<Option<Rendering>, Fault> {
-    let assignment = session.store.assignment()?;
+) -> Option<Rendering> {
     if let Some(InvalidRendering { name, cause }) = assignment.invalid {
         found.push(Diagnostic::error(format!("{name} cannot be used: {cause}")));
-        return Ok(None);
+        return None;
     }
-    let Some(rendering) = assignment.rendering else {
-        return Ok(None);
-    };
+    let rendering = assignment.rendering?;
     let is_unattended_move =
         caller == Caller::Daemon && !state.from_cluster && state.drain().is_none();
     let dropped = dropped_paths(&session.ledger, &rendering);
@@ -318,7 +322,7 @@ fn assigned(
         let remedy = "add their objects to the cluster, or accept the removal with `mcfgd apply` on the node";
         found.push(Diagnostic::error(cause).help(remedy));
     }
-    Ok(Some(rendering))
+    Some(rendering)
 }
 
 /// The managed paths that `rendering` does not have.

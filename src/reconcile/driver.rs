@@ -165,6 +165,16 @@ async fn not_admitted(
             }
             Some(Attempt::Refused(refusal))
         }
+        Admission::Wait { why, .. } if why.ends_a_drain() => {
+            state.call_off_drain();
+            if proposal.asker == Asker::Daemon {
+                return Some(Attempt::Waiting(why));
+            }
+            let remedy = "apply it later, or change `maintenanceWindows`; a rollback never waits";
+            Some(Attempt::Refused(
+                Diagnostic::error(why.to_string()).help(remedy),
+            ))
+        }
         Admission::Wait { why, .. } => {
             if let (Why::Unconfirmed(cause), Activity::Draining(drain)) =
                 (&why, &mut state.activity)

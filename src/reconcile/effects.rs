@@ -71,7 +71,7 @@ pub async fn perform(
         ),
         Effect::Run(action) => run(node, action, journal).await,
         Effect::Confirm => match confirm(node, &journal.record.config).await {
-            Confirmation::NotAsked | Confirmation::Confirmed => Ok(Observation::Confirmed),
+            Confirmation::NotAsked | Confirmation::Confirmed(_) => Ok(Observation::Confirmed),
             Confirmation::Withdrawn => Ok(Observation::Withdrawn),
             Confirmation::Unknown(error) => Err(error.into()),
         },
@@ -93,9 +93,9 @@ pub async fn confirm(node: &Node, config: &str) -> Confirmation {
     if !node.root.is_live() {
         return Confirmation::NotAsked;
     }
-    match async { node.required_api().await?.desired_config().await }.await {
-        Ok(desired) if desired.as_deref() == Some(config) => Confirmation::Confirmed,
-        Ok(_) => Confirmation::Withdrawn,
+    match async { node.required_api().await?.confirm(config).await }.await {
+        Ok(Some(limits)) => Confirmation::Confirmed(limits),
+        Ok(None) => Confirmation::Withdrawn,
         Err(error) => Confirmation::Unknown(error),
     }
 }

@@ -32,6 +32,7 @@ mod session;
 mod simulation;
 mod state;
 mod status;
+mod without_effect;
 
 pub use self::{
     boot::boot,
@@ -156,8 +157,10 @@ fn end_of_drain(state: &State, after: u64) -> Report {
     match state.history.iter().find(is_its_change) {
         Some(record) => Report::of(record.clone()),
         None => Report::refused(
-            Diagnostic::error("the drain was called off, as the desired state changed")
-                .help("see `mcfgd status`"),
+            Diagnostic::error(
+                "the drain was called off, as the desired state changed or its window closed",
+            )
+            .help("see `mcfgd status`"),
         ),
     }
 }

@@ -195,6 +195,7 @@ impl State {
             });
         }
         record.result = Ending::RolledBack;
+        record.unit.clone_from(&failure.unit);
         record.reason = Some(failure.cause.clone());
         if let Some(second) = second_failure {
             let cause = format!("{}; after the rollback, {}", failure.cause, second.cause);

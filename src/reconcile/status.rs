@@ -5,23 +5,25 @@ use std::{
     time::Duration,
 };
 
+use jiff::Timestamp;
 use serde::Serialize;
 use serde_json::Value;
 
 use super::{
     admit::{Admission, Why},
     state::Verification,
+    without_effect,
 };
 use crate::{
     api::Blocker,
     base::{Diagnostic, Diagnostics, HostPath, text},
     host::Now,
     kubelet::HostKind,
-    model::{Action, NodeReport, NodeState, Policies},
+    model::{Action, NodeReport, NodeState, Policies, Waiting, WithoutEffect},
     plan::{Cause, Drift, Ledger, Owned, Plan},
     render::Skipped,
     settings::Settings,
-    store::{Activity, Assignment, Blame, Deferred, Journal, Phase, State},
+    store::{Activity, Assignment, Blame, Deferred, Journal, Phase, Record, State},
 };
 
 /// How soon the daemon looks again at something that time may settle, such as a unit that was failing.
@@ -52,6 +54,8 @@ pub struct Status {
     pub unmanaged_snippets: Vec<HostPath>,
     pub pending_actions: Vec<String>,
     pub blocking_pods: Vec<Blocker>,
+    /// When the maintenance window opens that a change waits for.
+    pub next_window: Option<Timestamp>,
     pub node_disruption_policy_status: Value,
     pub rollbacks: u64,
     pub diagnostics: Diagnostics,
@@ -60,6 +64,16 @@ pub struct Status {
     /// The desired rendering is to blame: it was refused or rolled back, or its rollback left the node unhealthy.
     #[serde(skip)]
     failed: bool,
+    #[serde(skip)]
+    refused: bool,
+    #[serde(skip)]
+    waiting: Option<Waiting>,
+    #[serde(skip)]
+    without_effect: WithoutEffect,
+    #[serde(skip)]
+    pub history: Vec<Record>,
+    #[serde(skip)]
+    pub boot: String,
     /// The kubelet's invocation, if files wait for the next one.
     #[serde(skip)]
     pub awaited_start: Option<String>,
@@ -110,7 +124,11 @@ impl Status {
             verified: self.verified,
             passed: self.verification != Verification::Missing,
             failed: self.failed,
+            refused: self.refused,
             reason: self.reason.clone(),
+            waiting: self.waiting.clone(),
+            without_effect: self.without_effect.clone(),
+            ..NodeReport::default()
         }
     }
 }
@@ -161,6 +179,8 @@ struct Findings {
     working: Vec<String>,
     remarks: Vec<String>,
     failed: bool,
+    refused: bool,
+    waiting: Option<Waiting>,
     recheck_in: Option<Duration>,
 }
 
@@ -169,6 +189,11 @@ impl Findings {
     fn fail(&mut self, reason: impl ToString) {
         self.failed = true;
         self.degraded.push(reason.to_string());
+    }
+
+    fn refuse(&mut self, error: &Diagnostic) {
+        self.refused = true;
+        self.fail(error);
     }
 
     fn recheck_within(&mut self, wait: Duration) {
@@ -228,6 +253,20 @@ pub fn project(sight: Sight) -> Status {
         rollbacks: state.rollbacks,
         verification,
         failed: findings.failed,
+        refused: findings.refused,
+        next_window: match &findings.waiting {
+            Some(Waiting::Window(closed)) => closed.opens,
+            _ => None,
+        },
+        waiting: findings.waiting,
+        without_effect: without_effect::by_object(
+            state,
+            ledger,
+            sight.outlook.as_ref().map(|outlook| &outlook.found),
+            &sight.snippets,
+        ),
+        history: state.history.clone(),
+        boot: sight.now.moment.boot.clone(),
         awaited_start: state
             .deferred
             .as_ref()
@@ -280,7 +319,7 @@ fn assess_input(sight: &Sight, outlook: &Outlook, findings: &mut Findings) {
         if sight.has_settings_errors {
             findings.degraded.push(error.to_string())
         } else {
-            findings.fail(error)
+            findings.refuse(error)
         }
     }
     let Some(Pending { config, admission }) = &outlook.pending else {
@@ -302,13 +341,34 @@ fn assess_input(sight: &Sight, outlook: &Outlook, findings: &mut Findings) {
         Why::RolledBack {
             blame: Blame::Change,
             ..
-        } => findings.fail(why),
+        } => {
+            findings.fail(why);
+            findings
+                .degraded
+                .extend(describe_suspects(sight.state, config));
+        }
         Why::RolledBack { .. } | Why::Retry { .. } => findings.degraded.push(why.to_string()),
         _ => findings.working.push(why.to_string()),
     }
+    findings.waiting = match why {
+        Why::OutsideWindow(closed) => Some(Waiting::Window(closed.clone())),
+        Why::PoolPaused => Some(Waiting::Pool),
+        _ => None,
+    };
     if let Some(until) = until {
         findings.recheck_within(sight.now.until(until));
     }
+}
+
+/// What a rendering that was rolled back had changed.
+fn describe_suspects(state: &State, config: &str) -> Option<String> {
+    let record = state
+        .history
+        .iter()
+        .rfind(|record| record.config == config)?;
+    let paths = text::list(&record.paths);
+    let objects = text::list(&record.changed_objects);
+    (!objects.is_empty()).then(|| format!("it changed {paths}, from {objects}"))
 }
 
 /// What the host has done to the applied files. Returns their drift.

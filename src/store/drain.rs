@@ -33,6 +33,9 @@ pub struct Intent {
     pub edits: Edits,
     pub hold: Option<Hold>,
     pub reset: bool,
+    /// The rendering that `mcfgd rollback` asked for, which waits for no maintenance window.
+    #[serde(default)]
+    pub rollback_to: Option<String>,
 }
 
 /// After `rollback`, the node stays on `revision` for as long as its manifests render to `input`.

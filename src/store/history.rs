@@ -33,6 +33,9 @@ pub struct Record {
     pub kind: RecordKind,
     pub config: String,
     pub objects: Vec<String>,
+    /// Those objects that the changed paths belong to.
+    #[serde(default)]
+    pub changed_objects: Vec<String>,
     /// The first [`Record::MOST_PATHS`] of `path_count`.
     pub paths: Vec<HostPath>,
     pub path_count: usize,
@@ -42,6 +45,9 @@ pub struct Record {
     pub disruptive: bool,
     pub result: Ending,
     pub reason: Option<String>,
+    /// The service that failed.
+    #[serde(default)]
+    pub unit: Option<String>,
     /// The failed service's last lines, which may hold secrets.
     pub log: Vec<String>,
 }
@@ -102,12 +108,14 @@ impl Record {
             kind,
             config: config.to_owned(),
             objects: Vec::new(),
+            changed_objects: Vec::new(),
             paths: Vec::new(),
             path_count: 0,
             actions: Vec::new(),
             disruptive: false,
             result: Ending::Applied,
             reason: None,
+            unit: None,
             log: Vec::new(),
         }
     }

@@ -10,7 +10,11 @@ use super::{
     history::{Record, Repairs, RevisionRef},
     journal::{Afterwards, Deferred, Journal, RolledBack, Unverified},
 };
-use crate::{base::HostPath, model::Rendering, plan::Shape};
+use crate::{
+    base::HostPath,
+    model::{DisruptionLimits, Rendering},
+    plan::Shape,
+};
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
@@ -126,6 +130,8 @@ pub struct Unhealthy {
 pub struct Assignment {
     pub rendering: Option<Rendering>,
     pub invalid: Option<InvalidRendering>,
+    #[serde(default)]
+    pub limits: DisruptionLimits,
     /// Why the API server cannot be asked now.
     pub unreachable: Option<String>,
 }

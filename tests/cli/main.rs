@@ -23,3 +23,4 @@ mod ssh_keys;
 mod state;
 mod store;
 mod support;
+mod windows;

@@ -282,12 +282,15 @@ fn a_disk_that_cannot_take_a_change_loses_nothing() {
         .exits(1)
         .says("chattr -i");
 
+    // The state is now in memory, so the files must be too.
     node.sh("mount -t tmpfs -o size=64k,mode=700 none /var/lib/mcfgd");
-    node.apply(&files("a", &[("/etc/large", &large)]))
+    node.sh("mkdir /srv/roomy; mount -t tmpfs none /srv/roomy");
+    node.apply(&files("a", &[("/srv/roomy/large", &large)]))
         .exits(1)
         .says("free space");
-    assert!(!node.exists("/etc/large"));
-    node.apply(&files("a", &[("/etc/small", "x")])).exits(0);
+    assert!(!node.exists("/srv/roomy/large"));
+    node.apply(&files("a", &[("/srv/roomy/small", "x")]))
+        .exits(0);
 }
 
 #[test]

@@ -3,6 +3,8 @@
 mod pipeline;
 mod played;
 mod pools;
+mod upgrade;
+mod week;
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -354,8 +356,8 @@ fn a_rollout_outlives_its_controller_the_server_and_a_node(
     nodes: &[Node],
     before: &str,
 ) {
-    // Node 2 will be assigned the change and never answer.
-    nodes[1].sh("systemctl stop mcfgd kubelet");
+    // Node 2 will be assigned the change and never answer. Its daemon is killed, so that it cannot sign off.
+    nodes[1].sh("systemctl stop kubelet; systemctl kill -s KILL mcfgd; systemctl stop mcfgd");
     cluster.apply(&[snippet("max-pods", "maxPods: 150")]);
     let rendering = cluster.target_after(before);
     wait_for("node1 to start", || {

@@ -44,7 +44,9 @@ fn fills_and_fails(folder: &str) -> String {
 #[test]
 #[ignore = "needs the lab"]
 fn a_failed_change_is_never_committed_although_the_state_cannot_be_saved() {
-    let node = node_with_app(&small_disk("/var/lib/mcfgd"));
+    // The small disks are in memory, and a file must not outlive its record.
+    let mounts = ["/var/lib/mcfgd", "/etc/app"].map(small_disk);
+    let node = node_with_app(&mounts.join("\n"));
     let bad = app(&fills_and_fails("/var/lib/mcfgd"));
 
     // Only the missing permit is left to tell of the failure, as after a reboot.

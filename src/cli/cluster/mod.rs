@@ -1,6 +1,7 @@
 //! The `cluster` commands.
 
 mod history;
+mod node;
 mod options;
 mod pools;
 mod wait;
@@ -21,6 +22,8 @@ pub enum Command {
     },
     /// Show each node's pool and state, or preview a change
     Pools(pools::Arguments),
+    /// Show a node's status and recent history
+    Node(node::Arguments),
     /// Wait until the objects are verified on every node that they reach
     #[command(after_help = wait::EXIT_STATUS)]
     Wait(wait::Arguments),
@@ -34,6 +37,7 @@ pub async fn run(command: &Command, global: &Global) -> Result<Exit, Error> {
     match command {
         Command::Manifests { image } => manifests(image.as_deref(), global),
         Command::Pools(arguments) => pools::run(arguments, global).await,
+        Command::Node(arguments) => node::run(arguments, global).await,
         Command::Wait(arguments) => wait::run(arguments, global).await,
         Command::History(arguments) => history::show(arguments, global).await,
         Command::Rollback(arguments) => history::roll_back(arguments, global).await,

@@ -88,12 +88,18 @@ fn states(nodes: &[NodeRow]) -> print::Page {
             node.name.clone(),
             or_dash(node.pool.as_ref()),
             node.why.clone(),
-            or_dash(node.state) + if node.ready { "" } else { ",NotReady" },
+            or_dash(node.state)
+                + if node.ready { "" } else { ",NotReady" }
+                + if node.stopped { ",Stopped" } else { "" },
+            or_dash(node.version.as_ref()),
             or_dash(node.current_config.as_ref()),
             node.reason.clone(),
         ]
     });
-    let heading = ["NODE", "POOL", "WHY", "STATE", "CONFIG", "REASON"].map(str::to_owned);
+    let heading = [
+        "NODE", "POOL", "WHY", "STATE", "VERSION", "CONFIG", "REASON",
+    ]
+    .map(str::to_owned);
     let mut page = print::Page::default();
     page.table([heading].into_iter().chain(rows));
     page

@@ -5,6 +5,7 @@ mod deployment;
 pub mod diff;
 pub mod history;
 pub mod install;
+pub mod node;
 pub mod pools;
 pub mod preview;
 pub mod validate;

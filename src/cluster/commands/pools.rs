@@ -30,6 +30,10 @@ pub struct NodeRow {
     /// `None` until mcfgd has reported from the node.
     pub state: Option<NodeState>,
     pub ready: bool,
+    /// Of mcfgd. `None` for the first release, which does not say.
+    pub version: Option<String>,
+    /// Whether mcfgd has stopped there.
+    pub stopped: bool,
     pub reason: String,
     pub current_config: Option<String>,
     pub desired_config: Option<String>,
@@ -104,6 +108,8 @@ fn row(node: &NodeInfo, membership: &Membership) -> NodeRow {
         why: membership.to_string(),
         state,
         ready: node.ready,
+        version: node.version().map(str::to_owned),
+        stopped: node.is_stopped,
         reason: node.reason().to_owned(),
         current_config: node.current().map(str::to_owned),
         desired_config: node.desired.clone(),

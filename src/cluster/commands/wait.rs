@@ -170,7 +170,12 @@ fn assess_pool(view: &View, pool: &str) -> Standing {
     let is_any = |reasons: &[Reason]| reasons.iter().any(|reason| ready.has_reason(*reason));
     let state = if ready.is_true() {
         State::Live
-    } else if is_any(&[Reason::Refused, Reason::TooLarge, Reason::NoSuchRendering]) {
+    } else if is_any(&[
+        Reason::Refused,
+        Reason::TooLarge,
+        Reason::NoSuchRendering,
+        Reason::RefusedByNode,
+    ]) {
         State::Refused
     } else if is_any(&[Reason::Halted, Reason::RolledBack]) {
         State::RolledBack
@@ -179,7 +184,14 @@ fn assess_pool(view: &View, pool: &str) -> Standing {
     } else {
         State::Pending
     };
-    standing(key, state, format!("{}: {}", ready.reason, ready.message))
+    let mut message = format!("{}: {}", ready.reason, ready.message);
+    if let Some(effective) = Condition::find(&conditions, ConditionType::Effective)
+        && state == State::Live
+        && !effective.is_true()
+    {
+        message += &format!("; but {}", effective.message);
+    }
+    standing(key, state, message)
 }
 
 /// A fix to one pool frees the others, whose own objects and so whose digests have not changed.

@@ -2,6 +2,7 @@
 
 mod conditions;
 mod debounce;
+mod effect;
 mod history;
 pub mod lease;
 mod metrics;

@@ -1,14 +1,18 @@
 //! What the controller changes in a Node. Pure.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use jiff::Timestamp;
 use serde_json::{Value, json};
 
-use super::rollout::Step;
-use crate::cluster::{
-    annotations::{ASSIGNED_AT, DESIRED},
-    node::{NodeInfo, Progress},
+use super::{pool_status::PoolFacts, rollout::Step};
+use crate::{
+    api::DISRUPTION_LIMITS,
+    cluster::{
+        annotations::{ASSIGNED_AT, DESIRED},
+        node::{NodeInfo, Progress},
+    },
+    model::DisruptionLimits,
 };
 
 /// All that one pass changes in one Node, since a second write would conflict with the first.
@@ -16,25 +20,45 @@ use crate::cluster::{
 pub struct NodeEdit {
     /// The rendering.
     pub assign: Option<String>,
+    pub withdraw: bool,
+    pub limits: Option<DisruptionLimits>,
     pub remove_taint: bool,
 }
 
 /// The edits that a step calls for in a pool's nodes.
-pub fn edits<'a>(nodes: &[&'a NodeInfo], step: &Step) -> Vec<(&'a NodeInfo, NodeEdit)> {
+pub fn edits<'a>(pool: &PoolFacts<'a>, step: &Step) -> Vec<(&'a NodeInfo, NodeEdit)> {
     let assignments = step.assignments.iter();
     let assignments =
         BTreeMap::from_iter(assignments.map(|given| (&given.node.name, &given.rendering)));
+    let withdrawals = BTreeSet::from_iter(step.withdrawals.iter().map(|node| &node.name));
+    let paused = BTreeSet::from_iter(step.paused.iter().map(|node| &node.name));
     let edit = |node: &NodeInfo| {
         let assign = assignments.get(&node.name).map(|name| name.to_string());
         let is_configured =
             node.progress() == Progress::Done && node.is_verified() && !node.is_degraded();
+        // A node that gets a further change at once had better stay empty for it.
+        let remove_taint = node.is_tainted() && is_configured && assign.is_none();
+        let is_changing = assign.is_some() || node.progress() == Progress::Busy;
+        let limits = DisruptionLimits {
+            // While the pool's spec has an error, its windows are not known.
+            windows: if pool.has_errors {
+                &node.limits.windows
+            } else {
+                &pool.spec.maintenance_windows
+            }
+            .clone(),
+            paused: paused.contains(&node.name),
+            urgent: is_changing && (node.is_tainted() || pool.stored.rollback.is_some()),
+        };
+        let has_assignment = assign.is_some() || node.desired.is_some();
         NodeEdit {
-            // A node that gets a further change at once had better stay empty for it.
-            remove_taint: node.is_tainted() && is_configured && assign.is_none(),
             assign,
+            withdraw: withdrawals.contains(&node.name),
+            limits: (has_assignment && limits != node.limits).then_some(limits),
+            remove_taint,
         }
     };
-    let edits = nodes.iter().map(|node| (*node, edit(node)));
+    let edits = pool.nodes().iter().map(|node| (*node, edit(node)));
     edits
         .filter(|(_, edit)| *edit != NodeEdit::default())
         .collect()
@@ -43,11 +67,17 @@ pub fn edits<'a>(nodes: &[&'a NodeInfo], step: &Step) -> Vec<(&'a NodeInfo, Node
 impl NodeEdit {
     /// A merge patch, which fails unless the Node still has this `resourceVersion`.
     pub fn patch(&self, node: &NodeInfo, version: Option<&String>, now: Timestamp) -> Value {
-        let mut patch = json!({"metadata": {"resourceVersion": version}});
-        if let Some(rendering) = &self.assign {
-            patch["metadata"]["annotations"] =
-                json!({DESIRED: rendering, ASSIGNED_AT: format!("{now:.0}")});
+        let mut annotations = json!({});
+        if self.assign.is_some() || self.withdraw {
+            annotations[DESIRED] = json!(self.assign);
+            annotations[ASSIGNED_AT] = json!(self.assign.is_some().then(|| format!("{now:.0}")));
         }
+        if let Some(limits) = &self.limits {
+            let has_any = *limits != DisruptionLimits::default();
+            annotations[DISRUPTION_LIMITS] = json!(has_any.then(|| json!(limits).to_string()));
+        }
+        let mut patch =
+            json!({"metadata": {"resourceVersion": version, "annotations": annotations}});
         if self.remove_taint {
             patch["spec"] = json!({"taints": node.other_taints});
         }

@@ -6,6 +6,7 @@ use jiff::Timestamp;
 
 use super::{
     conditions::{Announce, Cause, Conditions, NextStatus},
+    effect::{self, Sentences},
     readiness::Readiness,
 };
 use crate::{
@@ -21,6 +22,7 @@ use crate::{
 
 /// What is known of one object.
 pub struct ObjectFacts<'a> {
+    pub name: &'a str,
     pub generation: i64,
     pub findings: &'a Findings,
     /// For each pool.
@@ -31,6 +33,7 @@ pub struct ObjectFacts<'a> {
 pub struct PoolState {
     pub readiness: Readiness,
     pub has_rollback: bool,
+    pub without_effect: Sentences,
 }
 
 /// What an object's last status spoke of.
@@ -65,6 +68,11 @@ impl ObjectFacts<'_> {
                 &Reason::Selected.into(),
                 Announce::Never,
             );
+            let mut states = pools
+                .iter()
+                .filter_map(|pool| self.pools.get(pool.as_str()));
+            let sentence = states.find_map(|state| state.without_effect.get(self.name));
+            effect::set_for_object(sentence, &mut conditions);
         }
         let observed = Observed {
             generation: before.observed_generation,

@@ -259,6 +259,7 @@ impl Controller {
             self.write_pool(pool, &outcome.next, step, writes).await;
             let state = PoolState {
                 readiness: outcome.readiness,
+                without_effect: outcome.without_effect,
                 has_rollback: pool.stored.rollback.is_some(),
             };
             states.insert(pool.name, state);
@@ -334,9 +335,8 @@ impl Controller {
             }
         }
         let Some(step) = step else { return };
-        let wait = step
-            .wake
-            .map(|at| at.duration_since(pool.now).unsigned_abs());
+        let wake = step.wake.into_iter().chain(pool.next_window_change()).min();
+        let wait = wake.map(|at| at.duration_since(pool.now).unsigned_abs());
         if let Some(at) = wait.and_then(|wait| Instant::now().checked_add(wait)) {
             writes.wake_by(at);
         }
@@ -344,7 +344,7 @@ impl Controller {
     }
 
     async fn edit_nodes(&self, pool: &PoolFacts<'_>, step: &Step<'_>, writes: &mut Writes) {
-        let mut edits = node_edit::edits(pool.nodes(), step);
+        let mut edits = node_edit::edits(pool, step);
         edits.retain(|(_, edit)| {
             edit.assign
                 .as_ref()
@@ -376,6 +376,7 @@ impl Controller {
                 continue;
             };
             let object = ObjectFacts {
+                name: &key.name,
                 generation: stored.generation,
                 findings,
                 pools,

@@ -6,9 +6,10 @@ use jiff::Timestamp;
 
 use super::{
     conditions::{Announce, Cause, Conditions, NextStatus},
+    effect::{self, Sentences},
     history, progress,
     readiness::Readiness,
-    rollout::{Memory, Outlines, Phase, PoolRollout, Rollout, Step, Trial, Verified},
+    rollout::{Memory, Outlines, Outside, Phase, PoolRollout, Rollout, Step, Trial, Verified},
 };
 use crate::{
     cluster::{
@@ -19,6 +20,7 @@ use crate::{
         view::Stored,
     },
     manifest::Pool,
+    model::Schedule,
 };
 
 /// The default, which is enough for most drains and reboots.
@@ -45,6 +47,7 @@ pub struct PoolFacts<'a> {
 pub struct PoolOutcome {
     pub next: NextStatus<PoolStatus>,
     pub readiness: Readiness,
+    pub without_effect: Sentences,
 }
 
 impl<'a> PoolFacts<'a> {
@@ -65,6 +68,7 @@ impl<'a> PoolFacts<'a> {
             nodes: self.nodes(),
             max_unavailable: self.spec.max_unavailable.of(self.nodes().len()),
             paused: self.spec.paused || self.has_errors,
+            outside: self.outside(),
             waits_for: None,
             soak_time: self.spec.soak_time,
             progress_deadline: self.spec.progress_deadline.unwrap_or(PROGRESS_DEADLINE),
@@ -81,6 +85,26 @@ impl<'a> PoolFacts<'a> {
                 .map(|entry| entry.name.as_str())
                 .collect(),
         })
+    }
+
+    /// A rollback waits for no window.
+    fn outside(&self) -> Option<Outside> {
+        if self.stored.rollback.is_some() {
+            return None;
+        }
+        let closed = Schedule(&[&self.spec.maintenance_windows]).closed(self.now)?;
+        let assignable = self.desired().into_iter().chain(&self.before.configuration);
+        let assignable = Vec::from_iter(assignable.map(|known| known.name.as_str()));
+        Some(Outside::new(
+            closed,
+            self.nodes(),
+            &assignable,
+            self.outlines,
+        ))
+    }
+
+    pub fn next_window_change(&self) -> Option<Timestamp> {
+        Schedule(&[&self.spec.maintenance_windows]).next_change(self.now)
     }
 
     fn memory(&self) -> Memory {
@@ -112,13 +136,21 @@ impl<'a> PoolFacts<'a> {
             self.remember(&step.memory, &mut status);
         }
         let phase = step.map(|step| &step.phase);
+        if let Some(Phase::OutsideWindow(closed)) = phase {
+            status.next_window = closed.opens;
+        }
         let is_complete = phase == Some(&Phase::Complete);
         let rollback = self.rollback(is_complete);
         let progress = match &rollback {
             Some(rollback) if rollback.reason == Reason::RolledBack => rollback.clone(),
             _ => progress::describe(phase, &status, self.nodes()),
         };
-        let stall = step.and_then(|step| progress::stall(step, &progress));
+        let target = self
+            .desired()
+            .and_then(|desired| self.outlines.get(desired.name.as_str()));
+        let stall = target
+            .and_then(|target| progress::refusal(&progress, target, self.nodes()))
+            .or_else(|| progress::stall(step?, &progress));
         // A refusal has an event of its own.
         let announce = if self.refusal.is_none() {
             Announce::EachReason
@@ -156,12 +188,18 @@ impl<'a> PoolFacts<'a> {
             &rollback,
             Announce::Never,
         );
+        let without_effect = effect::gather(self.nodes());
+        effect::set_for_pool(&without_effect, &mut conditions);
         status.conditions = conditions.list;
         let next = NextStatus {
             status,
             events: conditions.events,
         };
-        PoolOutcome { next, readiness }
+        PoolOutcome {
+            next,
+            readiness,
+            without_effect,
+        }
     }
 
     fn rollback(&self, is_complete: bool) -> Option<Cause> {
@@ -190,9 +228,11 @@ impl<'a> PoolFacts<'a> {
             desired_configuration: desired.cloned(),
             machine_count: self.nodes().len() as i64,
             updated_machine_count: count(&is_updated),
-            ready_machine_count: count(&|node| is_updated(node) && node.is_available()),
+            ready_machine_count: count(&|node| {
+                is_updated(node) && node.is_available() && !node.is_stopped
+            }),
             unavailable_machine_count: count(&|node| !node.is_available()),
-            degraded_machine_count: count(&NodeInfo::is_degraded),
+            degraded_machine_count: count(&is_unwell),
             ..PoolStatus::default()
         }
     }
@@ -240,8 +280,8 @@ impl<'a> PoolFacts<'a> {
     }
 
     fn degraded_nodes(&self) -> Option<Cause> {
-        let degraded = self.nodes().iter().filter(|node| node.is_degraded());
-        let sentences = degraded.map(|node| format!("{}: {}", node.name, node.reason()));
+        let degraded = self.nodes().iter().filter(|node| is_unwell(node));
+        let sentences = degraded.map(|node| format!("{}: {}", node.name, progress::trouble(node)));
         Cause::listing(Reason::NodeDegraded, sentences)
     }
 
@@ -257,6 +297,10 @@ impl<'a> PoolFacts<'a> {
         };
         Cause::listing(reason, conflicts.into_iter().chain(unknown))
     }
+}
+
+fn is_unwell(node: &NodeInfo) -> bool {
+    node.is_degraded() || node.lacks_its_daemon()
 }
 
 /// The status of a pool whose objects have an edit that is not rendered yet.

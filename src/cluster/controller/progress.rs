@@ -9,6 +9,7 @@ use crate::{
     cluster::{
         crd::{PoolStatus, Reason},
         node::{NodeInfo, Progress},
+        outline::Outline,
     },
 };
 
@@ -37,6 +38,9 @@ pub fn describe(phase: Option<&Phase>, status: &PoolStatus, nodes: &[&NodeInfo])
         Phase::Rolling => Cause::new(Reason::Rolling, so_far),
         Phase::Paused => Cause::new(Reason::Paused, so_far),
         Phase::Waiting(waits_for) => describe_wait(waits_for, &so_far),
+        Phase::OutsideWindow(closed) => {
+            Cause::new(Reason::OutsideWindow, format!("{so_far}; {closed}"))
+        }
         Phase::Canary => Cause::new(Reason::Canary, format!("{canary} tries {target} first")),
         Phase::Soaking { until } => {
             let message = format!("{canary} must stay well on {target} until {until:.0}");
@@ -55,12 +59,13 @@ pub fn describe(phase: Option<&Phase>, status: &PoolStatus, nodes: &[&NodeInfo])
             Cause::new(Reason::Halted, message)
         }
         Phase::Unverified => {
-            let mut unverified = nodes
-                .iter()
-                .filter(|node| node.has(target) && !node.is_verified());
-            let node = unverified.find(|node| status.canary.is_none() || node.name == canary);
+            let mut holders = nodes.iter().filter(|node| node.has(target));
+            let node = holders.find(|node| match status.canary {
+                Some(_) => node.name == canary,
+                None => !node.is_verified(),
+            });
             let name = node.map_or("", |node| &node.name);
-            let why = node.map_or("", |node| node.reason());
+            let why = node.map_or("", |node| trouble(node));
             let remedy = match status.canary {
                 Some(_) => "mend that, or cordon it to have another node try",
                 None => "mend that",
@@ -101,6 +106,42 @@ fn describe_wait(waits_for: &WaitsFor, so_far: &str) -> Cause {
     }
 }
 
+/// Why a node is Degraded or could not verify a change.
+pub fn trouble(node: &NodeInfo) -> &str {
+    if node.is_stopped {
+        "mcfgd is not running there"
+    } else {
+        node.reason()
+    }
+}
+
+/// The cause of a halt, if every node that failed refused `target` and so wrote nothing. `halt` describes the phase.
+pub fn refusal(halt: &Cause, target: &Outline, nodes: &[&NodeInfo]) -> Option<Cause> {
+    let has_failed = |node: &&&NodeInfo| {
+        node.wants(&target.rendering.name) && node.progress() == Progress::Failed
+    };
+    let failed = Vec::from_iter(nodes.iter().filter(has_failed));
+    // The first release can only say that it cannot decode the rendering.
+    let is_too_old = |node: &NodeInfo| node.version().is_none() && !target.features.is_empty();
+    if !failed
+        .iter()
+        .all(|node| node.has_refused() || is_too_old(node))
+    {
+        return None;
+    }
+    let first = failed.first()?;
+    let message = if is_too_old(first) {
+        let features = list(&target.features);
+        format!(
+            "{} runs the first release, which does not support {features}; upgrade mcfgd there",
+            first.name
+        )
+    } else {
+        halt.message.clone()
+    };
+    Some(Cause::new(Reason::RefusedByNode, message))
+}
+
 /// Why the rollout will not go on by itself, or not in the time allowed. `progress` describes the step's phase.
 pub fn stall(step: &Step, progress: &Cause) -> Option<Cause> {
     if matches!(
@@ -125,6 +166,7 @@ fn why_overdue(node: &NodeInfo) -> &str {
         return "it is not Ready";
     }
     match &node.report {
+        _ if node.is_stopped => trouble(node),
         None => "it has never reported; check that mcfgd runs there with `source: cluster`",
         Some(report) if report.attempted != node.desired => {
             "it has not answered; check that mcfgd runs there"

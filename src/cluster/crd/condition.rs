@@ -47,6 +47,7 @@ pub enum ConditionType {
     Ready,
     Reconciling,
     Stalled,
+    Effective,
     // Of a pool.
     Updated,
     Updating,
@@ -74,6 +75,7 @@ pub enum Reason {
     Complete,
     Paused,
     Waiting,
+    OutsideWindow,
     Halted,
     HaltedElsewhere,
     Unverified,
@@ -86,6 +88,7 @@ pub enum Reason {
     NotStored,
     NoSuchRendering,
     // About nodes.
+    RefusedByNode,
     NoProgress,
     NodeDegraded,
     NodeConflict,
@@ -97,6 +100,7 @@ pub enum Reason {
     Selected,
     NotSelected,
     Live,
+    NoEffect,
 }
 
 impl fmt::Display for ConditionType {

@@ -36,14 +36,36 @@ struct Spec {
     /// is rounded down to at least 1. The default is 1.
     #[schemars(default, schema_with = "max_unavailable")]
     max_unavailable: Option<serde_json::Value>,
-    /// True stops the rollout. Nodes that are at work finish, and nodes that join are still served.
+    /// True stops the rollout. A drain that is under way is called off, and a node that has begun to write a change
+    /// finishes it. New nodes still get the last verified rendering.
     paused: Option<bool>,
     /// How long the first node must stay well on a new rendering before the rest follow, as in `10m`. The
     /// default is no time.
     soak_time: Option<Duration>,
     /// How long a node may take before the condition Stalled names it. The default is `10m`.
     progress_deadline: Option<Duration>,
+    /// When a Drain or a Reboot may begin. With none, at any time. Other changes and rollbacks never wait.
+    #[schemars(length(max = 20))]
+    maintenance_windows: Option<Vec<Window>>,
 }
+
+#[derive(Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+struct Window {
+    /// The days on which it opens, as in `Saturday`, `Sat` or `Mon-Fri`. The default is every day.
+    #[schemars(length(min = 1))]
+    days: Option<Vec<String>>,
+    /// When it opens, as in `22:00`.
+    start: TimeOfDay,
+    /// When it closes. A time before `start` is on the next day.
+    end: TimeOfDay,
+    /// An IANA name, as in `Europe/Berlin`. The default is `UTC`.
+    time_zone: Option<String>,
+}
+
+#[derive(Serialize, Deserialize, JsonSchema)]
+#[schemars(extend("pattern" = "^ *[0-2]?[0-9](:[0-5][0-9]){0,2} *([aApP][mM])? *$"))]
+struct TimeOfDay(String);
 
 fn max_unavailable(_: &mut SchemaGenerator) -> Schema {
     json_schema!({

@@ -14,7 +14,7 @@ pub struct ConfigStatus {
     pub observed_generation: i64,
     /// The pools that select this object, separated by commas.
     pub pools: String,
-    /// Valid, Selected, and one of Ready, Reconciling and Stalled.
+    /// Valid, Selected, Effective, and one of Ready, Reconciling and Stalled.
     pub conditions: Vec<Condition>,
 }
 
@@ -59,19 +59,22 @@ pub struct PoolStatus {
     pub canary: Option<Canary>,
     /// The zone whose nodes are being updated.
     pub zone: Option<String>,
+    /// When the maintenance window opens that the rollout waits for.
+    #[schemars(with = "Option<String>", extend("format" = "date-time"))]
+    pub next_window: Option<Timestamp>,
     /// The last ten renderings that passed on their first node, the latest first.
     pub history: Vec<HistoryEntry>,
     /// Nodes in the pool.
     pub machine_count: i64,
     /// Nodes that are Done with the desired rendering.
     pub updated_machine_count: i64,
-    /// Updated nodes that are Ready and not cordoned.
+    /// Updated nodes that are Ready, are not cordoned, and run mcfgd.
     pub ready_machine_count: i64,
     /// Nodes that are not Ready, are cordoned, or are not Done with what they were assigned.
     pub unavailable_machine_count: i64,
-    /// Nodes that refused what they were assigned, or rolled it back.
+    /// Nodes that are Degraded, or on which mcfgd has stopped.
     pub degraded_machine_count: i64,
-    /// Updated, Updating, RolledBack, one of Ready, Reconciling and Stalled, and Degraded with its causes
+    /// Updated, Updating, RolledBack, Effective, one of Ready, Reconciling and Stalled, and Degraded with its causes
     /// RenderDegraded, NodeDegraded and TargetsDegraded.
     pub conditions: Vec<Condition>,
 }

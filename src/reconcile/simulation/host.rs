@@ -11,7 +11,7 @@ use crate::{
     api::{ApiError, Blocker, DrainMemory, DrainStep, NodeMarks},
     base::{Digest, HostPath},
     host::{DiskError, Now},
-    model::Action,
+    model::{Action, DisruptionLimits},
     plan::Moment,
     reconcile::{
         admit::Confirmation,
@@ -28,7 +28,8 @@ use crate::{
     },
 };
 
-pub const MILESTONES: [&str; 12] = [
+pub const MILESTONES: [&str; 13] = [
+    DRAIN_CALLED_OFF,
     COMMITTED,
     ROLLED_BACK,
     SECOND_REBOOT,
@@ -50,6 +51,7 @@ const NO_PERMIT: &str = "only the missing permit told of a failure";
 const WITHDRAWN: &str = "a written change was withdrawn before its reboot";
 const WAITED_OUT: &str = "a change waited for an outage to end";
 const INHIBITED: &str = "a written change waited for an inhibitor";
+pub const DRAIN_CALLED_OFF: &str = "a closed window or a paused pool ended a drain";
 const DRAIN_BLOCKED: &str = "a budget blocked a drain";
 
 fn disk_fault() -> Fault {
@@ -107,11 +109,11 @@ impl Host for World {
     async fn confirm(&mut self, config: &str) -> Confirmation {
         self.stay_alive().await;
         if self.omission == Some(Omission::Confirmation) {
-            Confirmation::Confirmed
+            Confirmation::Confirmed(self.stored_limits.clone())
         } else if self.has_outage {
             Confirmation::Unknown(outage())
         } else if config == self.wanted.to_string() {
-            Confirmation::Confirmed
+            Confirmation::Confirmed(self.limits.clone())
         } else {
             Confirmation::Withdrawn
         }
@@ -210,6 +212,10 @@ impl Host for World {
             return Err(outage());
         }
         self.expect(*version == self.wanted, Broken::StartedAfterWithdrawal);
+        self.expect(
+            self.limits == DisruptionLimits::default(),
+            Broken::DrainedOutsideLimits,
+        );
         self.is_cordoned = true;
         self.has_pods &= self.budget_blocks;
         let mut remaining = Vec::new();

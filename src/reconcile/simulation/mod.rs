@@ -12,14 +12,16 @@ mod world;
 use std::{collections::BTreeMap, ops::Range};
 
 use futures_util::FutureExt;
+use jiff::civil::time;
 
 use self::world::{Broken, Omission, Policy, World};
 use super::{
-    admit::{Asker, Disruption, Proposal, Purpose, RecordLifetime},
-    driver,
+    admit::{Asker, Disruption, Proposal, Purpose, RecordLifetime, Why},
+    driver::{self, Attempt},
     state::Verification,
 };
 use crate::{
+    model::{Day, DisruptionLimits, Window},
     settings::Source,
     store::{Activity, Blame, Intent},
 };
@@ -57,8 +59,16 @@ fn reconcile(world: &mut World) {
             intent: Intent::default(),
             from_cluster,
             record: RecordLifetime::Persistent,
+            limits: world.stored_limits.clone(),
         };
-        driver::start(world, &mut state, &proposal, &wanted).await?;
+        let was_draining = state.drain().is_some();
+        let attempt = driver::start(world, &mut state, &proposal, &wanted).await?;
+        if let Attempt::Waiting(Why::OutsideWindow(_) | Why::PoolPaused) = attempt {
+            world.expect(state.drain().is_none(), Broken::DrainingOutsideLimits);
+            world
+                .milestones
+                .extend(was_draining.then_some(host::DRAIN_CALLED_OFF));
+        }
         driver::release_node(world, &mut state).await;
         driver::Host::save(world, &state)
     };
@@ -151,6 +161,23 @@ fn check_in_the_end(world: &mut World) {
     );
 }
 
+fn random_limits(random: &mut fastrand::Rng) -> DisruptionLimits {
+    // The simulation's wall clock stands at midnight.
+    let closed = Window {
+        days: Day::WEEK.into(),
+        start: time(1, 0, 0, 0),
+        end: time(2, 0, 0, 0),
+        time_zone: "UTC".to_owned(),
+    };
+    let mut limits = DisruptionLimits::default();
+    match random.u8(..8) {
+        0 => limits.windows.push(closed),
+        1 | 2 => limits.paused = true,
+        _ => {}
+    }
+    limits
+}
+
 fn run_schedule(seed: u64, omission: Option<Omission>) -> World {
     let mut world = World::new(seed, omission);
     for _ in 0..EVENTS {
@@ -158,10 +185,14 @@ fn run_schedule(seed: u64, omission: Option<Omission>) -> World {
             0..=2 => world.assign_new_version(),
             // The object is deleted, and the agent may not hear of it before the next reconcile.
             3 => world.wanted = world.committed(),
-            4..=6 => world.stored_assignment = world.wanted,
+            4..=6 => {
+                world.stored_assignment = world.wanted;
+                world.stored_limits = world.limits.clone();
+            }
             7 => world.budget_blocks = !world.budget_blocks,
             8 => world.pass_minutes(1),
             9 => boot(&mut world),
+            10 => world.limits = random_limits(&mut world.random),
             _ => reconcile(&mut world),
         }
     }

@@ -7,6 +7,7 @@ use fastrand::Rng;
 use super::{boots::RescueRecord, lost_state::Loss};
 use crate::{
     kubelet,
+    model::DisruptionLimits,
     settings::{Settings, Source},
     store::{Activity, Journal, State},
 };
@@ -56,6 +57,8 @@ pub enum Broken {
     CordonForgotten,
     StartedAfterWithdrawal,
     RebootedAfterWithdrawal,
+    DrainedOutsideLimits,
+    DrainingOutsideLimits,
     BlamedForTheHost,
     NeverAtRest,
     NeverBooted,
@@ -119,6 +122,9 @@ pub struct World {
     /// Those that mcfgd asked for.
     pub reboots: u32,
     pub has_inhibitor: bool,
+    /// What the Node says, and what the agent has heard of that. Any window in them is closed.
+    pub limits: DisruptionLimits,
+    pub stored_limits: DisruptionLimits,
 
     pub wanted: Version,
     pub is_in_cluster: bool,
@@ -172,6 +178,8 @@ impl World {
             loss: None,
             reboots: 0,
             has_inhibitor: false,
+            limits: DisruptionLimits::default(),
+            stored_limits: DisruptionLimits::default(),
             wanted: 0,
             is_in_cluster: true,
             is_marked_rebooting: false,
@@ -337,6 +345,8 @@ impl World {
     }
 
     pub fn calm_down(&mut self) {
+        self.limits = DisruptionLimits::default();
+        self.stored_limits = DisruptionLimits::default();
         self.mishap_odds = None;
         self.storage = Storage::Working;
         self.has_outage = false;

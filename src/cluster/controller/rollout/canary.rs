@@ -16,9 +16,9 @@ enum Candidate {
     Unassigned,
     /// It has drift or a fault of its own, which may spoil the trial.
     Degraded,
-    /// The new rendering may be just what ends its drain, as with a new `forceAfter`.
+    /// It is draining, or waiting to. The new rendering may be just what ends that, as with a new `forceAfter`.
     Draining,
-    /// It has never reported, so mcfgd may not run there.
+    /// It has never reported, or mcfgd has stopped there.
     Silent,
 }
 
@@ -60,7 +60,7 @@ impl<'a> Rollout<'a> {
 
     /// Whether the node is Ready, has the target, and has verified it.
     fn is_good(&self, node: &NodeInfo) -> bool {
-        node.has(&self.target) && node.ready && node.is_verified()
+        node.has(&self.target) && node.ready && node.is_verified() && !node.is_stopped
     }
 
     fn trial(&self, memory: &Memory) -> Option<Trial> {
@@ -73,7 +73,7 @@ impl<'a> Rollout<'a> {
         // A node may have the target from before, if an edit was made and taken back meanwhile.
         let is_trying = |node: &NodeInfo| {
             let is_fit = node.ready && node.cordon != Some(Cordon::Other);
-            node.wants(&self.target) && is_fit && self.is_active(node)
+            node.wants(&self.target) && is_fit && (self.is_active(node) || node.waiting().is_some())
         };
         let good = self.nodes().find(|node| self.is_good(node));
         let trying = self.nodes().find(|node| is_trying(node));
@@ -99,6 +99,7 @@ impl<'a> Rollout<'a> {
         self.nodes()
             .filter(|node| node.ready && node.cordon != Some(Cordon::Other))
             .filter(|node| !node.wants(&self.target) && fits_the_limit(node))
+            .filter(|node| !self.is_kept_from(node, &self.target))
             .filter_map(|node| Some((self.candidate(node, memory)?, node)))
             // Of equals, one in the zone that is being updated already.
             .min_by_key(|(candidate, node)| (*candidate, memory.zone.as_ref() != Some(&node.zone)))
@@ -117,8 +118,9 @@ impl<'a> Rollout<'a> {
         match node.progress() {
             Progress::Failed => Some(Candidate::Failed),
             Progress::Busy if node.cordon == Some(Cordon::Mcfgd) => Some(Candidate::Draining),
+            Progress::Busy if node.waiting().is_some() => Some(Candidate::Draining),
             _ if !node.is_available() => None,
-            _ if node.report.is_none() => Some(Candidate::Silent),
+            _ if node.report.is_none() || node.is_stopped => Some(Candidate::Silent),
             _ if node.is_degraded() => Some(Candidate::Degraded),
             Progress::Done => Some(Candidate::Healthy),
             _ => Some(Candidate::Unassigned),

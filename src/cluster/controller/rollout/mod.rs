@@ -5,14 +5,21 @@ mod pools;
 mod queue;
 #[cfg(test)]
 mod tests;
+mod windows;
 mod zones;
 
 use std::time::Duration;
 
 use jiff::{SignedDuration, Timestamp};
 
-pub use self::pools::{Outlines, PoolRollout, step_all};
-use crate::cluster::node::{NodeInfo, Progress};
+pub use self::{
+    pools::{Outlines, PoolRollout, step_all},
+    windows::Outside,
+};
+use crate::{
+    cluster::node::{NodeInfo, Progress},
+    model::Closed,
+};
 
 /// For how long a new Node may skip the queue. After that it is likely to run pods, whether or not a pool has it.
 const JOINS_FOR: SignedDuration = SignedDuration::from_mins(10);
@@ -24,6 +31,8 @@ pub struct Rollout<'a> {
     pub nodes: &'a [&'a NodeInfo],
     pub max_unavailable: usize,
     pub paused: bool,
+    /// `None` while a maintenance window is open, or if the pool has none.
+    pub outside: Option<Outside>,
     /// Set by [`step_all`].
     pub waits_for: Option<WaitsFor<'a>>,
     pub soak_time: Duration,
@@ -72,6 +81,8 @@ pub enum Phase<'a> {
     Complete,
     Paused,
     Waiting(WaitsFor<'a>),
+    /// No node is at work, and some wait for a maintenance window.
+    OutsideWindow(Closed),
     /// A node refused the target or rolled it back.
     Halted,
     /// The canary is applying the target.
@@ -97,6 +108,10 @@ pub struct Step<'a> {
     /// To be stored before the assignments are made.
     pub memory: Memory,
     pub assignments: Vec<Assignment<'a>>,
+    /// The nodes whose assignment is to be removed.
+    pub withdrawals: Vec<&'a NodeInfo>,
+    /// The nodes that must not begin a drain, or go on with one.
+    pub paused: Vec<&'a NodeInfo>,
     pub phase: Phase<'a>,
     /// The nodes that have been busy for longer than `progressDeadline`.
     pub overdue: Vec<&'a NodeInfo>,
@@ -120,10 +135,16 @@ impl<'a> Rollout<'a> {
             .chain(self.soak_end(&memory))
             .filter(|at| *at > self.now)
             .min();
+        let phase = self.phase(&memory, &assignments);
         Step {
-            phase: self.phase(&memory, &assignments),
             overdue: self.nodes().filter(|node| self.is_overdue(node)).collect(),
+            withdrawals: self.withdrawals(),
+            paused: self
+                .nodes()
+                .filter(|node| self.is_paused(node, &phase))
+                .collect(),
             memory,
+            phase,
             assignments,
             wake,
         }
@@ -139,7 +160,7 @@ impl<'a> Rollout<'a> {
             } else if node.desired.is_some() && node.current() == Some(&self.target) {
                 // Its change was withdrawn before it was applied. To stay as it is, it needs no trial and no turn.
                 next.push(node);
-            } else {
+            } else if !self.is_kept_from(node, &self.target) {
                 queue.push(node);
             }
         }
@@ -156,6 +177,7 @@ impl<'a> Rollout<'a> {
         let mut assignments =
             Vec::from_iter(next.into_iter().map(|node| assign(node, &self.target)));
         if let Some(verified) = &memory.verified {
+            joiners.retain(|node| !self.is_kept_from(node, &verified.rendering));
             assignments.extend(
                 joiners
                     .into_iter()
@@ -176,6 +198,19 @@ impl<'a> Rollout<'a> {
         node.desired.is_none() && (is_new || node.is_tainted())
     }
 
+    /// A node that is getting its first rendering is never paused. While the pool only waits for another, a drain that
+    /// is under way goes on, or two pools that take turns would keep setting back each other's `forceAfter`.
+    fn is_paused(&self, node: &NodeInfo, phase: &Phase) -> bool {
+        if node.progress() != Progress::Busy || node.current().is_none() {
+            return false;
+        }
+        match self.waits_for {
+            Some(WaitsFor::Halt { .. }) => true,
+            Some(_) if node.waiting().is_some() => true,
+            _ => self.paused || *phase == Phase::Halted,
+        }
+    }
+
     fn phase(&self, memory: &Memory, assignments: &[Assignment]) -> Phase<'a> {
         if self.is_halted() {
             return Phase::Halted;
@@ -194,7 +229,9 @@ impl<'a> Rollout<'a> {
         if let Some(halt @ WaitsFor::Halt { .. }) = self.waits_for {
             return Phase::Waiting(halt);
         }
-        if let Some(canary) = self.canary(memory) {
+        let canary = self.canary(memory);
+        let is_waiting = |node: &NodeInfo| node.wants(&self.target) && node.waiting().is_some();
+        if let Some(canary) = canary.filter(|canary| !is_waiting(canary)) {
             return match self.soak_end(memory) {
                 Some(until) => Phase::Soaking { until },
                 None if canary.has(&self.target) && canary.ready => Phase::Unverified,
@@ -203,6 +240,12 @@ impl<'a> Rollout<'a> {
         }
         if let Some(waits_for) = self.waits_for {
             return Phase::Waiting(waits_for);
+        }
+        let is_at_work = !assignments.is_empty() || self.nodes().any(|node| self.is_active(node));
+        if let Some(closed) = self.awaited_window()
+            && !is_at_work
+        {
+            return Phase::OutsideWindow(closed);
         }
         let is_busy = |node: &NodeInfo| node.progress() == Progress::Busy;
         if !assignments.is_empty() || self.nodes().any(is_busy) {
@@ -226,12 +269,12 @@ impl<'a> Rollout<'a> {
         verified.is_some_and(|verified| verified.rendering == self.target)
     }
 
-    /// When a busy node reaches `progressDeadline`.
+    /// When a busy node reaches `progressDeadline`. One that waits for a window or for its pool never does.
     fn deadline(&self, node: &NodeInfo) -> Option<Timestamp> {
-        if node.progress() != Progress::Busy {
+        if node.progress() != Progress::Busy || node.waiting().is_some() {
             return None;
         }
-        node.assigned_at?.checked_add(self.progress_deadline).ok()
+        node.started_at?.checked_add(self.progress_deadline).ok()
     }
 
     fn is_overdue(&self, node: &NodeInfo) -> bool {
@@ -241,7 +284,10 @@ impl<'a> Rollout<'a> {
     /// Whether a node is at work and can be expected to finish. One that was down before it was assigned is not.
     fn is_active(&self, node: &NodeInfo) -> bool {
         let is_alive = node.ready || node.has_answered();
-        node.progress() == Progress::Busy && is_alive && !self.is_overdue(node)
+        node.progress() == Progress::Busy
+            && is_alive
+            && node.waiting().is_none()
+            && !self.is_overdue(node)
     }
 
     /// How many more nodes may become unavailable.

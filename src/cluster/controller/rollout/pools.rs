@@ -8,6 +8,8 @@ use std::{
     sync::LazyLock,
 };
 
+use jiff::Timestamp;
+
 use super::{Memory, Phase, Rollout, Step, WaitsFor};
 use crate::{
     cluster::{
@@ -49,6 +51,8 @@ enum Precedence {
     HasFailedNode,
     Worker,
     Custom,
+    /// It waits for a maintenance window, which opens then.
+    Later(Timestamp),
     /// It has no node that could be a canary.
     CannotTry,
     Master,
@@ -243,7 +247,8 @@ impl<'a> Entrant<'a> {
         let rollout = &self.pool.rollout;
         let canary = rollout.canary(&self.step.memory)?;
         let is_stuck = canary.wants(&rollout.target) && canary.ready && rollout.is_overdue(canary);
-        (!is_stuck).then_some(canary)
+        let is_paused = rollout.paused && canary.waiting().is_some();
+        (!is_stuck && !is_paused).then_some(canary)
     }
 
     /// Whether the pool is on its way, so that `master` should wait for it.
@@ -255,6 +260,7 @@ impl<'a> Entrant<'a> {
                 self.step.assignments.iter().any(|given| given.node.ready)
                     || rollout.nodes().any(|node| rollout.is_active(node))
             }
+            Phase::OutsideWindow(closed) => closed.opens.is_some(),
             Phase::Canary | Phase::Soaking { .. } => self.active_canary().is_some(),
             _ => false,
         }
@@ -263,14 +269,19 @@ impl<'a> Entrant<'a> {
     fn precedence(&self) -> Precedence {
         let canary = self.active_canary();
         let has_failed = |node: &NodeInfo| node.progress() == Progress::Failed;
-        if canary.is_some_and(|node| node.wants(&self.pool.rollout.target)) {
+        let rollout = &self.pool.rollout;
+        let of_pool = rollout.outside.as_ref().map(|outside| &outside.closed);
+        let closed = canary.and_then(NodeInfo::awaited_window).or(of_pool);
+        if canary.is_some_and(|node| node.wants(&rollout.target) && node.waiting().is_none()) {
             Precedence::IsTrying
-        } else if canary.is_some() && self.pool.memory.trial.is_some() {
+        } else if canary.is_some() && self.pool.memory.trial.is_some() && closed.is_none() {
             Precedence::HasCanary
         } else if self.pool.name == MASTER {
             Precedence::Master
         } else if canary.is_none() {
             Precedence::CannotTry
+        } else if let Some(closed) = closed {
+            Precedence::Later(closed.opens.unwrap_or(Timestamp::MAX))
         } else if self.pool.rollout.nodes().any(has_failed) {
             Precedence::HasFailedNode
         } else if self.pool.name == WORKER {

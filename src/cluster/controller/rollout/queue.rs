@@ -32,8 +32,8 @@ impl<'a> Rollout<'a> {
             queue.retain(|node| node.name == trial.node);
             return queue;
         }
-        // Of equals, those that have never reported go last, since mcfgd may not run there.
-        queue.sort_by_key(|node| (priority(node), node.report.is_none()));
+        // Of equals, those on which mcfgd may not be running go last.
+        queue.sort_by_key(|node| (priority(node), node.report.is_none() || node.is_stopped));
         if self.is_verified(memory) {
             self.next_for_verified(queue, memory)
         } else {

@@ -18,6 +18,6 @@ impl<'a> Rollout<'a> {
     fn keeps_its_zone_open(&self, node: &NodeInfo) -> bool {
         let awaits_its_turn = node.is_available() && !node.wants(&self.target);
         let is_drained = node.progress() == Progress::Busy && node.cordon == Some(Cordon::Mcfgd);
-        awaits_its_turn || is_drained || self.is_active(node)
+        awaits_its_turn || is_drained || node.waiting().is_some() || self.is_active(node)
     }
 }

@@ -63,6 +63,10 @@ impl Expression {
                     .map(|item| Some(item.value(scope)?.into_owned()));
                 values.collect::<Option<_>>()?
             }
+            Self::Index(list, index) => {
+                let index = usize::try_from(index.value(scope)?.as_u64()?).ok()?;
+                list.value(scope)?.get(index)?.clone()
+            }
             Self::Has(value, name) => value.value(scope)?.as_object()?.contains_key(name).into(),
             Self::Not(value) => (!value.truth(scope)?).into(),
             Self::Binary(left, Operator::Or, right) => {

@@ -12,6 +12,7 @@ pub enum Expression {
     Variable(String),
     List(Vec<Expression>),
     Field(Box<Expression>, String),
+    Index(Box<Expression>, Box<Expression>),
     /// `has(value.field)`.
     Has(Box<Expression>, String),
     Not(Box<Expression>),
@@ -76,6 +77,7 @@ mod tests {
             ),
             (r"self.a.matches('^x\\/') && self.a.matches(r'\w/')", true),
             ("self.n in [1, 2]", false),
+            ("self.list[0].on && [1, 2][1] == 2", true),
             ("type(self.n) == int ? self.n >= 3 : false", true),
             ("(has(self.a) ? 1 : 0) + (has(self.n) ? 1 : 0) <= 1", false),
             ("true || false && false", true),

@@ -89,7 +89,14 @@ impl<'a> Parser<'a> {
             return Some(Expression::Not(self.unary()?.into()));
         }
         let mut value = self.primary()?;
-        while self.take(".").is_some() {
+        loop {
+            if self.take("[").is_some() {
+                value = Expression::Index(value.into(), self.until("]")?.into());
+                continue;
+            }
+            if self.take(".").is_none() {
+                return Some(value);
+            }
             let name = self.word()?;
             value = match self.take("(") {
                 Some(()) => self.method(value.into(), name)?,
@@ -97,7 +104,6 @@ impl<'a> Parser<'a> {
                 None => Expression::Field(value.into(), name.trim_matches('_').to_owned()),
             };
         }
-        Some(value)
     }
 
     fn method(&mut self, value: Box<Expression>, name: &str) -> Option<Expression> {

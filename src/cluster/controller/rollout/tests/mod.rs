@@ -1,15 +1,23 @@
 mod pools;
+mod windows;
 
 use super::*;
 use crate::{
     cluster::node::Cordon,
-    model::{NodeReport, NodeState},
+    model::{Agent, NodeReport, NodeState, Waiting},
 };
 
 const NOW: i64 = 10_000;
 
 fn at(second: i64) -> Timestamp {
     Timestamp::from_second(second).unwrap()
+}
+
+fn closed(opens: i64) -> Closed {
+    Closed {
+        opens: Some(at(opens)),
+        time_zone: "UTC".to_owned(),
+    }
 }
 
 /// Nodes a, b, c…, each as `CURRENT` or `CURRENT>DESIRED` (`-` is none), then flags after commas. `@x` is a zone.
@@ -39,12 +47,13 @@ fn nodes(text: &str) -> Vec<NodeInfo> {
                 .unwrap_or_default()
                 .to_owned(),
             other_taints: flag("tainted").then(Vec::new),
+            is_stopped: flag("stopped"),
             ready: !flag("down"),
             cordon: flag("cordoned")
                 .then_some(Cordon::Other)
                 .or(flag("draining").then_some(Cordon::Mcfgd)),
             desired: named(desired),
-            assigned_at: Some(at(if flag("overdue") { 0 } else { NOW })),
+            started_at: Some(at(if flag("overdue") { 0 } else { NOW })),
             report: (!flag("silent")).then(|| NodeReport {
                 current: named(current),
                 attempted: named(desired),
@@ -52,7 +61,17 @@ fn nodes(text: &str) -> Vec<NodeInfo> {
                 verified: !flag("unverified"),
                 passed: !flag("unverified"),
                 failed: flag("failed"),
-                reason: String::new(),
+                waiting: if flag("window") {
+                    Some(Waiting::Window(closed(NOW + 3600)))
+                } else {
+                    flag("held").then_some(Waiting::Pool)
+                },
+                agent: (!flag("old")).then(|| Agent {
+                    version: "1".to_owned(),
+                    boot: String::new(),
+                    has_stopped: false,
+                }),
+                ..NodeReport::default()
             }),
             ..NodeInfo::default()
         }
@@ -85,6 +104,7 @@ fn rollout<'a>(nodes: &'a [&'a NodeInfo], max_unavailable: usize) -> Rollout<'a>
         nodes,
         max_unavailable,
         paused: false,
+        outside: None,
         waits_for: None,
         soak_time: Duration::ZERO,
         progress_deadline: Duration::from_secs(600),

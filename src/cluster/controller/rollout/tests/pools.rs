@@ -82,15 +82,23 @@ fn outcome(step: &Step) -> Outcome {
     let phase = match &step.phase {
         Phase::Waiting(WaitsFor::Halt { pool, .. }) => format!("Halted by {pool}"),
         Phase::Waiting(_) => "Waiting".to_owned(),
+        Phase::OutsideWindow(_) => "OutsideWindow".to_owned(),
         phase => format!("{phase:?}"),
     };
+    let paused = String::from_iter(
+        step.paused
+            .iter()
+            .map(|node| format!(", {} paused", node.name)),
+    );
     let given = step.assignments.iter();
     Outcome {
         memory: step.memory.clone(),
         assignments: given
             .map(|given| (given.node.name.clone(), given.rendering.clone()))
             .collect(),
-        text: format!("{} {phase}", assigned(step)).trim().to_owned(),
+        text: format!("{} {phase}{paused}", assigned(step))
+            .trim()
+            .to_owned(),
     }
 }
 
