@@ -14,10 +14,10 @@ fn bytes_in_state(host: &Host) -> usize {
 fn contents_are_stored_once_however_many_revisions_name_them() {
     const SIZE: usize = 1 << 20;
     let host = Host::in_memory();
-    let large = config("large", [file("/etc/large", &"x".repeat(SIZE))]);
+    let large = config("large", [file("/etc/large", "x".repeat(SIZE))]);
     host.manifest("large.yaml", large).run("apply").exits(0);
     for n in 0..4 {
-        host.apply(config("small", [file("/etc/small", &long(n))]))
+        host.apply(config("small", [file("/etc/small", long(n))]))
             .exits(0);
         host.remove("/etc/large")
             .run("apply")
@@ -31,12 +31,7 @@ fn contents_are_stored_once_however_many_revisions_name_them() {
 #[test]
 fn a_pack_loses_what_is_dropped_and_keeps_the_rest() {
     let host = Host::new();
-    let files = |a| {
-        config(
-            "a",
-            [file("/etc/a", &long(a)), file("/etc/b", &long("kept"))],
-        )
-    };
+    let files = |a| config("a", [file("/etc/a", long(a)), file("/etc/b", long("kept"))]);
     host.write(SETTINGS, "historyLimit: 1\n")
         .write("/etc/b", long("stock"));
     for text in ["first", "second", "third"] {
@@ -66,7 +61,7 @@ fn lost_or_altered_contents_stop_the_change_that_needs_them() {
     for (damage, cause) in [(alter, "checksum"), (lose, "no pack has")] {
         let host = Host::new();
         host.write("/etc/a", long("stock"));
-        host.apply(config("a", [file("/etc/a", &long("ours"))]))
+        host.apply(config("a", [file("/etc/a", long("ours"))]))
             .exits(0);
         let untouched = damage(&host).tree_with_manifests();
         for arguments in ["delete a", "reset", "history 1"] {
@@ -83,7 +78,7 @@ fn erasing_the_history_keeps_only_what_the_node_still_needs() {
     assert!(!host.exists(STATE));
     host.write("/etc/a", long("stock"));
     for text in ["first", "second"] {
-        host.apply(config("a", [file("/etc/a", &long(text))]))
+        host.apply(config("a", [file("/etc/a", long(text))]))
             .exits(0);
     }
     let held = || ["stock", "first", "second"].map(|text| host.state_holds(&long(text)));
@@ -117,7 +112,7 @@ fn the_manuals_commands_recover_the_originals_by_hand() {
             .write("/etc/motd", stock)
             .chmod("/etc/motd", 0o640)
             .tree();
-        host.apply(config("a", [file("/etc/motd", &long("ours"))]))
+        host.apply(config("a", [file("/etc/motd", long("ours"))]))
             .exits(0);
         let within_the_host = script
             .replace(STATE, host.path(STATE).to_str().unwrap())

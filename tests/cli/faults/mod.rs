@@ -55,7 +55,7 @@ impl Scene {
             "/etc/to-file/file",
         ];
         before
-            .apply(config("files", old.map(|path| file(path, &long("old")))))
+            .apply(config("files", old.map(|path| file(path, long("old")))))
             .exits(0);
         let new = [
             "/etc/replaced",
@@ -63,7 +63,7 @@ impl Scene {
             "/etc/to-folder/file",
             "/etc/to-file",
         ]
-        .map(|path| file(path, &long("new")));
+        .map(|path| file(path, long("new")));
         let change = config(
             "files",
             new.into_iter()
@@ -300,7 +300,7 @@ fn a_kill_at_any_call_of_an_erasure_leaves_no_secret_and_loses_no_original() {
     before
         .write("/etc/a", long("stock"))
         .write("/etc/b", long("secret"));
-    let files = ["/etc/a", "/etc/b"].map(|path| file(path, &long("ours")));
+    let files = ["/etc/a", "/etc/b"].map(|path| file(path, long("ours")));
     before.apply(config("a", files.clone())).exits(0);
     // This leaves a pack of which one member must stay.
     before
