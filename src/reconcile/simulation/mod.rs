@@ -4,6 +4,7 @@
 //! `SIMULATION_SCHEDULES` sets the number of schedules.
 
 mod boots;
+mod effects;
 mod host;
 mod lost_state;
 mod sysctl;
