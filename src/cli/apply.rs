@@ -15,6 +15,8 @@ use crate::{
     store::RecordKind,
 };
 
+const PAUSED: &str = "mcfgd is paused; `mcfgd resume` applies the manifests again.";
+
 const DRAIN_PASS: Duration = Duration::from_secs(1);
 
 #[derive(Args)]
@@ -88,7 +90,13 @@ async fn change(mut request: Request<'_>, shown: Shown, global: &Global) -> Resu
     loop {
         let report = reconcile::reconcile(&node, &request).await?;
         if report.outcome != Outcome::Draining {
-            return Ok(conclude(&report, shown, global));
+            let exit = conclude(&report, shown, global);
+            // With nothing to restore there is no record, but the node is paused all the same.
+            if matches!(request.goal, Goal::Reset) && report.outcome == Outcome::Unchanged && !json
+            {
+                Page::default().line(PAUSED).print();
+            }
+            return Ok(exit);
         }
         for new in report
             .notes
@@ -203,9 +211,7 @@ fn describe(report: &Report, reason: &str) {
         .filter(|record| record.was_applied())
         .map(|record| record.kind)
     {
-        Some(RecordKind::Reset) => {
-            page.line("mcfgd is paused; `mcfgd resume` applies the manifests again.")
-        }
+        Some(RecordKind::Reset) => page.line(PAUSED),
         Some(RecordKind::Rollback) => {
             page.line("The node holds there until the input changes or `mcfgd resume`.")
         }

@@ -11,7 +11,7 @@ use tokio::{
 };
 
 use super::{
-    annotations::{self, DESIRED},
+    annotations::{self, DESIRED, SOAK_ENDED},
     backoff::Backoff,
     details::Details,
     rendered,
@@ -36,6 +36,7 @@ pub enum Assignment {
     Rendering {
         rendering: Box<Rendering>,
         limits: DisruptionLimits,
+        ended_soak: Option<String>,
     },
     /// The controller has given this node nothing yet. That is not "nothing desired": hold.
     Unassigned,
@@ -235,7 +236,12 @@ impl Task {
         };
         let limits =
             DisruptionLimits::read(node.and_then(|node| node.annotation(DISRUPTION_LIMITS)));
-        Ok(Assignment::Rendering { rendering, limits })
+        let ended_soak = node.and_then(|node| annotations::name(node, SOAK_ENDED));
+        Ok(Assignment::Rendering {
+            rendering,
+            limits,
+            ended_soak,
+        })
     }
 
     async fn publish(

@@ -18,6 +18,8 @@ use crate::{
 
 /// The controller writes this together with `DESIRED`.
 pub const ASSIGNED_AT: &str = "machineconfiguration.alauda.io/assignedAt";
+/// The controller names a soak here that has ended. The canary runs its health gate again, and reports the name back.
+pub const SOAK_ENDED: &str = "machineconfiguration.alauda.io/soakEnded";
 
 const CURRENT: &str = "machineconfiguration.alauda.io/currentConfig";
 const ATTEMPTED: &str = "machineconfiguration.alauda.io/attemptedConfig";
@@ -48,6 +50,8 @@ struct AgentNote {
     stopped: bool,
     refused: bool,
     waiting: Option<Waiting>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    soak: Option<String>,
     /// Of the annotations that the first release writes too. A host can go back to that release with its OS, and
     /// then the newer annotations are left behind and must be ignored.
     checksum: String,
@@ -83,6 +87,7 @@ impl NodeReport {
             passed: is_verified || text(PASSED) == "true",
             refused: note.refused,
             waiting: note.waiting,
+            judged_soak: note.soak.map(|soak| tidy(&soak, LONGEST_NAME)),
             without_effect: tidy_all(
                 &serde_json::from_str(text(WITHOUT_EFFECT)).unwrap_or_default(),
             ),
@@ -112,6 +117,7 @@ impl NodeReport {
             stopped: agent.is_some_and(|agent| agent.has_stopped),
             refused: self.refused,
             waiting: self.waiting.clone(),
+            soak: self.judged_soak.clone(),
             checksum: self.checksum(),
         };
         let without_effect =
@@ -191,6 +197,7 @@ mod tests {
             refused: true,
             reason: reason.to_owned(),
             waiting: Some(Waiting::Pool),
+            judged_soak: Some("2026-01-01T00:00:00Z".to_owned()),
             without_effect: BTreeMap::from_iter(objects).into(),
             agent: Some(Agent {
                 version: "1.0.0".to_owned(),

@@ -6,7 +6,7 @@ use jiff::Timestamp;
 use serde::Deserialize;
 use serde_json::Value;
 
-use super::annotations::{self, ASSIGNED_AT, DESIRED, NodeReport, RESUMED_AT};
+use super::annotations::{self, ASSIGNED_AT, DESIRED, NodeReport, RESUMED_AT, SOAK_ENDED};
 use crate::{
     api::{CORDONED, DISRUPTION_LIMITS, Metadata, Versioned},
     model::{Closed, DisruptionLimits, NodeState, Waiting},
@@ -79,6 +79,8 @@ pub struct NodeInfo {
     /// When it was assigned that, or when it last stopped waiting for a window or for its pool.
     pub started_at: Option<Timestamp>,
     pub limits: DisruptionLimits,
+    /// The last soak whose end it was told of.
+    pub ended_soak: Option<String>,
     /// Without its details.
     pub report: Option<NodeReport>,
     /// The daemon said that it stops, or has not reported since the node booted.
@@ -143,6 +145,7 @@ impl NodeInfo {
             started_at: annotations::time(&metadata, ASSIGNED_AT)
                 .max(annotations::time(&metadata, RESUMED_AT)),
             limits: DisruptionLimits::read(metadata.annotation(DISRUPTION_LIMITS)),
+            ended_soak: annotations::name(&metadata, SOAK_ENDED),
             report,
             labels: metadata
                 .labels
@@ -239,6 +242,12 @@ impl NodeInfo {
 
     pub fn is_verified(&self) -> bool {
         self.report.as_ref().is_some_and(|report| report.passed)
+    }
+
+    pub fn has_judged(&self, soak: &str) -> bool {
+        self.report
+            .as_ref()
+            .is_some_and(|report| report.judged_soak.as_deref() == Some(soak))
     }
 
     pub fn has(&self, rendering: &str) -> bool {

@@ -215,7 +215,12 @@ impl Daemon {
         reconcile::assign(&self.node, |stored| {
             stored.unreachable = None;
             match news {
-                Assignment::Rendering { rendering, limits } => {
+                Assignment::Rendering {
+                    rendering,
+                    limits,
+                    ended_soak,
+                } => {
+                    stored.ended_soak = ended_soak;
                     stored.limits = limits;
                     stored.rendering = Some(*rendering);
                     stored.invalid = None;

@@ -7,6 +7,7 @@ use super::{
     distribution::{SNIPPET_FOLDER, Snippets},
     go,
     key::Key,
+    layers::Source,
     owners::Owners,
     setup::Kubelet,
     version::{ASSUMED, Release},
@@ -114,11 +115,16 @@ pub fn lost_snippets(owners: Owners, views: &Views) -> Option<Diagnostic> {
 fn forced_seccomp(owners: Owners, kubelet: &Kubelet) -> Option<Diagnostic> {
     let key = Key::parse("seccompDefault");
     let is_forced = go::boolean(kubelet.command.as_ref().ok()?.value("seccomp-default")?)?;
-    let is_ours = owners.of_source(kubelet.layers.source(&key)).is_some();
+    let source = kubelet.layers.source(&key);
+    let (Source::Snippet(file) | Source::Base(file)) = source else {
+        return None;
+    };
+    let is_ours = owners.of_source(source).is_some();
     (is_forced && is_ours && *kubelet.setting(key.top())? == false).then(|| {
         let warning = Diagnostic::warning(
             "`seccompDefault` has no effect: the flag --seccomp-default overrides it",
-        );
+        )
+        .without_effect(std::slice::from_ref(&file.physical));
         owners.locate(
             &kubelet.layers,
             &[key],

@@ -25,6 +25,8 @@ pub struct NodeReport {
     pub refused: bool,
     pub reason: String,
     pub waiting: Option<Waiting>,
+    /// The last soak at whose end the health gate ran again. `passed` has the verdict.
+    pub judged_soak: Option<String>,
     pub without_effect: WithoutEffect,
     /// `None` for the first release.
     pub agent: Option<Agent>,

@@ -27,7 +27,7 @@ use crate::{
 /// A report only if the files had to be taken back.
 pub async fn verify(session: &mut Session<'_>, state: &mut State) -> Result<Option<Report>, Fault> {
     let node = session.node;
-    let Some(deferred) = state.deferred.clone() else {
+    let Some(mut deferred) = state.deferred.clone() else {
         return Ok(None);
     };
     if !node.root.is_live() {
@@ -38,6 +38,12 @@ pub async fn verify(session: &mut Session<'_>, state: &mut State) -> Result<Opti
     if unit.invocation == deferred.invocation || unit.state == RunState::Stopped {
         return Ok(None);
     }
+    // A check may have been edited or deleted since the files were written.
+    let declared = &session.ledger.rendering.policies.health_checks;
+    deferred
+        .baseline
+        .health_checks
+        .retain(|known| declared.get(&known.name) == Some(&known.check));
     let terms = Terms {
         occasion: Occasion::NextStart,
         since: 0,
@@ -195,5 +201,6 @@ fn undo_baseline(mut baseline: Baseline) -> Baseline {
         ..baseline.healthz
     };
     baseline.node_ready = false;
+    baseline.health_checks.clear();
     baseline
 }

@@ -166,6 +166,14 @@ async fn not_admitted(
             Some(Attempt::Refused(refusal))
         }
         Admission::Wait { why, .. } if why.ends_a_drain() => {
+            if state
+                .drain()
+                .is_some_and(|drain| !drain.intent.edits.is_empty())
+            {
+                host.tell(Event::Trouble(
+                    "the drain was called off, so the manifests that the command gave are not stored; run it again",
+                ));
+            }
             state.call_off_drain();
             if proposal.asker == Asker::Daemon {
                 return Some(Attempt::Waiting(why));

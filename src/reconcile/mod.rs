@@ -30,6 +30,7 @@ mod rescue;
 mod session;
 #[cfg(test)]
 mod simulation;
+mod soak;
 mod state;
 mod status;
 mod without_effect;
@@ -89,6 +90,7 @@ pub async fn reconcile(node: &Node, request: &Request<'_>) -> Result<Report, Fau
             recheck::retest(&session, &mut state).await?;
         }
         driver::release_node(&mut session, &mut state).await;
+        soak::judge(&session, &mut state).await?;
     }
     state.forget_moot(&session.ledger, &node.settings);
     if let (Outcome::Unchanged, Some(unhealthy)) = (report.outcome, &state.unhealthy) {

@@ -6,6 +6,7 @@ use super::{
     fault::Fault,
     probes::{self, health_check, trial_pod},
     session::Session,
+    soak,
 };
 use crate::{
     host::systemd::RunState,
@@ -59,6 +60,7 @@ pub async fn retest(session: &Session<'_>, state: &mut State) -> Result<(), Faul
                     None => true,
                 }
             }
+            Subject::Soak => soak::run_gate(session, state).await?.is_none(),
             _ => false,
         };
         if !passes {

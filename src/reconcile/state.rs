@@ -40,18 +40,6 @@ pub enum Verification {
 }
 
 impl State {
-    /// The drain that a change waits for, also while a repair is made in between.
-    pub fn drain(&self) -> Option<&Drain> {
-        match &self.activity {
-            Activity::Draining(drain) => Some(drain),
-            Activity::Applying(journal) => match &journal.afterwards {
-                Afterwards::Drain(drain) => Some(drain),
-                _ => None,
-            },
-            _ => None,
-        }
-    }
-
     /// Starts a drain, or has the one under way serve `intent`. Its clocks go on.
     pub(super) fn begin_drain(&self, intent: &Intent, now: Timestamp) -> Drain {
         let earlier = self.drain();
@@ -128,7 +116,9 @@ impl State {
         self.boot = Some(now.boot.clone());
         if !matches!(record.kind, RecordKind::Repair | RecordKind::Boot) {
             self.rolled_back = on_commit.rolled_back;
-            self.unverified.retain(|old| old.subject != Subject::Change);
+            self.unverified
+                .retain(|old| !matches!(old.subject, Subject::Change | Subject::Soak));
+            self.last_gate = self.from_cluster.then(|| baseline.clone());
         }
         if record.kind == RecordKind::Reset {
             self.paused = true;
@@ -261,10 +251,12 @@ impl State {
         if self.unverified.is_empty() && self.deferred.is_none() {
             return Verification::Complete;
         }
-        let is_current =
-            |record: &&Record| record.revision.is_some() && record.revision == self.current;
-        let current = self.history.iter().find(is_current);
-        let last_change_passed = current.is_none_or(|record| record.result == Ending::Applied);
+        // A repair that passes says nothing about the change before it.
+        let last_change = self
+            .history
+            .iter()
+            .rfind(|record| record.is_change() && record.was_applied());
+        let last_change_passed = last_change.is_none_or(|record| record.result == Ending::Applied);
         let is_in_doubt =
             |unverified: &Unverified| unverified.subject.unit().is_none() || !last_change_passed;
         if self.unverified.iter().any(is_in_doubt) {

@@ -134,6 +134,8 @@ impl From<State> for state::State {
             boot: old.boot,
             reboot_marks,
             node_checked_in: None,
+            last_gate: None,
+            judged_soak: None,
         }
     }
 }

@@ -128,14 +128,17 @@ impl Record {
         matches!(self.result, Ending::Applied | Ending::Unverified)
     }
 
-    fn is_change(&self) -> bool {
+    pub fn is_change(&self) -> bool {
         use RecordKind::{Change, Reset, Rollback, Undo};
         matches!(self.kind, Change | Rollback | Reset | Undo)
     }
 
     fn repeats(&self, last: &Self) -> bool {
         let both_failed = !self.was_applied() && !last.was_applied();
-        both_failed && self.config == last.config && self.reason == last.reason
+        both_failed
+            && self.config == last.config
+            && self.unit == last.unit
+            && self.result == last.result
     }
 }
 

@@ -238,6 +238,8 @@ pub enum Subject {
     Node,
     TrialPod,
     HealthCheck(String),
+    /// The health gate, which failed when it ran again at the end of a soak.
+    Soak,
     /// Nothing that can be looked at again. The next change replaces it.
     Change,
 }

@@ -234,6 +234,7 @@ impl<'a> Store<'a> {
 
     /// Leaves one revision, which has the current ledger and no steps. No change may be under way.
     pub fn erase_history(&self, state: &mut State) -> Result<(), StoreError> {
+        self.revisions.check_erasable()?;
         let current = state.current.clone();
         let record = state
             .history

@@ -65,16 +65,42 @@ impl Packs {
         self.reader().error.take().map_or(Ok(()), Err)
     }
 
-    /// Reads those of `contents` that are stored, so that a change never begins whose undo would fail.
+    /// Reads those of `contents` that are stored, so that a change never begins whose undo would fail. A damaged
+    /// one is stored again if its bytes are at hand.
     pub fn verify<'c>(
         &self,
         contents: impl Iterator<Item = &'c Content>,
     ) -> Result<(), StoreError> {
-        let mut reader = self.reader();
         for content in contents {
-            if let Some(member) = reader.index()?.get(content.digest()).cloned() {
-                reader.read(content.digest(), &member)?;
-            }
+            let mut reader = self.reader();
+            let Some(member) = reader.index()?.get(content.digest()).cloned() else {
+                continue;
+            };
+            let Err(damage) = reader.read(content.digest(), &member) else {
+                continue;
+            };
+            // Loading may take the lock.
+            drop(reader);
+            let Ok(bytes) = content.load() else {
+                return self.check().and(Err(damage));
+            };
+            self.reader().mend(&member.pack, content.digest(), bytes)?;
+        }
+        Ok(())
+    }
+
+    /// Fails if a pack is so damaged that what it holds cannot be told, and so cannot be removed.
+    pub fn check_readable(&self) -> Result<(), StoreError> {
+        let reader = self.reader();
+        for name in reader
+            .folder()
+            .names()?
+            .iter()
+            .filter(|name| !host::is_staging(name))
+        {
+            reader
+                .members(name)
+                .map_err(|cause| reader.folder().damaged(name, &cause.to_string()))?;
         }
         Ok(())
     }
@@ -95,7 +121,7 @@ impl Packs {
         for batch in into_packs(contents).chunks(BATCH) {
             let packs = batch
                 .iter()
-                .map(|members| Ok((name_of(members), reader.archive(members)?)));
+                .map(|members| Ok((name_of(members), reader.pack(members)?)));
             reader
                 .folder()
                 .write_all(packs.collect::<Result<_, DiskError>>()?)?;
@@ -124,12 +150,9 @@ impl Packs {
         }
         // Whole packs go first, as that needs no free space.
         reader.folder().remove(&stale)?;
-        for (name, members) in mixed {
-            let living = members.iter().filter(|(digest, _)| kept.contains(digest));
-            let living =
-                living.map(|(digest, member)| reader.read(digest, member).map(Content::from));
-            let archive = reader.archive(&living.collect::<Result<Vec<_>, _>>()?)?;
-            reader.folder().write_bytes(&name, archive)?;
+        for (name, mut members) in mixed {
+            members.retain(|digest, _| kept.contains(digest));
+            reader.rewrite(&name, &reader.read_unchecked(members)?)?;
         }
         Ok(())
     }
@@ -208,6 +231,17 @@ impl Reader {
     }
 
     fn read(&self, digest: &Digest, member: &Member) -> Result<Vec<u8>, StoreError> {
+        let bytes = self.bytes_of(member)?;
+        if Digest::of(&bytes) != *digest {
+            return Err(StoreError::Damaged(
+                self.folder.join(&member.pack),
+                format!("the checksum of {digest} is wrong"),
+            ));
+        }
+        Ok(bytes)
+    }
+
+    fn bytes_of(&self, member: &Member) -> Result<Vec<u8>, DiskError> {
         let path = self.folder.join(&member.pack);
         let read = || -> io::Result<_> {
             let mut bytes = vec![0; usize::try_from(member.length).map_err(io::Error::other)?];
@@ -216,36 +250,59 @@ impl Reader {
                 .read_exact_at(&mut bytes, member.offset)?;
             Ok(bytes)
         };
-        let bytes = read().map_err(DiskError::of("read", &path))?;
-        if Digest::of(&bytes) != *digest {
-            return Err(StoreError::Damaged(
-                path,
-                format!("the checksum of {digest} is wrong"),
-            ));
-        }
-        Ok(bytes)
+        read().map_err(DiskError::of("read", &path))
     }
 
-    fn archive(&self, members: &[Content]) -> Result<Content, DiskError> {
-        let build = || {
-            const BLOCK: usize = 512;
-            let size: usize = members
-                .iter()
-                .map(|content| content.len() + 2 * BLOCK)
-                .sum();
-            let mut builder = Builder::new(Vec::with_capacity(size + 2 * BLOCK));
-            for content in members {
-                let mut header = Header::new_ustar();
-                header.set_size(content.len() as u64);
-                header.set_mode(0o600);
-                builder.append_data(&mut header, content.digest().to_string(), content.load()?)?;
-            }
-            builder.into_inner()
-        };
-        build()
-            .map(Content::from)
+    /// A damaged member is carried over as it is, so that it keeps nothing else from being removed.
+    fn read_unchecked(
+        &self,
+        members: BTreeMap<Digest, Member>,
+    ) -> Result<BTreeMap<Digest, Vec<u8>>, DiskError> {
+        let read = |(digest, member)| Ok((digest, self.bytes_of(&member)?));
+        members.into_iter().map(read).collect()
+    }
+
+    fn mend(&mut self, pack: &str, digest: &Digest, bytes: &[u8]) -> Result<(), DiskError> {
+        self.index = None;
+        let members = self
+            .members(pack)
+            .map_err(DiskError::of("read", &self.folder.join(pack)))?;
+        let mut members = self.read_unchecked(members)?;
+        members.insert(digest.clone(), bytes.to_vec());
+        self.rewrite(pack, &members)
+    }
+
+    fn rewrite(&self, pack: &str, members: &BTreeMap<Digest, Vec<u8>>) -> Result<(), DiskError> {
+        let members = Vec::from_iter(members.iter().map(|(digest, bytes)| (digest, &bytes[..])));
+        let archive = archive(&members).map_err(DiskError::of("write", &self.folder))?;
+        self.folder().write_bytes(pack, archive)
+    }
+
+    fn pack(&self, contents: &[Content]) -> Result<Content, DiskError> {
+        let members = contents
+            .iter()
+            .map(|content| Ok((content.digest(), content.load()?)));
+        members
+            .collect::<io::Result<Vec<_>>>()
+            .and_then(|members| archive(&members))
             .map_err(DiskError::of("write", &self.folder))
     }
+}
+
+fn archive(members: &[(&Digest, &[u8])]) -> io::Result<Content> {
+    const BLOCK: usize = 512;
+    let size: usize = members
+        .iter()
+        .map(|(_, bytes)| bytes.len() + 2 * BLOCK)
+        .sum();
+    let mut builder = Builder::new(Vec::with_capacity(size + 2 * BLOCK));
+    for (digest, bytes) in members {
+        let mut header = Header::new_ustar();
+        header.set_size(bytes.len() as u64);
+        header.set_mode(0o600);
+        builder.append_data(&mut header, digest.to_string(), *bytes)?;
+    }
+    builder.into_inner().map(Content::from)
 }
 
 fn into_packs(contents: Vec<Content>) -> Vec<Vec<Content>> {

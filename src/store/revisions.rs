@@ -61,6 +61,10 @@ impl<'a> Revisions<'a> {
         self.packs.check()
     }
 
+    pub fn check_erasable(&self) -> Result<(), StoreError> {
+        self.packs.check_readable()
+    }
+
     /// A revision, or a type that has only some of its fields.
     pub fn read<T: DeserializeOwned>(&self, reference: &RevisionRef) -> Result<T, StoreError> {
         let name = file_name(reference);

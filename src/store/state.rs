@@ -46,6 +46,10 @@ pub struct State {
     pub reboot_marks: RebootMarks,
     /// The last boot in which the Node was checked for annotations that this state knows nothing of.
     pub node_checked_in: Option<String>,
+    /// What the health gate asked of the cluster's last change. It asks again when a soak ends.
+    pub last_gate: Option<Baseline>,
+    /// The last soak at whose end it did.
+    pub judged_soak: Option<String>,
 }
 
 /// What this state knows of the marks that a Reboot leaves on the disk and on the Node.
@@ -92,13 +96,27 @@ impl State {
         }
     }
 
+    /// The drain that a change waits for, also while a repair is made in between.
+    pub fn drain(&self) -> Option<&Drain> {
+        match &self.activity {
+            Activity::Draining(drain) => Some(drain),
+            Activity::Applying(journal) => match &journal.afterwards {
+                Afterwards::Drain(drain) => Some(drain),
+                _ => None,
+            },
+            _ => None,
+        }
+    }
+
     /// Every revision that must be kept.
     pub fn revisions(&self) -> impl Iterator<Item = &RevisionRef> {
         let under_way = self.journal().map(|journal| &journal.record);
         let records = self.history.iter().chain(under_way);
+        let awaited = self.drain().and_then(|drain| drain.intent.hold.as_ref());
         records
             .filter_map(|record| record.revision.as_ref())
             .chain(&self.current)
+            .chain(awaited.map(|hold| &hold.revision))
     }
 
     /// For a revision that has been stored anew. No change may be under way.
@@ -132,6 +150,8 @@ pub struct Assignment {
     pub invalid: Option<InvalidRendering>,
     #[serde(default)]
     pub limits: DisruptionLimits,
+    /// The last soak that ended with this node as the canary.
+    pub ended_soak: Option<String>,
     /// Why the API server cannot be asked now.
     pub unreachable: Option<String>,
 }

@@ -196,6 +196,7 @@ fn check_override(file: &File, assignment: &Assignment) -> Option<Diagnostic> {
                 "{key} has no effect here: {} is read later, and sets another value",
                 winner.line.file
             ))
+            .without_effect(std::slice::from_ref(file.path))
             .help(format!(
                 "give this file a name that sorts after {}",
                 winner.line.file.name()

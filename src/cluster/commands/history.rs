@@ -102,7 +102,11 @@ fn choose(
     let mut verified = status.history.iter().map(|entry| entry.name.as_str());
     let to = match wanted {
         Some(wanted) => verified.chain([from]).find(|name| *name == wanted),
-        None => verified.find(|name| *name != desired && *name != from),
+        // A pool that is rolled back already goes one step further.
+        None if current.is_some() => verified
+            .skip_while(|name| *name != desired)
+            .find(|name| *name != desired && *name != from),
+        None => verified.find(|name| *name != desired),
     };
     let to = to.filter(|to| !to.is_empty()).ok_or_else(|| {
         let missing = match wanted {
@@ -129,7 +133,9 @@ mod tests {
         for (case, desired, history, from, wanted, expected) in [
             ("one step", "3", "3 2 1", None, None, Some("3>2")),
             ("from a trial", "4", "3 2 1", None, None, Some("4>3")),
-            ("a second step", "2", "2 3 1", Some("3"), None, Some("3>1")),
+            ("a second step", "2", "3 2 1", Some("3"), None, Some("3>1")),
+            ("a third step", "2", "4 3 2 1", Some("4"), None, Some("4>1")),
+            ("no step is left", "1", "3 2 1", Some("3"), None, None),
             ("by name", "3", "3 2 1", None, Some("1"), Some("3>1")),
             (
                 "forward again",

@@ -9,7 +9,7 @@ use super::{pool_status::PoolFacts, rollout::Step};
 use crate::{
     api::DISRUPTION_LIMITS,
     cluster::{
-        annotations::{ASSIGNED_AT, DESIRED},
+        annotations::{ASSIGNED_AT, DESIRED, SOAK_ENDED},
         node::{NodeInfo, Progress},
     },
     model::DisruptionLimits,
@@ -22,6 +22,7 @@ pub struct NodeEdit {
     pub assign: Option<String>,
     pub withdraw: bool,
     pub limits: Option<DisruptionLimits>,
+    pub ended_soak: Option<String>,
     pub remove_taint: bool,
 }
 
@@ -51,7 +52,11 @@ pub fn edits<'a>(pool: &PoolFacts<'a>, step: &Step) -> Vec<(&'a NodeInfo, NodeEd
             urgent: is_changing && (node.is_tainted() || pool.stored.rollback.is_some()),
         };
         let has_assignment = assign.is_some() || node.desired.is_some();
+        let untold_soak = step.ended_soak.as_ref().filter(|soak| {
+            soak.canary.name == node.name && node.ended_soak.as_ref() != Some(&soak.name)
+        });
         NodeEdit {
+            ended_soak: untold_soak.map(|soak| soak.name.clone()),
             assign,
             withdraw: withdrawals.contains(&node.name),
             limits: (has_assignment && limits != node.limits).then_some(limits),
@@ -75,6 +80,9 @@ impl NodeEdit {
         if let Some(limits) = &self.limits {
             let has_any = *limits != DisruptionLimits::default();
             annotations[DISRUPTION_LIMITS] = json!(has_any.then(|| json!(limits).to_string()));
+        }
+        if let Some(soak) = &self.ended_soak {
+            annotations[SOAK_ENDED] = json!(soak);
         }
         let mut patch =
             json!({"metadata": {"resourceVersion": version, "annotations": annotations}});

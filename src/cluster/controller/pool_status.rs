@@ -248,9 +248,13 @@ impl<'a> PoolFacts<'a> {
                     .clone()
             })
         });
-        if let Some(verified) = &memory.verified {
-            status.history = history::updated(&self.before.history, verified, self.outlines);
-        }
+        // A rollback leaves the order alone, so that the next one can go further back.
+        status.history = match &memory.verified {
+            Some(verified) if self.stored.rollback.is_none() => {
+                history::updated(&self.before.history, verified, self.outlines)
+            }
+            _ => self.before.history.clone(),
+        };
         // The nodes with no label go first anyway, so their zone needs no remembering.
         status.zone = memory.zone.clone().filter(|zone| !zone.is_empty());
         status.canary = memory.trial.clone().map(|trial| Canary {

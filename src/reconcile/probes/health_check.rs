@@ -3,11 +3,15 @@
 use std::time::Duration;
 
 use async_trait::async_trait;
-use futures_util::future::join_all;
+use futures_util::{FutureExt, future::join_all};
 use tokio::{net::TcpStream, time::timeout};
 
-use super::probe::{Gate, Look, Looks, Occasion, Probe, every};
+use super::{
+    api::silence,
+    probe::{Gate, Look, Looks, Occasion, Probe, every},
+};
 use crate::{
+    api::ApiError,
     base::text,
     host::{
         health,
@@ -24,6 +28,15 @@ const INTERVAL: Duration = Duration::from_secs(1);
 const PATH: &str = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin";
 
 pub struct HealthChecks;
+
+/// Why a check did not pass. It quotes nothing that a command or a server has said.
+#[derive(Debug, thiserror::Error)]
+pub enum CheckError {
+    #[error("{0}")]
+    Failed(String),
+    #[error(transparent)]
+    Api(#[from] ApiError),
+}
 
 #[async_trait(?Send)]
 impl Probe for HealthChecks {
@@ -76,6 +89,7 @@ async fn look(gate: &Gate<'_>, known: &CheckBaseline) -> Look {
     match run(gate.node, &known.check).await {
         _ if !has_settled => Look::Settling,
         Ok(()) => Look::Good,
+        Err(CheckError::Api(error)) if known.passed => silence(gate, &error),
         Err(why) if known.passed => {
             let cause = gate.late(&format!("the health check {name} did not pass again"));
             Look::Awaited(Failure::of_change(format!("{cause}: {why}"), None))
@@ -87,32 +101,34 @@ async fn look(gate: &Gate<'_>, known: &CheckBaseline) -> Look {
     }
 }
 
-/// Runs a check once. The error says why it failed, and quotes nothing that a command or a server has said.
-pub async fn run(node: &Node, check: &HealthCheck) -> Result<(), String> {
-    let test = async {
-        match &check.test {
-            Test::Exec(words) => exec(words).await,
-            Test::HttpGet { url, headers } => match health::get(url, headers).await? {
+/// Runs a check once.
+pub async fn run(node: &Node, check: &HealthCheck) -> Result<(), CheckError> {
+    let test = match &check.test {
+        // The API client keeps the time itself, so that its silence is not taken for the pods' failure.
+        Test::PodsReady {
+            namespace,
+            selector,
+        } => {
+            return pods_ready(node, namespace, selector, check.timeout).await;
+        }
+        Test::Exec(words) => exec(words).boxed_local(),
+        Test::HttpGet { url, headers } => async {
+            match health::get(url, headers).await? {
                 status if status.is_success() || status.is_redirection() => Ok(()),
                 status => Err(format!("the answer was {status}")),
-            },
-            Test::TcpSocket { host, port } => TcpStream::connect((host.as_str(), *port))
-                .await
-                .map(drop)
-                .map_err(|cause| cause.to_string()),
-            Test::PodsReady {
-                namespace,
-                selector,
-            } => pods_ready(node, namespace, selector).await,
+            }
         }
+        .boxed_local(),
+        Test::TcpSocket { host, port } => async {
+            let connection = TcpStream::connect((host.as_str(), *port)).await;
+            connection.map(drop).map_err(|cause| cause.to_string())
+        }
+        .boxed_local(),
     };
-    let late = |_| {
-        Err(format!(
-            "it took more than {} s (timeoutSeconds)",
-            check.timeout.as_secs()
-        ))
-    };
-    timeout(check.timeout, test).await.unwrap_or_else(late)
+    let seconds = check.timeout.as_secs();
+    let late = |_| Err(format!("it took more than {seconds} s (timeoutSeconds)"));
+    let result = timeout(check.timeout, test).await.unwrap_or_else(late);
+    result.map_err(CheckError::Failed)
 }
 
 /// It is killed when the caller gives it up.
@@ -131,16 +147,19 @@ async fn exec(words: &[String]) -> Result<(), String> {
     }
 }
 
-async fn pods_ready(node: &Node, namespace: &str, selector: &Selector) -> Result<(), String> {
-    let pods = async {
-        node.required_api()
-            .await?
-            .select_pods(namespace, selector)
-            .await
-    };
-    let pods = pods.await.map_err(|error| error.to_string())?;
+async fn pods_ready(
+    node: &Node,
+    namespace: &str,
+    selector: &Selector,
+    patience: Duration,
+) -> Result<(), CheckError> {
+    let mut api = node.required_api().await?;
+    api.client = api.client.with_timeout(patience);
+    let pods = api.select_pods(namespace, selector).await?;
     if pods.is_empty() {
-        return Err("no pod on this node matches it".to_owned());
+        return Err(CheckError::Failed(
+            "no pod on this node matches it".to_owned(),
+        ));
     }
     let unready = Vec::from_iter(
         pods.iter()
@@ -150,6 +169,9 @@ async fn pods_ready(node: &Node, namespace: &str, selector: &Selector) -> Result
     if unready.is_empty() {
         Ok(())
     } else {
-        Err(format!("not Ready: {}", text::list(unready)))
+        Err(CheckError::Failed(format!(
+            "not Ready: {}",
+            text::list(unready)
+        )))
     }
 }

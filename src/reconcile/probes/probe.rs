@@ -96,6 +96,8 @@ pub enum Occasion {
     Rollback,
     /// The kubelet has started with files that were written earlier.
     NextStart,
+    /// The node is a canary whose soak has ended.
+    SoakEnd,
     /// One look at a node that a rollback left unhealthy.
     Recheck,
 }

@@ -62,6 +62,8 @@ pub struct Status {
     #[serde(skip)]
     without_effect: WithoutEffect,
     #[serde(skip)]
+    judged_soak: Option<String>,
+    #[serde(skip)]
     pub history: Vec<Record>,
     #[serde(skip)]
     pub boot: String,
@@ -118,6 +120,7 @@ impl Status {
             refused: self.refused,
             reason: self.reason.clone(),
             waiting: self.waiting.clone(),
+            judged_soak: self.judged_soak.clone(),
             without_effect: self.without_effect.clone(),
             ..NodeReport::default()
         }
@@ -202,6 +205,7 @@ pub fn project(sight: Sight) -> Status {
             _ => None,
         },
         waiting: findings.waiting,
+        judged_soak: state.judged_soak.clone(),
         without_effect: without_effect::by_object(
             state,
             ledger,

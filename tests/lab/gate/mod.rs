@@ -3,6 +3,7 @@
 mod checks;
 mod node;
 mod pool;
+mod soak;
 
 use serde_json::{Value, json};
 

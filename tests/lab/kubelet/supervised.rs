@@ -60,7 +60,8 @@ fn a_supervised_kubelet_is_drained_gated_and_rolled_back() {
         ""
     );
     assert_eq!(node.configz()["maxPods"], 200);
-    assert_eq!(node.status()["verified"], true);
+    let status = node.status();
+    assert_eq!(status["verified"], true, "{status}");
 
     let path = format!("{FOLDER}/70-fatal.conf");
     let text =

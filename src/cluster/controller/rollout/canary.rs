@@ -2,7 +2,7 @@
 
 use jiff::Timestamp;
 
-use super::{Memory, Rollout, Trial, Verified};
+use super::{EndedSoak, Memory, Rollout, Trial, Verified};
 use crate::cluster::node::{Cordon, NodeInfo, Progress};
 
 /// The kinds of node that can be a canary, from the best to the worst.
@@ -14,6 +14,8 @@ enum Candidate {
     Healthy,
     /// It runs mcfgd, but has had no rendering yet.
     Unassigned,
+    /// It runs the first release, whose health gate looks at less.
+    FirstRelease,
     /// It has drift or a fault of its own, which may spoil the trial.
     Degraded,
     /// It is draining, or waiting to. The new rendering may be just what ends that, as with a new `forceAfter`.
@@ -28,7 +30,7 @@ impl<'a> Rollout<'a> {
         if !self.is_verified(&memory) {
             memory.trial = self.trial(&memory);
             let has_soaked = self.soak_end(&memory).is_some_and(|end| end <= self.now);
-            if has_soaked && !self.is_halted() {
+            if has_soaked && self.unjudged_soak(&memory).is_none() && !self.is_halted() {
                 memory.verified = Some(Verified {
                     rendering: self.target.clone(),
                     at: self.now,
@@ -49,6 +51,18 @@ impl<'a> Rollout<'a> {
     pub(super) fn soak_end(&self, memory: &Memory) -> Option<Timestamp> {
         let good_since = memory.trial.as_ref()?.good_since?;
         good_since.checked_add(self.soak_time).ok()
+    }
+
+    /// A soak that has ended, while its canary has yet to run the health gate again. The first release cannot.
+    pub(super) fn unjudged_soak(&self, memory: &Memory) -> Option<EndedSoak<'a>> {
+        let canary = self.canary(memory)?;
+        let end = self.soak_end(memory)?;
+        if self.soak_time.is_zero() || self.now < end || canary.version().is_none() {
+            return None;
+        }
+        // The pool's status keeps whole seconds.
+        let name = format!("{end:.0}");
+        (!canary.has_judged(&name)).then_some(EndedSoak { canary, name })
     }
 
     /// Whether the node is working on a rendering that never passed, and is no longer the target.
@@ -122,6 +136,7 @@ impl<'a> Rollout<'a> {
             _ if !node.is_available() => None,
             _ if node.report.is_none() || node.is_stopped => Some(Candidate::Silent),
             _ if node.is_degraded() => Some(Candidate::Degraded),
+            _ if node.version().is_none() => Some(Candidate::FirstRelease),
             Progress::Done => Some(Candidate::Healthy),
             _ => Some(Candidate::Unassigned),
         }

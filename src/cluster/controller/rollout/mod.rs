@@ -112,11 +112,20 @@ pub struct Step<'a> {
     pub withdrawals: Vec<&'a NodeInfo>,
     /// The nodes that must not begin a drain, or go on with one.
     pub paused: Vec<&'a NodeInfo>,
+    pub ended_soak: Option<EndedSoak<'a>>,
     pub phase: Phase<'a>,
     /// The nodes that have been busy for longer than `progressDeadline`.
     pub overdue: Vec<&'a NodeInfo>,
     /// When the step changes even if nothing else does.
     pub wake: Option<Timestamp>,
+}
+
+/// The canary is to run its health gate again.
+#[derive(Debug)]
+pub struct EndedSoak<'a> {
+    pub canary: &'a NodeInfo,
+    /// Tells this soak from the canary's earlier ones.
+    pub name: String,
 }
 
 #[derive(Debug)]
@@ -139,6 +148,7 @@ impl<'a> Rollout<'a> {
         Step {
             overdue: self.nodes().filter(|node| self.is_overdue(node)).collect(),
             withdrawals: self.withdrawals(),
+            ended_soak: self.unjudged_soak(&memory),
             paused: self
                 .nodes()
                 .filter(|node| self.is_paused(node, &phase))

@@ -66,6 +66,10 @@ fn nodes(text: &str) -> Vec<NodeInfo> {
                 } else {
                     flag("held").then_some(Waiting::Pool)
                 },
+                judged_soak: flags
+                    .iter()
+                    .find_map(|flag| flag.strip_prefix("judged"))
+                    .map(|second| at(NOW + second.parse::<i64>().unwrap()).to_string()),
                 agent: (!flag("old")).then(|| Agent {
                     version: "1".to_owned(),
                     boot: String::new(),
@@ -181,7 +185,12 @@ fn the_soak_starts_again_when_the_canary_falters() {
         (30, "2,down 1", None, ""),
         (40, "2 1", Some(100), ""),
         (99, "2 1", Some(100), ""),
-        (100, "2 1", None, "b:2"),
+        (100, "2 1", None, ""),
+        (101, "2,judged60 1", None, ""),
+        (102, "2,judged100,unverified 1", None, ""),
+        (110, "2,judged100 1", Some(170), ""),
+        (170, "2,judged100 1", None, ""),
+        (171, "2,judged170 1", None, "b:2"),
     ] {
         let nodes = nodes(before);
         let nodes = Vec::from_iter(&nodes);
@@ -197,6 +206,26 @@ fn the_soak_starts_again_when_the_canary_falters() {
             "at {second}"
         );
         remembered = step.memory;
+    }
+}
+
+#[test]
+fn a_canary_is_told_of_the_soaks_end_unless_it_runs_the_first_release() {
+    for (before, told, expected) in [
+        ("2 1", Some(at(NOW).to_string()), ""),
+        ("2,old 1", None, "b:2"),
+    ] {
+        let nodes = nodes(before);
+        let nodes = Vec::from_iter(&nodes);
+        let mut remembered = memory("1 a:2");
+        remembered.trial.as_mut().unwrap().good_since = Some(at(NOW - 60));
+        let soaked = Rollout {
+            soak_time: Duration::from_secs(60),
+            ..rollout(&nodes, 2)
+        };
+        let step = soaked.step(remembered);
+        assert_eq!(assigned(&step), expected);
+        assert_eq!(step.ended_soak.map(|soak| soak.name), told);
     }
 }
 
