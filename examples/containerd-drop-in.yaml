@@ -4,6 +4,8 @@ apiVersion: machineconfiguration.alauda.io/v1alpha1
 kind: MachineConfig
 metadata:
   name: 50-containerd-limits
+  labels:
+    machineconfiguration.alauda.io/role: worker
 spec:
   config:
     ignition:

@@ -1,9 +1,10 @@
 //! Entry points for the fuzzers in `.fuzz/`. Each must return for any input, and asserts what must always hold.
 
 use crate::{
+    api,
     base::{Diagnostics, HostPath, Overlay, Planned},
-    checks, kubelet, manifest,
-    model::Origin,
+    checks, kernel, kubelet, manifest,
+    model::{Origin, Schedule},
     plan, render,
     settings::Settings,
     unit,
@@ -159,18 +160,97 @@ pub fn ssh_key(bytes: &[u8]) {
     manifest(object.to_string().as_bytes());
 }
 
+/// The start, end, time zone and days of a maintenance window, one on each line.
+pub fn window(bytes: &[u8]) {
+    let text = String::from_utf8_lossy(bytes);
+    let mut lines = text.lines();
+    let window = serde_json::json!({
+        "start": lines.next(),
+        "end": lines.next(),
+        "timeZone": lines.next(),
+        "days": Vec::from_iter(lines),
+    });
+    let settings = serde_json::json!({"maintenanceWindows": [window]}).to_string();
+    let settings = Settings::parse("fuzz", settings.as_bytes(), &mut Diagnostics::default());
+    let schedule = Schedule(&[&settings.maintenance_windows]);
+    let now = jiff::Timestamp::UNIX_EPOCH;
+    if let Some(next) = schedule.next_change(now) {
+        assert!(next > now);
+    }
+    schedule.closed(now);
+}
+
+/// The arguments of RKE2 on the first line, and then its config.yaml.
+pub fn supervisor(bytes: &[u8]) {
+    let text = String::from_utf8_lossy(bytes);
+    let (arguments, options) = text.split_once('\n').unwrap_or((&text, ""));
+    let unit = format!("[Service]\nExecStart=/usr/bin/rke2 agent {arguments}\n");
+    kubelet::inspect(&tree_of(&[
+        ("/etc/systemd/system/rke2-agent.service", unit.as_bytes()),
+        ("/etc/rancher/rke2/config.yaml", options.as_bytes()),
+    ]));
+}
+
+/// The online CPUs, the memory, and a reservation that depends on them, one on each line.
+pub fn node_size(bytes: &[u8]) {
+    let text = String::from_utf8_lossy(bytes);
+    let mut lines = text.lines();
+    let mut next = || lines.next().unwrap_or_default();
+    let tree = tree_of(&[
+        ("/sys/devices/system/cpu/online", next().as_bytes()),
+        ("/proc/meminfo", format!("MemTotal: {}", next()).as_bytes()),
+    ]);
+    let share = next();
+    let snippet = serde_json::json!({
+        "apiVersion": "kubelet.config.k8s.io/v1beta1",
+        "kind": "KubeletConfiguration",
+        "kubeReserved": {"cpu": share, "memory": share},
+    });
+    let path = HostPath::clean(kubelet::SNIPPET_FOLDER).join("a.conf");
+    let size = || kubelet::NodeSize::of(&tree);
+    if let Ok(resolved) = kubelet::for_size(&path, snippet.to_string().as_str().into(), size) {
+        assert!(!kubelet::depends_on_size(&path, &resolved));
+    }
+}
+
+/// A module's name on the first line, and then text that stands for each of the kernel's lists.
+pub fn modules(bytes: &[u8]) {
+    let text = String::from_utf8_lossy(bytes);
+    let (name, list) = text.split_once('\n').unwrap_or((&text, ""));
+    let paths = [
+        "/etc/modprobe.d/a.conf",
+        "/lib/modules/1/modules.dep",
+        "/lib/modules/1/modules.alias",
+        "/lib/modules/1/modules.builtin",
+        "/lib/modules/1/modules.builtin.modinfo",
+    ];
+    let tree = tree_of(&paths.map(|path| (path, list.as_bytes())));
+    kernel::ModuleIndex::new(&tree, "1").look_up(name);
+}
+
+/// A server's URL on the first line, and then `NO_PROXY`.
+pub fn no_proxy(bytes: &[u8]) {
+    let text = String::from_utf8_lossy(bytes);
+    let (server, list) = text.split_once('\n').unwrap_or((&text, ""));
+    if let Ok(server) = server.parse() {
+        api::is_exempt(&server, list);
+    }
+}
+
+fn tree_of(files: &[(&str, &[u8])]) -> Overlay<'static> {
+    let mut tree = Overlay::default();
+    for (path, bytes) in files {
+        tree.put(HostPath::clean(path), Planned::File(bytes.to_vec().into()));
+    }
+    tree
+}
+
 fn node(variables: &[u8]) -> Overlay<'static> {
     let unit = "[Service]\nEnvironmentFile=/env\nExecStart=/usr/bin/kubelet --config-dir=/snippets $A ${B}\n";
-    let mut tree = Overlay::default();
-    tree.put(
-        HostPath::clean("/usr/lib/systemd/system/kubelet.service"),
-        Planned::File(unit.into()),
-    );
-    tree.put(
-        HostPath::clean("/env"),
-        Planned::File(variables.to_vec().into()),
-    );
-    tree
+    tree_of(&[
+        ("/usr/lib/systemd/system/kubelet.service", unit.as_bytes()),
+        ("/env", variables),
+    ])
 }
 
 fn with_drop_in<'a>(mut tree: Overlay<'a>, text: &[u8]) -> Overlay<'a> {

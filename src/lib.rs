@@ -8,7 +8,7 @@ mod checks;
 mod cli;
 mod cluster;
 mod daemon;
-#[cfg(fuzzing)]
+#[cfg(feature = "fuzz")]
 pub mod fuzz;
 mod generate;
 mod host;

@@ -21,5 +21,7 @@ pub use drain::{Blocker, DrainMemory, DrainStep};
 pub use error::ApiError;
 pub use node::{CORDONED, DESIRED, DISRUPTION_LIMITS, NODES, NodeApi, NodeMarks};
 pub use object::{Metadata, Node, Pod, Versioned, is_older};
+#[cfg(feature = "fuzz")]
+pub use proxy::is_exempt;
 pub use watch::{Change, Query};
 pub use workload::{Loss, PodChanges};

@@ -52,7 +52,7 @@ fn parse(name: &str, proxy: &str) -> Result<Uri, String> {
         .ok_or(format!("{name} is not the URL of a proxy; {remedy}"))
 }
 
-fn is_exempt(server: &Uri, no_proxy: &str) -> bool {
+pub fn is_exempt(server: &Uri, no_proxy: &str) -> bool {
     let host = server.host().unwrap_or_default().trim_matches(['[', ']']);
     let is_local = host == "localhost"
         || host

@@ -20,7 +20,7 @@ pub use checker::{Candidate, Checker};
 pub use file::Extent;
 
 /// A path of each format, for property tests and the fuzzer.
-#[cfg(any(test, fuzzing))]
+#[cfg(any(test, feature = "fuzz"))]
 pub const SAMPLE_PATHS: [&str; 16] = [
     "/etc/containerd/config.toml",
     "/etc/containerd/certs.d/a/hosts.toml",

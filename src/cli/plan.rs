@@ -27,6 +27,9 @@ impl Arguments {
     pub fn request(&self) -> Result<Request<'static>, Diagnostics> {
         let mut found = Diagnostics::default();
         let manifests = host::read_arguments(&self.files, &mut found);
+        if let Some((_, piped)) = manifests.iter().find(|(name, _)| name == host::STDIN) {
+            print::warned::note_comments(piped);
+        }
         let goal = if self.files.is_empty() {
             Goal::Source
         } else {

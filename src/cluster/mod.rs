@@ -24,6 +24,6 @@ mod view;
 pub use agent::{Agent, Assignment, Reporter};
 pub use backoff::Backoff;
 pub use controller::{Metrics as ControllerMetrics, run as run_controller};
-#[cfg(fuzzing)]
+#[cfg(feature = "fuzz")]
 pub use crd::cel::parse as parse_cel;
 pub use details::Details;

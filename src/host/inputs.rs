@@ -12,6 +12,9 @@ use crate::{
     settings::Settings,
 };
 
+/// The name under which standard input is shown.
+pub const STDIN: &str = "<stdin>";
+
 /// Bounds on what is read before the parser's own limits apply.
 const MOST_BYTES: usize = 128 << 20;
 const MOST_FILES: usize = 20_000;
@@ -130,7 +133,7 @@ pub fn read_arguments(arguments: &[PathBuf], found: &mut Diagnostics) -> Vec<(St
         });
         for file in files {
             let (name, content) = match file.to_str() {
-                Some("-") => ("<stdin>".to_owned(), slurp(io::stdin())),
+                Some("-") => (STDIN.to_owned(), slurp(io::stdin())),
                 _ => (
                     file.display().to_string(),
                     fs::File::open(&file).and_then(slurp),

@@ -24,7 +24,7 @@ mod write;
 
 pub use clock::{Clock, Now};
 pub use error::DiskError;
-pub use inputs::{Folder, read_arguments, read_folder, read_settings};
+pub use inputs::{Folder, STDIN, read_arguments, read_folder, read_settings};
 pub use kernel::RunningKernel;
 pub use lock::{Caller, LOCK_NAME, Lock};
 pub use root::Root;

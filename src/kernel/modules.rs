@@ -41,10 +41,11 @@ pub struct ModuleIndex<'a> {
 }
 
 impl<'a> ModuleIndex<'a> {
-    pub fn new(tree: &'a dyn Tree, kernel: &dyn Kernel) -> Self {
+    /// `release` is the running kernel's.
+    pub fn new(tree: &'a dyn Tree, release: &str) -> Self {
         Self {
             tree,
-            folder: HostPath::clean("/lib/modules").join(&kernel.release()),
+            folder: HostPath::clean("/lib/modules").join(release),
             loadable: OnceCell::new(),
         }
     }
@@ -161,7 +162,7 @@ mod tests {
                 "alias storage xfs\ninstall script /bin/true\n",
             ),
         ]);
-        let index = ModuleIndex::new(&tree, &FakeKernel::default());
+        let index = ModuleIndex::new(&tree, &FakeKernel::default().release());
         let loadable = |module: &str| Lookup::Loadable(vec![module.to_owned()]);
         for (name, lookup) in [
             ("nvme_tcp", loadable("nvme_tcp")),
@@ -177,7 +178,7 @@ mod tests {
             assert_eq!(index.look_up(name), lookup, "{name}");
         }
         assert_eq!(
-            ModuleIndex::new(&Overlay::default(), &FakeKernel::default()).look_up("a"),
+            ModuleIndex::new(&Overlay::default(), &FakeKernel::default().release()).look_up("a"),
             Lookup::Unknown
         );
     }

@@ -32,10 +32,12 @@ pub fn parse_all(manifests: &[(String, Content)], found: &mut Diagnostics) -> Ve
         .collect();
     if objects.is_empty() && !found.has_errors() {
         let names = text::list(manifests.iter().map(|(name, _)| name));
-        found.push(
-            Diagnostic::error(format!("there is no object in {names}"))
-                .help("give a MachineConfig or a MachineConfiguration"),
-        );
+        let remedy = if manifests.iter().all(|(_, content)| content.is_empty()) {
+            "it is empty; if a command was to print it, see that command's error"
+        } else {
+            "give a MachineConfig or a MachineConfiguration"
+        };
+        found.push(Diagnostic::error(format!("there is no object in {names}")).help(remedy));
     }
     objects
 }

@@ -25,7 +25,7 @@ mod version;
 mod window;
 
 pub use configuration::CLUSTER;
-#[cfg(fuzzing)]
+#[cfg(feature = "fuzz")]
 pub use data_url::decode as decode_data_url;
 pub use declared::{Declared, DeclaredBody};
 pub use document::{parse, parse_all, read};

@@ -22,7 +22,7 @@ pub fn plan(
         return Vec::new();
     }
     found.extend(files.check_policy(&MODULES_LOAD));
-    let index = ModuleIndex::new(draft.layout.tree(), kernel);
+    let index = ModuleIndex::new(draft.layout.tree(), &kernel.release());
     let lines = MODULES_LOAD.drop_ins.lines(draft.layout.tree());
     let mut loads = Vec::new();
     for line in lines.iter().filter(|line| files.is_concerned(line)) {

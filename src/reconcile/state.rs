@@ -283,3 +283,30 @@ fn backoff(attempts: u32) -> Duration {
     let factor = 2u32.saturating_pow(attempts.saturating_sub(1));
     FIRST_RETRY.saturating_mul(factor).min(LONGEST_RETRY)
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_repair_does_not_verify_the_change_before_it() {
+        let record = |kind, result| Record {
+            result,
+            ..Record::new(kind, "a", Timestamp::UNIX_EPOCH)
+        };
+        let stopped = Unverified::new(Subject::Unit("a.service".to_owned()), "it is stopped");
+        let mut state = State {
+            unverified: vec![stopped],
+            history: vec![
+                record(RecordKind::Change, Ending::Unverified),
+                record(RecordKind::Repair, Ending::Applied),
+            ],
+            ..State::default()
+        };
+        assert_eq!(state.verification(), Verification::Missing);
+        state
+            .history
+            .push(record(RecordKind::Change, Ending::Applied));
+        assert_eq!(state.verification(), Verification::Partial);
+    }
+}

@@ -239,6 +239,18 @@ mod tests {
     }
 
     #[test]
+    fn retries_are_one_entry_however_their_cause_is_worded() {
+        let mut history = Vec::new();
+        for pod in ["trial-1", "trial-2"] {
+            let mut record = Record::new(RecordKind::Change, "bad", NOW);
+            record.result = Ending::RolledBack;
+            record.reason = Some(format!("{pod} did not start"));
+            append(&mut history, record, 3);
+        }
+        assert_eq!(history.len(), 1);
+    }
+
+    #[test]
     fn a_path_is_contested_only_while_its_repairs_are_recent() {
         let mut repairs = Repairs::default();
         let paths = [HostPath::clean("/etc/a")];

@@ -202,6 +202,24 @@ fn set_reads_each_value_by_its_keys_type() {
 }
 
 #[test]
+fn a_warning_is_printed_once_in_a_pipe() {
+    let host = enabled();
+    let set = host.run("kubelet set maxPods=5");
+    set.exits(0).says("far outside the usual");
+    for command in ["plan -f -", "apply -f -"] {
+        host.pipe(command, &set.stdout)
+            .exits(0)
+            .omits("far outside the usual");
+    }
+    let result = host.pipe("plan -o json -f -", &set.stdout).json();
+    assert!(
+        result["diagnostics"]
+            .to_string()
+            .contains("far outside the usual")
+    );
+}
+
+#[test]
 fn set_prints_nothing_unless_all_is_right() {
     let host = enabled();
     for (arguments, words) in [

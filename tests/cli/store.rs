@@ -97,6 +97,56 @@ fn erasing_the_history_keeps_only_what_the_node_still_needs() {
     assert_eq!(held(), [false; 3]);
 }
 
+/// Flips one byte in the pack that holds `text`. `place` is given the offset of the text.
+fn damage(host: &Host, text: &str, place: fn(usize) -> usize) {
+    for entry in fs::read_dir(host.path(&format!("{STATE}/contents"))).unwrap() {
+        let path = entry.unwrap().path();
+        let mut bytes = fs::read(&path).unwrap();
+        let found = bytes
+            .windows(text.len())
+            .position(|part| part == text.as_bytes());
+        if let Some(offset) = found {
+            bytes[place(offset)] ^= 1;
+            return fs::write(path, bytes).unwrap();
+        }
+    }
+    panic!("no pack has {text}");
+}
+
+#[test]
+fn damaged_contents_keep_no_secret_from_being_erased_and_are_stored_again() {
+    let host = Host::new();
+    let both = |secret| {
+        config(
+            "a",
+            [file("/etc/a", long(secret)), file("/etc/b", long("kept"))],
+        )
+    };
+    host.apply(both("old")).exits(0);
+    damage(&host, &long("kept"), |text| text);
+    host.apply(both("new")).exits(0);
+    host.run("history --erase").exits(0);
+    assert!(!host.state_holds(&long("old")));
+
+    host.write("/etc/b", "drift");
+    host.run("apply --repair").exits(0);
+    assert_eq!(host.read("/etc/b"), long("kept"));
+    assert!(host.state_holds(&long("kept")));
+}
+
+#[test]
+fn erasing_fails_on_a_pack_that_cannot_be_read() {
+    let host = Host::new();
+    for text in ["old", "middle", "new"] {
+        host.apply(config("a", [file("/etc/a", long(text))]))
+            .exits(0);
+    }
+    damage(&host, &long("old"), |_| 0);
+    let before = host.stamps();
+    host.run("history --erase").exits(4).says(".tar");
+    assert_eq!(host.stamps(), before);
+}
+
 #[test]
 #[ignore = "needs jq"]
 fn the_manuals_commands_recover_the_originals_by_hand() {

@@ -41,8 +41,13 @@ fn follow(node: &Node, page: &str, heading: &str) {
 #[test]
 #[ignore = "needs the lab"]
 fn the_readmes_transcript_is_true() {
-    let node = Lab::new().boot(1);
-    node.sh("rm /etc/mcfgd/config.yaml; mcfgd kubelet enable | mcfgd apply -f -");
+    let lab = Lab::with_api();
+    let node = lab.boot(1);
+    node.sh("mcfgd kubelet enable | mcfgd apply -f -");
+    node.write("/etc/mcfgd/config.yaml", "startTimeout: 25s\n");
+    for name in ["web-1", "web-2", "web-3"] {
+        lab.pod(1, name, &[]);
+    }
     follow(&node, "README.md", "On a node");
     assert_eq!(node.configz()["maxPods"], 200);
 }

@@ -6,6 +6,7 @@ use super::{
     BAD, Page,
     excerpt::{CONTEXT, Excerpt, excerpt},
     output::err,
+    warned,
 };
 use crate::base::{
     Diagnostic, Diagnostics,
@@ -13,7 +14,10 @@ use crate::base::{
 };
 
 pub fn diagnostics(found: &Diagnostics) {
-    found.warnings().chain(found.errors()).for_each(diagnostic);
+    let new = found
+        .warnings()
+        .filter(|warning| !warned::was_printed(warning));
+    new.chain(found.errors()).for_each(diagnostic);
 }
 
 /// With no line of the input, for output that ends up in logs and tickets.

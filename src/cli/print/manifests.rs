@@ -19,7 +19,7 @@ pub fn manifests(yaml: &str, found: &Diagnostics, global: &Global) -> Result<Exi
         let items = yaml::parse("the generated manifests", yaml.as_bytes())?;
         super::json(&json!({"apiVersion": "v1", "kind": "List", "items": items}));
     } else {
-        super::out(yaml);
+        super::out(&format!("{yaml}{}", super::warned::comments(found)));
     }
     Ok(Exit::Done)
 }

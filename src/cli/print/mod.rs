@@ -10,6 +10,7 @@ mod page;
 pub mod plan;
 mod progress;
 mod style;
+pub mod warned;
 
 pub use self::{
     diagnostic::{diagnostic, diagnostics, refusal, unquoted},

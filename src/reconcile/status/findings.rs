@@ -262,11 +262,13 @@ fn assess_records(sight: &Sight, findings: &mut Findings) {
     if let Some(deferred) = &state.deferred {
         remarks.push(describe_deferred(deferred, ledger));
     }
+    // A snippet with no policy is active once the kubelet has started again.
+    let is_loaded = |path: &HostPath| state.deferred.is_none() && sight.snippets.contains(path);
     let inactive = Vec::from_iter(
         ledger
             .inactive
             .keys()
-            .filter(|path| ledger.owned.contains_key(*path)),
+            .filter(|path| ledger.owned.contains_key(*path) && !is_loaded(path)),
     );
     if !inactive.is_empty() {
         remarks.push(format!(

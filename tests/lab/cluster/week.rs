@@ -228,7 +228,7 @@ fn a_bad_commit_is_refused_or_halted_and_then_reverted(team: &Team, nodes: &[Nod
             .to_string()
             .contains("secret-words")
     );
-    nodes[0].sh("echo 'publishLogs: true' >>/etc/mcfgd/config.yaml");
+    nodes[0].sh("echo 'publishLogs: true' >>/etc/mcfgd/config.yaml; systemctl reload mcfgd");
     wait_for("the log", || {
         team.run("When a node fails")
             .stdout

@@ -36,7 +36,7 @@ fn a_canary_that_breaks_during_its_soak_holds_the_pool() {
     // The soak is cut short only once the canary is broken.
     cluster.patch_pool(json!({"soakTime": "1h"}));
     cluster.apply(&[config("a", "worker", &[file("/etc/a", "1")])]);
-    cluster.wait_for_condition("mcp/worker", "Updating", "True", "soak");
+    cluster.wait_for_condition("mcp/worker", "Updating", "True", "must stay well");
     nodes[0].write("/run/broken", "");
     cluster.patch_pool(json!({"soakTime": "1s"}));
     cluster.wait_for_condition(
