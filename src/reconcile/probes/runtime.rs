@@ -1,6 +1,6 @@
 //! A container runtime that was ready must be ready again, and so must its pod network. This needs no API server.
 
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use async_trait::async_trait;
 
@@ -71,6 +71,7 @@ async fn ask(socket: &HostPath) -> Result<(Cri, Readiness), CriError> {
 }
 
 async fn look(gate: &Gate<'_>, runtime: &Runtime, configured: &HostPath) -> Result<Look, Fault> {
+    let asked_at = Instant::now();
     let mut answer = ask(&runtime.socket).await;
     if answer.is_err() && *configured != runtime.socket {
         answer = ask(configured).await;
@@ -86,7 +87,7 @@ async fn look(gate: &Gate<'_>, runtime: &Runtime, configured: &HostPath) -> Resu
             network: Err(why), ..
         }) if runtime.had_network => awaited("the pod network was not ready", &why),
         Ok(_) => Look::Good,
-        Err(error) if is_final(gate, runtime, &error).await? => {
+        Err(error) if is_final(gate, runtime, &error, asked_at).await? => {
             Look::Bad(failure(format!("the container runtime is up, but {error}")))
         }
         Err(error) => awaited("the container runtime did not answer", &error.to_string()),
@@ -94,14 +95,21 @@ async fn look(gate: &Gate<'_>, runtime: &Runtime, configured: &HostPath) -> Resu
 }
 
 /// Whether waiting would not help.
-async fn is_final(gate: &Gate<'_>, runtime: &Runtime, error: &CriError) -> Result<bool, Fault> {
+async fn is_final(
+    gate: &Gate<'_>,
+    runtime: &Runtime,
+    error: &CriError,
+    asked_at: Instant,
+) -> Result<bool, Fault> {
     match (error, &runtime.unit) {
         (CriError::NotServed(_), _) => Ok(true),
         // Where the kubelet's own unit starts the runtime, that unit's state says nothing about it.
         (CriError::Absent(_), Some(name)) if name != gate.baseline.kubelet_unit() => {
             let unit = gate.node.systemd.unit(name).await?;
             let is_up = unit.state == RunState::Running && unit.notifies;
-            Ok(is_up && clock::since(unit.active_since) >= SOCKET_GRACE)
+            // On a busy machine, the runtime may have come up long after it was asked.
+            let had_been_up = clock::since(unit.active_since).saturating_sub(asked_at.elapsed());
+            Ok(is_up && had_been_up >= SOCKET_GRACE)
         }
         _ => Ok(false),
     }

@@ -22,6 +22,7 @@ rm /var/lib/kubelet/config.yaml
 . /var/lib/kubelet/kubeadm-flags.env
 install -m755 /dev/stdin /usr/local/bin/rke2 <<SCRIPT
 #!/bin/sh
+mkdir -p /run/k3s; ln -sfn /run/containerd /run/k3s/containerd
 while :; do
     $data/bin/kubelet $KUBELET_KUBEADM_ARGS --kubeconfig=$data/agent/kubelet.kubeconfig \
         --config-dir=$data/agent/etc/kubelet.conf.d --read-only-port=0
