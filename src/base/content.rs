@@ -85,6 +85,10 @@ impl Content {
         result
     }
 
+    pub fn is_in_memory(&self) -> bool {
+        self.given().is_some()
+    }
+
     fn given(&self) -> Option<&[u8]> {
         match &*self.0 {
             Inner::Given { bytes, .. } => Some(bytes),

@@ -42,7 +42,7 @@ impl Draft<'_> {
 
     /// Leaves an owned path as it is, because its entry has a fault.
     fn keep(&mut self, path: &HostPath, owned: &Owned) {
-        self.owned.insert(path.clone(), owned.clone());
+        self.owned.insert(path.clone(), Box::new(owned.clone()));
         if let Some(Ok(item)) = self.survey.seen.get(path).map(|seen| &seen.item) {
             self.layout
                 .after
@@ -170,7 +170,7 @@ impl Draft<'_> {
             Some(_) if seen.is_some_and(|seen| !seen.renewed) => Cause::Drift,
             _ => Cause::Renewed,
         };
-        self.owned.insert(path.clone(), owned);
+        self.owned.insert(path.clone(), Box::new(owned));
         if Item::alike(before.as_ref(), Some(&wanted.item)) {
             return Ok(());
         }

@@ -26,7 +26,7 @@ pub struct Draft<'a> {
     pub(super) survey: Survey<'a>,
     pub(super) layout: Layout<'a>,
     pub(super) kubelet: Kubelet,
-    pub(super) owned: BTreeMap<HostPath, Owned>,
+    pub(super) owned: BTreeMap<HostPath, Box<Owned>>,
     pub(super) changes: Vec<Change>,
     pub(super) drift: Vec<Drift>,
     pub(super) pods: Vec<PatchedPod>,
@@ -57,7 +57,7 @@ pub fn draft<'a>(
     desired: &'a Rendering,
     found: &mut Diagnostics,
 ) -> Draft<'a> {
-    let survey = survey(context);
+    let survey = survey(context, desired);
     let kubelet_before = context.kubelet;
     let rules = PathRules::new(&survey.stock, kubelet_before);
     let site = Site {

@@ -35,7 +35,7 @@ pub struct Wanted {
 
 pub struct Layout<'a> {
     /// By physical path.
-    pub wanted: BTreeMap<HostPath, Wanted>,
+    pub wanted: BTreeMap<HostPath, Box<Wanted>>,
     /// The node as it will be.
     pub after: Overlay<'a>,
     /// Folders that have to be made on the way.
@@ -92,7 +92,7 @@ impl<'a> Layout<'a> {
         self.new_folders.remove(&physical);
         self.after
             .set(physical.clone(), Item::planned(Some(&wanted.item)));
-        self.wanted.insert(physical, wanted);
+        self.wanted.insert(physical, Box::new(wanted));
         Ok(())
     }
 

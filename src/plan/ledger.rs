@@ -25,8 +25,8 @@ pub struct Moment {
 #[serde(rename_all = "camelCase")]
 pub struct Ledger {
     pub rendering: Rendering,
-    /// By physical path.
-    pub owned: BTreeMap<HostPath, Owned>,
+    /// By physical path. Boxed, since half of the room in such a map stays empty.
+    pub owned: BTreeMap<HostPath, Box<Owned>>,
     /// Made by mcfgd, and removed once empty.
     pub folders: BTreeSet<HostPath>,
     /// Paths that are written but not active, because no action has made their service read them.

@@ -117,7 +117,7 @@ fn patch_one(
                     form,
                     ..wanted.item
                 },
-                ..wanted
+                ..*wanted
             },
         )?;
     } else {

@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use super::{Context, Form, Item, Mode, Owned, Shape, item::unreadable};
 use crate::{
     base::{Diagnostic, Digest, HostPath, Kind, Overlay, Tree},
-    model::{Body, Entry},
+    model::{Body, Entry, Rendering},
 };
 
 /// One owned path as it is now.
@@ -25,7 +25,7 @@ pub struct Survey<'a> {
     pub os: Option<Digest>,
 }
 
-pub fn survey<'a>(context: &Context<'a>) -> Survey<'a> {
+pub fn survey<'a>(context: &Context<'a>, desired: &Rendering) -> Survey<'a> {
     let Context { disk, ledger, .. } = *context;
     let tree: &dyn Tree = disk;
     let release = |path| tree.read(&HostPath::clean(path)).ok().flatten();
@@ -42,7 +42,12 @@ pub fn survey<'a>(context: &Context<'a>) -> Survey<'a> {
         os,
     };
     for (path, owned) in &ledger.owned {
-        let item = disk.item(path).map_err(unreadable(path));
+        let mut item = disk.item(path).map_err(unreadable(path));
+        if let (Ok(Some(item)), Some(entry)) =
+            (&mut item, desired.entries.get(&owned.claim.declared))
+        {
+            share_contents(item, entry);
+        }
         let renewed = item
             .as_ref()
             .is_ok_and(|item| is_renewed(context, path, owned, item.as_ref(), survey.os.as_ref()));
@@ -75,6 +80,22 @@ pub fn survey<'a>(context: &Context<'a>) -> Survey<'a> {
         );
     }
     survey
+}
+
+/// Most files are as they should be, and then one copy of their contents in memory is enough.
+fn share_contents(item: &mut Item, entry: &Entry) {
+    if let (
+        Form::File(found),
+        Body::File {
+            contents: Some(wanted),
+            ..
+        },
+    ) = (&mut item.form, &entry.body)
+        && wanted.is_in_memory()
+        && found == wanted
+    {
+        found.clone_from(wanted);
+    }
 }
 
 /// Whether the platform wrote `item`, as with a new OS image. Any other difference is drift.

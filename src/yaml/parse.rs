@@ -1,6 +1,6 @@
 //! Bytes to documents, in bounded memory.
 
-use std::sync::Arc;
+use std::borrow::Cow;
 
 use super::{
     builder::{self, Repeats},
@@ -9,6 +9,9 @@ use super::{
     scalar,
 };
 use crate::base::{Diagnostic, Place};
+
+/// To quote a line, a diagnostic needs a copy of the whole text. In a longer file it gives only the position.
+const LONGEST_QUOTED: usize = 4 << 20;
 
 /// One node for each document that is not empty. `file` only names the text in places.
 pub fn parse(file: &str, bytes: &[u8]) -> Result<Vec<Node>, Diagnostic> {
@@ -50,14 +53,14 @@ fn documents(
     }
     let text = decode(bytes, &whole)?;
     let whole = Place {
-        text: Some(Arc::clone(&text)),
+        text: (text.len() <= LONGEST_QUOTED).then(|| text.as_ref().into()),
         ..whole
     };
     builder::build(&text, whole, CopyAllowance(copied_bytes), repeats)
 }
 
 /// UTF-8, or the UTF-16 that a byte order mark announces.
-fn decode(bytes: &[u8], whole: &Place) -> Result<Arc<str>, Diagnostic> {
+fn decode<'a>(bytes: &'a [u8], whole: &Place) -> Result<Cow<'a, str>, Diagnostic> {
     let (text, _, is_malformed) = encoding_rs::UTF_8.decode(bytes);
     if is_malformed {
         let before = text.split(char::REPLACEMENT_CHARACTER).next();
@@ -76,5 +79,5 @@ fn decode(bytes: &[u8], whole: &Place) -> Result<Arc<str>, Diagnostic> {
             .at(&whole.after(&text[..at]))
             .help("remove it, or write it as a \\u escape inside double quotes"));
     }
-    Ok(text.into())
+    Ok(text)
 }

@@ -8,6 +8,8 @@ use anstyle::Style;
 use super::output::{err, out};
 use crate::base::text;
 
+const LONG: usize = 256 << 10;
+
 /// Text for a terminal. Its colours are dropped where it goes elsewhere.
 #[derive(Default)]
 pub struct Page(String);
@@ -61,6 +63,14 @@ impl Page {
         match AutoStream::choice(&io::stdout()) {
             ColorChoice::Never => out(&strip_str(&self.0).to_string()),
             _ => out(&self.0),
+        }
+    }
+
+    /// Prints the lines so far if they are many, so that a long page is never in memory whole.
+    pub fn print_if_long(&mut self) {
+        if self.0.len() >= LONG {
+            self.print();
+            self.0.clear();
         }
     }
 

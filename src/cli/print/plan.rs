@@ -20,6 +20,7 @@ pub fn summary(plan: &Plan) -> String {
     )
 }
 
+/// Of a long plan this prints the beginning, and returns the rest.
 pub fn page(plan: &Plan, skipped: &[Skipped], shown: Shown) -> Page {
     let mut page = Page::default();
     for change in &plan.changes {
@@ -36,6 +37,7 @@ pub fn page(plan: &Plan, skipped: &[Skipped], shown: Shown) -> Page {
             format!("({})", remarks(change).join("; ")),
         );
         diff::show(&mut page, &change.step, shown);
+        page.print_if_long();
     }
     let mut folders: Vec<_> = plan.folders.iter().collect();
     folders.sort_by_key(|step| &step.path);

@@ -261,7 +261,7 @@ fn pending_actions(sight: &Sight) -> Vec<String> {
 
 fn files(sight: &Sight, drift: &[Drift]) -> Vec<FileStatus> {
     let drifted: BTreeSet<_> = drift.iter().map(|drift| &drift.path).collect();
-    let file = |(path, owned): (&HostPath, &Owned)| {
+    let file = |path: &HostPath, owned: &Owned| {
         // Under `--root` nothing is noted as inactive, since no action is ever run.
         let is_inactive =
             sight.ledger.inactive.contains_key(path) || (!sight.is_live && owned.policy.is_none());
@@ -280,5 +280,6 @@ fn files(sight: &Sight, drift: &[Drift]) -> Vec<FileStatus> {
             state,
         }
     };
-    sight.ledger.owned.iter().map(file).collect()
+    let owned = sight.ledger.owned.iter();
+    owned.map(|(path, owned)| file(path, owned)).collect()
 }
