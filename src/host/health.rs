@@ -7,7 +7,8 @@ use tokio::time::timeout;
 
 use crate::base::text::root_cause;
 
-const HEALTHZ_DEADLINE: Duration = Duration::from_secs(1);
+/// A kubelet that has just started on a busy node can take seconds to answer.
+const HEALTHZ_DEADLINE: Duration = Duration::from_secs(5);
 
 /// Whether the kubelet's healthz endpoint answers 200. Why it does not makes no difference to the gate.
 pub async fn answers(address: SocketAddr) -> bool {

@@ -15,6 +15,8 @@ use crate::{
     store::{Baseline, Failure, Unverified},
 };
 
+const LONGEST_PAUSE: Duration = Duration::from_secs(2);
+
 #[async_trait(?Send)]
 pub trait Probe {
     /// Notes in `baseline` what works before `plan` is carried out. Earlier probes have had their turn.
@@ -109,7 +111,16 @@ impl Occasion {
     }
 }
 
-/// Looks at once, and then again after each `interval`.
+/// The pause after a look. Where looking is slow it is longer than `interval`, which leaves a busy machine to the
+/// services that the gate waits for. A look that waits by itself has an `interval` of zero, and gets no pause.
+pub fn pause_after(look_took: Duration, interval: Duration) -> Duration {
+    if interval.is_zero() {
+        return interval;
+    }
+    (look_took * 10).min(LONGEST_PAUSE).max(interval)
+}
+
+/// Looks at once, and then again after each pause.
 pub fn every<'a>(
     interval: Duration,
     look: impl AsyncFnMut() -> Result<Look, Fault> + 'a,
@@ -117,13 +128,28 @@ pub fn every<'a>(
     let next = move |state: Option<(_, Duration)>| async move {
         let (mut look, pause) = state?;
         sleep(pause).await;
+        let began = Instant::now();
         let seen = call(&mut look).await;
+        let pause = pause_after(began.elapsed(), interval);
         let goes_on = !matches!(seen, Ok(Look::Unverified(_)));
-        Some((seen, goes_on.then_some((look, interval))))
+        Some((seen, goes_on.then_some((look, pause))))
     };
     stream::unfold(Some((look, Duration::ZERO)), next).boxed_local()
 }
 
 async fn call(look: &mut impl AsyncFnMut() -> Result<Look, Fault>) -> Result<Look, Fault> {
     look().await
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn slow_looks_get_longer_pauses_up_to_a_limit() {
+        let ms = Duration::from_millis;
+        for (took, interval, pause) in [(1, 40, 40), (30, 40, 300), (5000, 40, 2000), (500, 0, 0)] {
+            assert_eq!(pause_after(ms(took), ms(interval)), ms(pause));
+        }
+    }
 }

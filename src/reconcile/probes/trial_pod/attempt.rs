@@ -13,6 +13,7 @@ use crate::{
         logs,
     },
     reconcile::node::Node,
+    reconcile::probes::probe::pause_after,
     store::Network,
 };
 
@@ -72,9 +73,12 @@ impl<'a> Attempt<'a> {
     pub async fn finish(mut self, patience: Duration) -> Result<(), String> {
         let deadline = Instant::now() + patience;
         loop {
+            let began = Instant::now();
             match self.look().await {
                 Progress::Started => return Ok(()),
-                Progress::Pending(_) if Instant::now() < deadline => sleep(INTERVAL).await,
+                Progress::Pending(_) if Instant::now() < deadline => {
+                    sleep(pause_after(began.elapsed(), INTERVAL)).await
+                }
                 Progress::Pending(why) | Progress::Failed(why) => return Err(why),
             }
         }
