@@ -156,11 +156,7 @@ pub fn resolve_settings(settings: &mut Value, size: NodeSize) -> Vec<String> {
 /// The settings of the file, if it is a snippet with a relative reservation. One that the kubelet could not load is
 /// left as it is, for the checks to refuse.
 fn relative_settings(path: &HostPath, content: &Content) -> Option<Value> {
-    let names_kind = || {
-        content
-            .windows(document::KIND.len())
-            .any(|part| part == document::KIND.as_bytes())
-    };
+    let names_kind = || str::from_utf8(content).is_ok_and(|text| text.contains(document::KIND));
     if !path.name().ends_with(".conf") || !names_kind() {
         return None;
     }
