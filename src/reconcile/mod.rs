@@ -274,6 +274,7 @@ async fn amend<T>(node: &Node, change: impl FnOnce(&mut State) -> T) -> Result<T
     let (mut session, mut state) = Session::lock(node, Caller::Command).await?;
     let result = change(&mut state);
     session.save(&state)?;
+    session.migrate(&state);
     Ok(result)
 }
 

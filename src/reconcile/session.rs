@@ -161,6 +161,17 @@ impl<'a> Session<'a> {
         }
     }
 
+    /// For a command that only amends the state. What is left of format 1 can still be read, so a failure is only told.
+    pub fn migrate(&self, state: &State) {
+        if let Err(error) = self
+            .store
+            .prune(state)
+            .and_then(|()| self.store.migrate(state))
+        {
+            self.node.tell(Event::Trouble(&error.to_string()));
+        }
+    }
+
     fn tidy(&mut self, state: &State) -> Result<(), Fault> {
         self.save(state)?;
         self.store.prune(state)?;
