@@ -1,3 +1,3 @@
 fn main() -> std::process::ExitCode {
-    mcfgd::run()
+    mcfgd_cli::run()
 }

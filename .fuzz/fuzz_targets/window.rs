@@ -1,3 +1,3 @@
 #![no_main]
 
-libfuzzer_sys::fuzz_target!(|bytes: &[u8]| mcfgd::fuzz::window(bytes));
+libfuzzer_sys::fuzz_target!(|bytes: &[u8]| mcfgd_fuzz::window(bytes));

@@ -15,11 +15,12 @@ use kube::{
     config::Kubeconfig,
     core::Request,
 };
+use mcfgd_core::base::text::root_cause;
+use mcfgd_host::facts::FileVersion;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
 use super::{error::ApiError, kubeconfig, object::List, plugin};
-use crate::{base::text::root_cause, host::facts::FileVersion};
 
 /// Short, so that a server that is away delays a node's own work only a little.
 const TIMEOUT: Duration = Duration::from_secs(5);

@@ -1,8 +1,7 @@
 //! Errors that say what was tried.
 
 use kube::core::Status;
-
-use crate::base::text::printable;
+use mcfgd_core::base::text::printable;
 
 #[derive(Clone, Debug, thiserror::Error)]
 #[error("cannot {tried}: {}", printable(.cause))]

@@ -1,11 +1,11 @@
 //! Events, as `core/v1`: a node's credentials cannot create those of `events.k8s.io`.
 
 use jiff::Timestamp;
+use mcfgd_core::base::text::shorten;
 use serde::de::IgnoredAny;
 use serde_json::{Value, json};
 
 use super::{ApiError, Client};
-use crate::base::text::shorten;
 
 /// The API server's limit for a message of the newer kind of event, which tools assume for both.
 const LONGEST_MESSAGE: usize = 1024;

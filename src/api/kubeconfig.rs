@@ -9,10 +9,10 @@ use kube::{
     Config,
     config::{Cluster, Kubeconfig, KubeconfigError},
 };
+use mcfgd_core::base::text::root_cause;
 use rustls_pki_types::{CertificateDer, pem::PemObject};
 
 use super::proxy;
-use crate::base::text::root_cause;
 
 /// The current context of a kubeconfig.
 pub struct Loaded {

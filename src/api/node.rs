@@ -2,15 +2,15 @@
 
 use jiff::Timestamp;
 use kube::api::ListParams;
+use mcfgd_core::model::DisruptionLimits;
 use serde::de::IgnoredAny;
 use serde_json::{Value, json};
 
 use super::{
     client::Client,
     error::ApiError,
-    object::{Node, Pod},
+    object::{NodeObject, Pod},
 };
-use crate::model::DisruptionLimits;
 
 pub const NODES: &str = "/api/v1/nodes";
 /// On a Node whose cordon mcfgd made. It is set and removed together with the cordon.
@@ -204,7 +204,7 @@ impl NodeApi {
         Ok(volumes.map(|volume| volume.name).collect())
     }
 
-    async fn read(&self) -> Result<Option<Node>, ApiError> {
+    async fn read(&self) -> Result<Option<NodeObject>, ApiError> {
         self.client
             .get(
                 &format!("read the Node {}", self.name()),
@@ -240,7 +240,7 @@ impl NodeApi {
 }
 
 /// The version makes the patch fail if a person cordons the node between the read and the write.
-fn cordon_patch(node: &Node, wanted: Scheduling) -> Option<Value> {
+fn cordon_patch(node: &NodeObject, wanted: Scheduling) -> Option<Value> {
     let cordons = wanted == Scheduling::Cordoned;
     let needed = if cordons {
         !node.spec.unschedulable

@@ -95,13 +95,13 @@ impl Status {
 
 #[derive(Clone, Debug, Default, Deserialize)]
 #[serde(default)]
-pub struct Node {
+pub struct NodeObject {
     pub metadata: Metadata,
     pub spec: NodeSpec,
     pub status: Status,
 }
 
-impl Versioned for Node {
+impl Versioned for NodeObject {
     fn metadata(&self) -> &Metadata {
         &self.metadata
     }

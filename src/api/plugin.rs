@@ -5,11 +5,11 @@ use std::time::Duration;
 use base64::{Engine, prelude::BASE64_STANDARD};
 use jiff::Timestamp;
 use kube::config::{Cluster, ExecConfig};
+use mcfgd_host::program::{self, Command};
 use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::kubeconfig::Loaded;
-use crate::host::program::{self, Command};
 
 const DEADLINE: Duration = Duration::from_secs(30);
 

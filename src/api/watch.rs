@@ -21,7 +21,7 @@ const OVERDUE: Duration = Duration::from_secs(10);
 const SHORTEST: Duration = Duration::from_secs(1);
 
 #[derive(Debug)]
-pub enum Change<T> {
+pub enum Delta<T> {
     Put(T),
     Gone(T),
 }
@@ -44,7 +44,7 @@ impl Client {
         &self,
         query: Query,
         mut each: impl FnMut(T),
-    ) -> Result<stream::BoxStream<'static, Result<Change<T>, ApiError>>, ApiError>
+    ) -> Result<stream::BoxStream<'static, Result<Delta<T>, ApiError>>, ApiError>
     where
         T: Versioned + Clone + DeserializeOwned + Send + 'static,
     {
@@ -88,7 +88,7 @@ struct Watch<T> {
 }
 
 impl<T: Versioned + Clone + DeserializeOwned + Send + 'static> Watch<T> {
-    async fn next(&mut self) -> Result<Change<T>, ApiError> {
+    async fn next(&mut self) -> Result<Delta<T>, ApiError> {
         let tried = format!("watch {}", self.query.what);
         loop {
             let Some(events) = &mut self.events else {
@@ -104,11 +104,11 @@ impl<T: Versioned + Clone + DeserializeOwned + Send + 'static> Watch<T> {
             {
                 Some(WatchEvent::Added(object) | WatchEvent::Modified(object)) => {
                     self.version.clone_from(&object.metadata().resource_version);
-                    return Ok(Change::Put(object));
+                    return Ok(Delta::Put(object));
                 }
                 Some(WatchEvent::Deleted(object)) => {
                     self.version.clone_from(&object.metadata().resource_version);
-                    return Ok(Change::Gone(object));
+                    return Ok(Delta::Gone(object));
                 }
                 Some(WatchEvent::Bookmark(bookmark)) => {
                     self.version = bookmark.metadata.resource_version

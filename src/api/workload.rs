@@ -1,19 +1,19 @@
 //! What becomes of the pods on a node.
 
 use futures_util::stream::BoxStream;
+use mcfgd_core::{base::text::printable, model::Selector};
 
 use super::{
     error::ApiError,
     node::NodeApi,
     object::Pod,
-    watch::{Change, Query},
+    watch::{Delta, Query},
 };
-use crate::{base::text::printable, model::Selector};
 
 /// A page holds all the pods that a node can have.
 const PAGE: u32 = 1000;
 
-pub type PodChanges = BoxStream<'static, Result<Change<Pod>, ApiError>>;
+pub type PodChanges = BoxStream<'static, Result<Delta<Pod>, ApiError>>;
 
 /// Why the kubelet ended a pod that would otherwise still run.
 #[derive(Debug, PartialEq, Eq)]

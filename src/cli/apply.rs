@@ -3,16 +3,14 @@
 use std::{cell::RefCell, time::Duration};
 
 use clap::Args;
+use mcfgd_core::stored::RecordKind;
+use mcfgd_engine::reconcile::{self, Edit, Event, Goal, Outcome, Report, Request};
 use serde_json::json;
 
 use super::{
     Error, Exit, Global, Shown,
     plan::Arguments,
     print::{self, BAD, DIM, GOOD, Page, WARN},
-};
-use crate::{
-    reconcile::{self, Edit, Event, Goal, Outcome, Report, Request},
-    store::RecordKind,
 };
 
 const PAUSED: &str = "mcfgd is paused; `mcfgd resume` applies the manifests again.";

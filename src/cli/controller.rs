@@ -3,15 +3,13 @@
 use std::{io, net::SocketAddr, path::PathBuf};
 
 use clap::Args;
+use mcfgd_analysis::settings::{self, Settings};
+use mcfgd_core::base::{Diagnostic, Diagnostics};
+use mcfgd_host::facts;
+use mcfgd_node::daemon;
 use tokio::signal::unix::{SignalKind, signal};
 
 use super::{Error, Exit, print};
-use crate::{
-    base::{Diagnostic, Diagnostics},
-    cluster, daemon,
-    host::{self, facts},
-    settings::{self, Settings},
-};
 
 #[derive(Args)]
 pub struct Arguments {
@@ -46,12 +44,12 @@ pub async fn run(arguments: &Arguments) -> Result<Exit, Error> {
             _ = interrupt.recv() => {}
         }
     };
-    let metrics = cluster::ControllerMetrics::new();
+    let metrics = mcfgd_cluster::ControllerMetrics::new();
     if let Some(address) = arguments.metrics_address {
         tokio::spawn(daemon::listener::serve(metrics.registry.clone(), address));
     }
     let kubeconfig = arguments.kubeconfig.as_deref();
-    cluster::run_controller(kubeconfig, &facts::hostname(), &rules, &metrics, stop)
+    mcfgd_cluster::run_controller(kubeconfig, &facts::hostname(), &rules, &metrics, stop)
         .await
         .map_err(|error| {
             Diagnostic::error(error.to_string())
@@ -64,5 +62,5 @@ pub async fn run(arguments: &Arguments) -> Result<Exit, Error> {
 fn own_settings(found: &mut Diagnostics) -> Settings {
     let file =
         Some(PathBuf::from(settings::FILE)).filter(|file| !matches!(file.try_exists(), Ok(false)));
-    host::read_settings(file, found).unwrap_or_default()
+    mcfgd_host::read_settings(file, found).unwrap_or_default()
 }

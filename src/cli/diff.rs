@@ -3,6 +3,17 @@
 use std::{collections::BTreeSet, path::PathBuf};
 
 use clap::Args;
+use mcfgd_analysis::plan::Assumptions;
+use mcfgd_cluster::commands::{
+    commit,
+    diff::{FieldChange, RoleDiff, pool_changes},
+};
+use mcfgd_core::{
+    base::{Diagnostic, Diagnostics},
+    manifest::{Object, ObjectKind},
+    model::{Rendering, WORKER},
+    render,
+};
 use serde_json::json;
 
 use super::{
@@ -11,17 +22,6 @@ use super::{
     print,
     repository::{self, Search},
     review,
-};
-use crate::{
-    base::{Diagnostic, Diagnostics},
-    cluster::commands::{
-        commit,
-        diff::{FieldChange, RoleDiff, pool_changes},
-    },
-    manifest::{Object, ObjectKind},
-    model::{Rendering, WORKER},
-    plan::Assumptions,
-    render,
 };
 
 #[derive(Args)]

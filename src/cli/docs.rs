@@ -4,9 +4,9 @@ use std::{fs, io, path::Path};
 
 use clap::Command;
 use clap_complete::Shell;
+use mcfgd_core::base::Diagnostic;
 
 use super::{Error, Exit};
-use crate::base::Diagnostic;
 
 pub fn run(mcfgd: Command, folder: &Path) -> Result<Exit, Error> {
     write(mcfgd, folder).map_err(|cause| {

@@ -1,16 +1,16 @@
 //! `history`.
 
 use clap::Args;
+use mcfgd_core::{
+    base::{Diagnostic, text},
+    stored::Record,
+};
+use mcfgd_engine::{reconcile, store::Store};
 use serde_json::{Value, json};
 
 use super::{
     Error, Exit, Global, Shown,
     print::{self, BAD, BOLD, DIM, Page},
-};
-use crate::{
-    base::{Diagnostic, text},
-    reconcile,
-    store::{Record, Store},
 };
 
 #[derive(Args)]

@@ -1,19 +1,19 @@
 //! `kubelet show`, `kubelet enable` and `kubelet set`.
 
 use clap::{Args, Subcommand};
+use mcfgd_analysis::{
+    generate::{self, SetRequest},
+    kubelet::{self, DISTRIBUTIONS, Distribution, Facts, KUBEADM, Shown, View},
+};
+use mcfgd_core::base::{Diagnostic, Diagnostics, Overlay, text};
+use mcfgd_engine::reconcile;
+use mcfgd_host::{Snapshot, facts};
 use serde_json::Value;
 
 use super::{
     Error, Exit, Global,
     new::{ContentFormat, role},
     print,
-};
-use crate::{
-    base::{Diagnostic, Diagnostics, Overlay, text},
-    generate::{self, SetRequest},
-    host::{Snapshot, facts},
-    kubelet::{self, DISTRIBUTIONS, Distribution, Facts, KUBEADM, Shown, View},
-    reconcile,
 };
 
 /// A longer value is wrapped, so that it does not widen the table.

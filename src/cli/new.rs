@@ -3,17 +3,18 @@
 use std::{os::unix::fs::PermissionsExt, path::PathBuf};
 
 use clap::Args;
-
-use super::{Error, Exit, Global, print};
-use crate::{
-    base::{Diagnostic, Diagnostics, HostPath},
+use mcfgd_analysis::{
     generate::{self, Encoding, LocalFile},
-    host,
-    model::Action,
     plan::Assumptions,
-    reconcile::{self, Node},
+};
+use mcfgd_core::{
+    base::{Diagnostic, Diagnostics, HostPath},
+    model::Action,
     unit,
 };
+use mcfgd_engine::reconcile::{self, LocalNode};
+
+use super::{Error, Exit, Global, print};
 
 #[derive(Args)]
 pub struct Arguments {
@@ -131,7 +132,7 @@ pub fn run(arguments: &Arguments, global: &Global) -> Result<Exit, Error> {
                 Diagnostic::error("standard input is named twice").help("save it to a file first"),
             );
         } else if let Some((_, content)) =
-            host::read_arguments(std::slice::from_ref(file), &mut found).pop()
+            mcfgd_host::read_arguments(std::slice::from_ref(file), &mut found).pop()
         {
             let local = metadata
                 .filter(|metadata| metadata.is_file())
@@ -163,7 +164,7 @@ pub fn run(arguments: &Arguments, global: &Global) -> Result<Exit, Error> {
 }
 
 /// The role that generated objects are labelled with.
-pub fn role(node: &Node, found: &mut Diagnostics) -> Result<String, Error> {
+pub fn role(node: &LocalNode, found: &mut Diagnostics) -> Result<String, Error> {
     let overview = reconcile::overview(node);
     if node.role.is_none()
         && node.settings.role.is_none()

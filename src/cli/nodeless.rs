@@ -3,15 +3,15 @@
 use std::{collections::BTreeSet, path::PathBuf};
 
 use clap::Args;
-
-use crate::{
-    base::{Content, Diagnostics},
-    cluster::commands::{commit, validate},
-    host,
+use mcfgd_analysis::{
     kubelet::{Rules, Version},
+    plan::{self, Assumptions},
+};
+use mcfgd_cluster::commands::{commit, validate};
+use mcfgd_core::{
+    base::{Content, Diagnostics},
     manifest::Object,
     model::Rendering,
-    plan::{self, Assumptions},
     render,
 };
 
@@ -38,8 +38,8 @@ pub struct Known {
 
 impl Nodes {
     pub fn read(&self, found: &mut Diagnostics) -> Known {
-        let base_config = host::read_arguments(self.base_config.as_slice(), found).pop();
-        let settings = host::read_settings(self.settings.clone(), found);
+        let base_config = mcfgd_host::read_arguments(self.base_config.as_slice(), found).pop();
+        let settings = mcfgd_host::read_settings(self.settings.clone(), found);
         Known {
             base_config,
             kubelet_version: self.kubelet_version,

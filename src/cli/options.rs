@@ -3,12 +3,8 @@
 use std::path::PathBuf;
 
 use clap::{Args, ValueEnum};
-
-use crate::{
-    base::Diagnostic,
-    manifest,
-    reconcile::{Event, Node},
-};
+use mcfgd_core::{base::Diagnostic, manifest};
+use mcfgd_engine::reconcile::{Event, LocalNode};
 
 #[derive(Args)]
 #[command(next_help_heading = "Options of every command")]
@@ -53,11 +49,11 @@ impl Global {
     }
 
     /// The node, for a command that has no progress to tell of.
-    pub fn node(&self) -> Result<Node, Diagnostic> {
+    pub fn node(&self) -> Result<LocalNode, Diagnostic> {
         self.node_with(|_| {})
     }
 
-    pub fn node_with(&self, listener: impl Fn(Event) + 'static) -> Result<Node, Diagnostic> {
-        Node::open(self.root.as_deref(), self.role.clone(), Box::new(listener))
+    pub fn node_with(&self, listener: impl Fn(Event) + 'static) -> Result<LocalNode, Diagnostic> {
+        LocalNode::open(self.root.as_deref(), self.role.clone(), Box::new(listener))
     }
 }

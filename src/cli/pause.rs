@@ -1,9 +1,9 @@
 //! `pause` and `resume`.
 
+use mcfgd_engine::reconcile;
 use serde_json::{Value, json};
 
 use super::{Error, Exit, Global, print};
-use crate::reconcile;
 
 pub async fn pause(global: &Global) -> Result<Exit, Error> {
     let changed = !reconcile::pause(&global.node_with(|event| print::progress(&event))?).await?;

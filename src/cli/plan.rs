@@ -3,13 +3,10 @@
 use std::path::PathBuf;
 
 use clap::Args;
+use mcfgd_core::base::Diagnostics;
+use mcfgd_engine::reconcile::{self, Edit, Goal, Preview, Request};
 
 use super::{Error, Exit, Global, Shown, print};
-use crate::{
-    base::Diagnostics,
-    host,
-    reconcile::{self, Edit, Goal, Preview, Request},
-};
 
 #[derive(Args)]
 pub struct Arguments {
@@ -26,8 +23,8 @@ pub struct Arguments {
 impl Arguments {
     pub fn request(&self) -> Result<Request<'static>, Diagnostics> {
         let mut found = Diagnostics::default();
-        let manifests = host::read_arguments(&self.files, &mut found);
-        if let Some((_, piped)) = manifests.iter().find(|(name, _)| name == host::STDIN) {
+        let manifests = mcfgd_host::read_arguments(&self.files, &mut found);
+        if let Some((_, piped)) = manifests.iter().find(|(name, _)| name == mcfgd_host::STDIN) {
             print::warned::note_comments(piped);
         }
         let goal = if self.files.is_empty() {

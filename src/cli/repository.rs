@@ -7,12 +7,10 @@ use std::{
 };
 
 use clap::Args;
-
-use crate::{
+use mcfgd_core::{
     base::{Diagnostic, Diagnostics, text},
-    host,
     manifest::{self, Object, ObjectKind},
-    yaml::{self, Node, Value},
+    yaml::{self, Element, Value},
 };
 
 const KUSTOMIZATIONS: [&str; 3] = ["kustomization.yaml", "kustomization.yml", "Kustomization"];
@@ -46,7 +44,7 @@ pub fn read(paths: &[PathBuf], search: Search, found: &mut Diagnostics) -> Vec<O
         .files
         .retain(|file| paths.contains(file) || !is_patch(file));
     let mut objects = Vec::new();
-    for (name, content) in host::read_arguments(&listing.files, found) {
+    for (name, content) in mcfgd_host::read_arguments(&listing.files, found) {
         for document in found
             .record(yaml::parse(&name, &content))
             .unwrap_or_default()
@@ -114,7 +112,8 @@ impl Listing {
     }
 
     fn add_patches(&mut self, kustomization: &Path, found: &mut Diagnostics) {
-        let Some((name, content)) = host::read_arguments(&[kustomization.to_owned()], found).pop()
+        let Some((name, content)) =
+            mcfgd_host::read_arguments(&[kustomization.to_owned()], found).pop()
         else {
             return;
         };
@@ -149,8 +148,13 @@ fn is_manifest(name: &str) -> bool {
 
 /// The document or its items, without other programs' objects. Either the kind or the group makes an object ours, so
 /// that a slip in the other is reported.
-fn ours_in(document: Node) -> Vec<Node> {
-    let text = |key| document.get(key).and_then(Node::as_str).unwrap_or_default();
+fn ours_in(document: Element) -> Vec<Element> {
+    let text = |key| {
+        document
+            .get(key)
+            .and_then(Element::as_str)
+            .unwrap_or_default()
+    };
     if let ("List", Some(Value::List(items))) = (
         text("kind"),
         document.get("items").map(|items| &items.value),

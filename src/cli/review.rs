@@ -1,21 +1,21 @@
 //! The difference between two sets of objects, for people and as JSON.
 
+use mcfgd_cluster::commands::diff::{FieldChange, RoleDiff, planned};
+use mcfgd_core::{
+    base::{HostPath, Planned, text},
+    model::{Account, Body, Entry, Rendering},
+    stored::{Form, Item, Step},
+};
+use mcfgd_host::facts;
 use serde_json::{Value, json};
 
 use super::{
     Shown,
     print::{BOLD, Page, WARN, diff},
 };
-use crate::{
-    base::{HostPath, Planned, text},
-    cluster::commands::diff::{FieldChange, RoleDiff, planned},
-    host::facts,
-    model::{Account, Body, Entry, Rendering},
-    plan::{Form, Item, Step},
-};
 
 /// One path, or the patches of one static pod.
-struct Change {
+struct ShownChange {
     verb: &'static str,
     subject: String,
     object: String,
@@ -90,7 +90,7 @@ fn arrow(name: &str, old: &Value, new: &Value) -> String {
 }
 
 pub fn json(roles: &[RoleDiff], shown: Shown) -> Value {
-    let list = |changes: Vec<Change>, subject: &str| {
+    let list = |changes: Vec<ShownChange>, subject: &str| {
         Value::from_iter(changes.into_iter().map(|change| {
             let lines = [change.remarks, diff::lines(&change.step, shown)].concat();
             json!({subject: change.subject, "change": change.verb, "object": change.object, "diff": lines})
@@ -118,7 +118,7 @@ fn verb(step: &Step) -> &'static str {
     }
 }
 
-fn paths_of(role: &RoleDiff) -> Vec<Change> {
+fn paths_of(role: &RoleDiff) -> Vec<ShownChange> {
     let change = |path: &HostPath| {
         let old = role.old.entries.get(path);
         let new = role.new.entries.get(path);
@@ -127,7 +127,7 @@ fn paths_of(role: &RoleDiff) -> Vec<Change> {
             before: old.map(item),
             after: new.map(item),
         };
-        Some(Change {
+        Some(ShownChange {
             verb: verb(&step),
             subject: path.to_string(),
             object: new.or(old)?.origin.object.clone(),
@@ -171,7 +171,7 @@ fn owner(entry: &Entry) -> String {
 }
 
 /// A static pod's manifest is private, and so its patches are shown as a private file.
-fn patches_of(role: &RoleDiff) -> Vec<Change> {
+fn patches_of(role: &RoleDiff) -> Vec<ShownChange> {
     let change = |pod: &String| {
         let as_file = |rendering: &Rendering| {
             let patches = rendering
@@ -187,7 +187,7 @@ fn patches_of(role: &RoleDiff) -> Vec<Change> {
             .static_pod_patches
             .iter()
             .chain(&role.old.static_pod_patches);
-        Some(Change {
+        Some(ShownChange {
             verb: "patch",
             subject: pod.clone(),
             object: patches

@@ -1,7 +1,9 @@
 //! `run`, `boot` and `rescue`, which systemd starts.
 
+use mcfgd_engine::reconcile;
+use mcfgd_node::daemon;
+
 use super::{Error, Exit, Global, print};
-use crate::{daemon, reconcile};
 
 pub async fn run(global: &Global) -> Result<Exit, Error> {
     daemon::run(global.root.as_deref(), global.role.clone()).await?;

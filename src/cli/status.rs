@@ -1,13 +1,11 @@
 //! `status`.
 
+use mcfgd_core::{base::text, model::NodeState};
+use mcfgd_engine::reconcile::{self, FileState, Status};
+
 use super::{
     Error, Exit, Global,
     print::{self, BAD, BOLD, GOOD, Page, WARN},
-};
-use crate::{
-    base::text,
-    model::NodeState,
-    reconcile::{self, FileState, Status},
 };
 
 pub async fn run(global: &Global) -> Result<Exit, Error> {

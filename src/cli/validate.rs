@@ -3,6 +3,13 @@
 use std::path::PathBuf;
 
 use clap::Args;
+use mcfgd_analysis::plan::Assumptions;
+use mcfgd_core::{
+    base::{Diagnostics, text},
+    manifest::{self, Object, ObjectKind},
+    model::Rendering,
+    render,
+};
 use serde_json::json;
 
 use super::{
@@ -10,14 +17,6 @@ use super::{
     nodeless::{self, Nodes},
     print,
     repository::{self, Search},
-};
-use crate::{
-    base::{Diagnostics, text},
-    host,
-    manifest::{self, Object, ObjectKind},
-    model::Rendering,
-    plan::Assumptions,
-    render,
 };
 
 #[derive(Args)]
@@ -81,7 +80,7 @@ pub fn run(arguments: &Arguments, global: &Global) -> Result<Exit, Error> {
 impl Arguments {
     fn read(&self, found: &mut Diagnostics) -> Vec<Object> {
         if !self.search.recursive && !self.cluster {
-            return manifest::parse_all(&host::read_arguments(&self.paths, found), found);
+            return manifest::parse_all(&mcfgd_host::read_arguments(&self.paths, found), found);
         }
         let objects = repository::read(&self.paths, self.search, found);
         repository::require_objects(&objects, &self.paths, found);

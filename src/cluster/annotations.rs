@@ -3,18 +3,19 @@
 use std::collections::BTreeMap;
 
 use jiff::Timestamp;
-use serde::{Deserialize, Serialize};
-use serde_json::{Value, json};
-
-pub use crate::{api::DESIRED, model::NodeReport};
-use crate::{
-    api::Metadata,
+use mcfgd_api::Metadata;
+use mcfgd_core::{
     base::{
         Digest,
         text::{printable, shorten},
     },
     model::{Agent, Waiting, WithoutEffect},
 };
+use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
+
+pub use mcfgd_api::DESIRED;
+pub use mcfgd_core::model::NodeReport;
 
 /// The controller writes this together with `DESIRED`.
 pub const ASSIGNED_AT: &str = "machineconfiguration.alauda.io/assignedAt";
@@ -57,9 +58,18 @@ struct AgentNote {
     checksum: String,
 }
 
-impl NodeReport {
+/// A report in the form of a Node's annotations.
+pub trait Annotated: Sized {
     /// `None` for a node on which mcfgd has not reported.
-    pub fn read(node: &Metadata) -> Option<Self> {
+    fn read(node: &Metadata) -> Option<Self>;
+    /// The report as it reads back from a Node.
+    fn published(self) -> Self;
+    /// `before` is the report that the Node has now.
+    fn patch(&self, before: Option<&Self>, now: Timestamp) -> Value;
+}
+
+impl Annotated for NodeReport {
+    fn read(node: &Metadata) -> Option<Self> {
         let is_verified = node.annotation(VERIFIED) == Some("true");
         let report = Self {
             current: name(node, CURRENT),
@@ -75,7 +85,7 @@ impl NodeReport {
         };
         let text = |key| node.annotation(key).unwrap_or_default();
         let note: AgentNote = serde_json::from_str(text(AGENT)).unwrap_or_default();
-        if note.checksum != report.checksum() {
+        if note.checksum != checksum(&report) {
             return Some(report);
         }
         let agent = name(node, VERSION).map(|version| Agent {
@@ -97,8 +107,7 @@ impl NodeReport {
         })
     }
 
-    /// The report as it reads back from a Node.
-    pub fn published(self) -> Self {
+    fn published(self) -> Self {
         let named = |name: Option<String>| name.filter(|name| !name.is_empty());
         Self {
             current: named(self.current),
@@ -109,8 +118,7 @@ impl NodeReport {
         }
     }
 
-    /// `before` is the report that the Node has now.
-    pub fn patch(&self, before: Option<&Self>, now: Timestamp) -> Value {
+    fn patch(&self, before: Option<&Self>, now: Timestamp) -> Value {
         let agent = self.agent.as_ref();
         let note = AgentNote {
             boot: agent.map(|agent| agent.boot.clone()).unwrap_or_default(),
@@ -118,7 +126,7 @@ impl NodeReport {
             refused: self.refused,
             waiting: self.waiting.clone(),
             soak: self.judged_soak.clone(),
-            checksum: self.checksum(),
+            checksum: checksum(self),
         };
         let without_effect =
             (!self.without_effect.is_empty()).then(|| json!(self.without_effect).to_string());
@@ -140,20 +148,20 @@ impl NodeReport {
         }
         json!({"metadata": {"annotations": annotations}})
     }
+}
 
-    fn checksum(&self) -> String {
-        let fields = json!([
-            self.current,
-            self.attempted,
-            self.state,
-            self.verified,
-            self.failed,
-            self.reason
-        ]);
-        Digest::of(fields.to_string().as_bytes())
-            .short(8)
-            .to_owned()
-    }
+fn checksum(report: &NodeReport) -> String {
+    let fields = json!([
+        report.current,
+        report.attempted,
+        report.state,
+        report.verified,
+        report.failed,
+        report.reason
+    ]);
+    Digest::of(fields.to_string().as_bytes())
+        .short(8)
+        .to_owned()
 }
 
 pub fn time(node: &Metadata, key: &str) -> Option<Timestamp> {
@@ -183,7 +191,7 @@ fn tidy(text: &str, most: usize) -> String {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::model::NodeState;
+    use mcfgd_core::model::NodeState;
 
     fn report(reason: &str) -> NodeReport {
         let objects = (0..60).map(|number| (number.to_string(), reason.to_owned()));

@@ -5,17 +5,17 @@ mod tests;
 
 use std::collections::BTreeMap;
 
-use serde_json::Value;
-
-use super::object::Key;
-use crate::{
+use mcfgd_analysis::plan::{self, Assumptions};
+use mcfgd_core::{
     base::{Diagnostic, Diagnostics},
     manifest::{self, Object, ObjectKind, Pool, Spec},
     model::{Policies, Rendering},
-    plan::{self, Assumptions},
     render,
-    yaml::Node,
+    yaml::Element,
 };
+use serde_json::Value;
+
+use super::object::Key;
 
 pub type Inputs = BTreeMap<Key, Input>;
 
@@ -30,7 +30,7 @@ pub struct Input {
 impl Input {
     pub fn read(key: &Key, document: &Value) -> Self {
         let mut found = Diagnostics::default();
-        let node = Node::from_json(&key.to_string(), document);
+        let node = Element::from_json(&key.to_string(), document);
         let object = manifest::read(node, &mut found).pop();
         Self { object, found }
     }

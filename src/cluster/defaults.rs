@@ -2,15 +2,15 @@
 
 use std::collections::BTreeMap;
 
+use mcfgd_core::{
+    manifest::{CLUSTER, ObjectKind},
+    model::{GROUP, MASTER, WORKER},
+};
 use serde_json::{Value, json};
 
 use super::{
     node::CONTROL_PLANE,
     object::{Key, document},
-};
-use crate::{
-    manifest::{CLUSTER, ObjectKind},
-    model::{GROUP, MASTER, WORKER},
 };
 
 const WORKER_LABEL: &str = "node-role.kubernetes.io/worker";

@@ -2,13 +2,13 @@
 
 use std::collections::BTreeSet;
 
-use serde::Serialize;
-
-use crate::{
+use mcfgd_analysis::plan::{Actions, for_removal, policy_for};
+use mcfgd_core::{
     base::HostPath,
     model::{Entry, Rendering},
-    plan::{Actions, Asked, Claim, for_removal, policy_for},
+    stored::{Asked, Claim},
 };
+use serde::Serialize;
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "camelCase")]
@@ -117,9 +117,9 @@ mod tests {
     use serde_json::json;
 
     use super::*;
-    use crate::{
+    use crate::object::document;
+    use mcfgd_core::{
         base::Diagnostics,
-        cluster::object::document,
         manifest::{self, ObjectKind},
         render,
     };

@@ -2,12 +2,13 @@
 
 use std::{collections::BTreeMap, fmt};
 
-use super::node::NodeInfo;
-use crate::{
+use mcfgd_core::{
     base::text::list,
     manifest::Pool,
     model::{MASTER, WORKER},
 };
+
+use super::node::NodeInfo;
 
 pub type Pools<'a> = BTreeMap<&'a str, &'a Pool>;
 
@@ -198,12 +199,10 @@ mod tests {
 
     use super::*;
     use crate::{
-        cluster::{
-            catalog::Input,
-            object::{Key, document},
-        },
-        manifest::ObjectKind,
+        catalog::Input,
+        object::{Key, document},
     };
+    use mcfgd_core::manifest::ObjectKind;
 
     /// Each pool is `NAME` to select the label of that name, or `NAME!` to list the node.
     fn membership(labels: &str, pools: &str) -> String {

@@ -3,14 +3,13 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use jiff::Timestamp;
+use mcfgd_api::{CORDONED, DISRUPTION_LIMITS, Metadata, Versioned};
+use mcfgd_core::model::{Closed, DisruptionLimits, NodeState, Waiting};
 use serde::Deserialize;
 use serde_json::Value;
 
 use super::annotations::{self, ASSIGNED_AT, DESIRED, NodeReport, RESUMED_AT, SOAK_ENDED};
-use crate::{
-    api::{CORDONED, DISRUPTION_LIMITS, Metadata, Versioned},
-    model::{Closed, DisruptionLimits, NodeState, Waiting},
-};
+use crate::annotations::Annotated;
 
 pub const CONTROL_PLANE: &str = "node-role.kubernetes.io/control-plane";
 const OLD_CONTROL_PLANE: &str = "node-role.kubernetes.io/master";
@@ -21,7 +20,7 @@ pub const UNCONFIGURED: &str = "machineconfiguration.alauda.io/unconfigured";
 /// The parts of a Node that [`NodeInfo`] is made from.
 #[derive(Clone, Default, Deserialize)]
 #[serde(default)]
-pub struct Node {
+pub struct NodeSummary {
     pub metadata: Metadata,
     spec: Spec,
     status: Status,
@@ -56,7 +55,7 @@ struct Condition {
     status: String,
 }
 
-impl Versioned for Node {
+impl Versioned for NodeSummary {
     fn metadata(&self) -> &Metadata {
         &self.metadata
     }
@@ -108,7 +107,7 @@ pub enum Progress {
 }
 
 impl NodeInfo {
-    pub fn new(node: Node, label_keys: &BTreeSet<String>) -> Self {
+    pub fn new(node: NodeSummary, label_keys: &BTreeSet<String>) -> Self {
         let metadata = node.metadata;
         let cordon = if metadata.annotation(CORDONED).is_some() {
             Cordon::Mcfgd

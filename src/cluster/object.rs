@@ -2,14 +2,13 @@
 
 use std::fmt;
 
-use serde::Deserialize;
-use serde_json::{Value, json};
-
-use crate::{
-    api::{Metadata, Versioned},
+use mcfgd_api::{Metadata, Versioned};
+use mcfgd_core::{
     manifest::{self, ObjectKind},
     model::{GROUP, VERSION},
 };
+use serde::Deserialize;
+use serde_json::{Value, json};
 
 /// Names one object. Two objects of different kinds may have the same name.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]

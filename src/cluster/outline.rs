@@ -5,13 +5,13 @@ use std::{
     hash::{DefaultHasher, Hash, Hasher},
 };
 
-use serde_json::{Value, json};
-
-use super::rendered;
-use crate::{
+use mcfgd_core::{
     base::Content,
     model::{Body, Rendering},
 };
+use serde_json::{Value, json};
+
+use super::rendered;
 
 /// Enough of a rendering to compare it with another, and small enough to keep for every one.
 #[derive(Default)]
@@ -173,7 +173,7 @@ fn is_same(one: Option<&Hashed>, other: Option<&Hashed>) -> bool {
 #[cfg(test)]
 pub mod tests {
     use super::*;
-    use crate::{
+    use mcfgd_core::{
         base::HostPath,
         model::{Action, Entry, Policy},
     };

@@ -14,18 +14,18 @@ use std::io::{BufReader, Read, Write};
 
 use base64::{Engine, prelude::BASE64_STANDARD};
 use flate2::{Compression, read::GzDecoder, write::GzEncoder};
-use serde::{Deserialize, Serialize, de::DeserializeOwned};
-use serde_json::{Value, json};
-
-use super::object::{Object, collection, document};
-use crate::{
-    api::{ApiError, Client},
+use mcfgd_analysis::kubelet;
+use mcfgd_api::{ApiError, Client};
+use mcfgd_core::{
     base::{Diagnostic, text},
-    kubelet,
     manifest::{MAX_TOTAL_BYTES, ObjectKind},
     model::Rendering,
     render,
 };
+use serde::{Deserialize, Serialize, de::DeserializeOwned};
+use serde_json::{Value, json};
+
+use super::object::{Object, collection, document};
 
 /// Something in a rendering that the first release does not understand.
 struct Feature {

@@ -1,10 +1,10 @@
 //! A pool's rollback, which is asked for by two annotations. They are not in the spec, so a tool that keeps the spec
 //! in line with a repository leaves them alone.
 
+use mcfgd_api::Metadata;
 use serde_json::{Value, json};
 
 use super::annotations;
-use crate::api::Metadata;
 
 pub const TO: &str = "machineconfiguration.alauda.io/rollbackTo";
 pub const FROM: &str = "machineconfiguration.alauda.io/rollbackFrom";

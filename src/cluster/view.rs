@@ -9,6 +9,12 @@ use futures_util::{
     StreamExt, TryStreamExt,
     stream::{self, LocalBoxStream},
 };
+use mcfgd_api::{ApiError, Client, Delta, NODES, Query, is_older};
+use mcfgd_core::{
+    base::Digest,
+    manifest::{ObjectKind, Pool},
+    model::{GROUP, Rendering, WithoutEffect},
+};
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 
@@ -16,18 +22,12 @@ use super::{
     catalog::{Input, Inputs, selects},
     crd::PoolStatus,
     membership::Pools,
-    node::{Node, NodeInfo},
+    node::{NodeInfo, NodeSummary},
     object::{Key, Object, collection, document, plural},
     outline::Outline,
     rendered,
-    rollback::Rollback,
 };
-use crate::{
-    api::{ApiError, Change, Client, NODES, Query, is_older},
-    base::Digest,
-    manifest::{ObjectKind, Pool},
-    model::{GROUP, Rendering, WithoutEffect},
-};
+use crate::rollback::Rollback;
 
 /// A Node is 5 to 30 kB of JSON.
 const NODES_A_PAGE: u32 = 250;
@@ -83,8 +83,8 @@ impl Stored {
 }
 
 pub enum Update {
-    Object(ObjectKind, Change<Object>),
-    Node(Change<Node>),
+    Object(ObjectKind, Delta<Object>),
+    Node(Delta<NodeSummary>),
 }
 
 /// What an update calls for, from least to most.
@@ -201,18 +201,18 @@ impl View {
 
     pub fn apply(&mut self, update: Update) -> Effect {
         match update {
-            Update::Node(Change::Put(node)) => self.put_node(node),
-            Update::Node(Change::Gone(node)) => {
+            Update::Node(Delta::Put(node)) => self.put_node(node),
+            Update::Node(Delta::Gone(node)) => {
                 self.nodes.remove(&node.metadata.name);
                 self.node_versions.remove(&node.metadata.name);
                 Effect::Decide
             }
-            Update::Object(kind, Change::Put(object)) => self.put_object(kind, object),
-            Update::Object(kind, Change::Gone(object)) => self.remove_object(kind, &object),
+            Update::Object(kind, Delta::Put(object)) => self.put_object(kind, object),
+            Update::Object(kind, Delta::Gone(object)) => self.remove_object(kind, &object),
         }
     }
 
-    fn put_node(&mut self, node: Node) -> Effect {
+    fn put_node(&mut self, node: NodeSummary) -> Effect {
         let version = self
             .node_versions
             .entry(node.metadata.name.clone())

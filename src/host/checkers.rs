@@ -8,15 +8,15 @@ use std::{
     time::Duration,
 };
 
-use serde::{Deserialize, Serialize};
-
-use super::program::{self, Command};
-use crate::{
-    base::{Diagnostic, Digest},
+use mcfgd_analysis::{
     checks::programs::{Answer, Staging},
     plan::ProgramCheck,
     settings,
 };
+use mcfgd_core::base::{Diagnostic, Digest};
+use serde::{Deserialize, Serialize};
+
+use super::program::{self, Command};
 
 /// containerd takes seconds to load under emulation, or from a slow disk.
 const DEADLINE: Duration = Duration::from_secs(30);

@@ -3,38 +3,15 @@
 use std::{fs, time::Duration};
 
 use jiff::Timestamp;
+use mcfgd_core::{
+    base::HostPath,
+    stored::{Moment, Now},
+};
 use rustix::time::{ClockId, clock_gettime};
 
 use super::{error::DiskError, root::Root};
-use crate::{base::HostPath, plan::Moment};
 
 const BOOT_ID: &str = "/proc/sys/kernel/random/boot_id";
-
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Now {
-    /// For people. It can jump, so no wait is measured with it.
-    pub wall: Timestamp,
-    pub moment: Moment,
-}
-
-impl Now {
-    /// The moment that comes `wait` from now.
-    pub fn after(&self, wait: Duration) -> Moment {
-        let wait = u64::try_from(wait.as_micros()).unwrap_or(u64::MAX);
-        Moment {
-            boot: self.moment.boot.clone(),
-            micros: self.moment.micros.saturating_add(wait),
-        }
-    }
-
-    /// How long it is until `moment`. A moment of another boot has passed.
-    pub fn until(&self, moment: &Moment) -> Duration {
-        if moment.boot != self.moment.boot {
-            return Duration::ZERO;
-        }
-        Duration::from_micros(moment.micros.saturating_sub(self.moment.micros))
-    }
-}
 
 pub struct Clock {
     /// `None` under `--root`, where no machine boots.

@@ -2,9 +2,8 @@
 
 use std::{fmt, io};
 
+use mcfgd_core::base::{Diagnostic, HostPath};
 use rustix::io::Errno;
-
-use crate::base::{Diagnostic, HostPath};
 
 #[derive(Debug, thiserror::Error)]
 pub struct DiskError {

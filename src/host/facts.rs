@@ -12,13 +12,15 @@ use std::{
     time::Duration,
 };
 
-pub use self::{process::Process, workload::workload};
-use super::program::{self, Command};
-use crate::{
-    base::HostPath,
+use mcfgd_analysis::{
     kubelet::{Facts, Kubelet, Version},
     plan::Owner,
 };
+use mcfgd_core::base::HostPath;
+
+use super::program::{self, Command};
+
+pub use self::{process::Process, workload::workload};
 
 /// A kubelet under emulation, or on a slow disk, takes seconds to load.
 const VERSION_DEADLINE: Duration = Duration::from_secs(30);
@@ -136,7 +138,8 @@ impl FileVersion {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::{base::Overlay, kubelet::inspect};
+    use mcfgd_analysis::kubelet::inspect;
+    use mcfgd_core::base::Overlay;
 
     #[tokio::test]
     async fn the_facts_are_those_of_the_kubelets_own_paths() {

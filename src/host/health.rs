@@ -3,9 +3,8 @@
 use std::{collections::BTreeMap, net::SocketAddr, time::Duration};
 
 use http::{Request, StatusCode, Uri, uri::PathAndQuery};
+use mcfgd_core::base::text::root_cause;
 use tokio::time::timeout;
-
-use crate::base::text::root_cause;
 
 /// A kubelet that has just started on a busy node can take seconds to answer.
 const HEALTHZ_DEADLINE: Duration = Duration::from_secs(5);

@@ -7,10 +7,8 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use crate::{
-    base::{Content, Diagnostic, Diagnostics, HostPath, Kind, Tree},
-    settings::Settings,
-};
+use mcfgd_analysis::settings::Settings;
+use mcfgd_core::base::{Content, Diagnostic, Diagnostics, HostPath, Kind, Tree};
 
 /// The name under which standard input is shown.
 pub const STDIN: &str = "<stdin>";

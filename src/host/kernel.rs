@@ -5,13 +5,11 @@ use std::{
     io::{self, Read, Write},
 };
 
+use mcfgd_analysis::kernel::{Kernel, Reading};
+use mcfgd_core::{stored::SysctlKey, unit};
 use rustix::fs::StatVfsMountFlags;
 
 use super::Root;
-use crate::{
-    kernel::{Kernel, Reading, SysctlKey},
-    unit,
-};
 
 /// Room for any value but a huge list of reserved ports.
 const LONGEST_VALUE: usize = 16 << 10;

@@ -2,12 +2,11 @@
 
 use std::{cell::OnceCell, io};
 
-use regex_lite::Regex;
-
-use crate::{
+use mcfgd_core::{
     base::{HostPath, Tree},
-    plan::Form,
+    stored::Form,
 };
+use regex_lite::Regex;
 
 const SPECIAL: [char; 10] = ['.', '^', '$', '?', '*', '+', '|', '[', '(', '{'];
 
@@ -145,7 +144,7 @@ impl Rule {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::base::Overlay;
+    use mcfgd_core::base::Overlay;
 
     #[test]
     fn the_most_specific_rule_gives_the_label() {

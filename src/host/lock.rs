@@ -2,13 +2,13 @@
 
 use std::{os::fd::OwnedFd, time::Duration};
 
+use mcfgd_core::base::HostPath;
 use rustix::{
     fs::{FlockOperation, OFlags, flock},
     io::Errno,
 };
 
 use super::{DiskError, Root};
-use crate::base::HostPath;
 
 pub const LOCK_NAME: &str = "lock";
 const RETRY: Duration = Duration::from_millis(25);

@@ -3,10 +3,10 @@
 use std::{io, ops::Range, time::Duration};
 
 use jiff::Timestamp;
+use mcfgd_core::base::text::printable;
 use serde::Deserialize;
 
 use super::program::{self, Command};
-use crate::base::text::printable;
 
 const LINES: usize = 12;
 const LONGEST_LINE: usize = 2000;

@@ -10,6 +10,10 @@ use std::{
     path::{Path, PathBuf},
 };
 
+use mcfgd_core::{
+    base::{Content, HostPath, Kind, Tree},
+    stored::{Form, Item},
+};
 use rustix::{
     buffer::spare_capacity,
     fs::{self, FileType, Mode, OFlags, ResolveFlags, Stat},
@@ -17,10 +21,6 @@ use rustix::{
 };
 
 use super::error::DiskError;
-use crate::{
-    base::{Content, HostPath, Kind, Tree},
-    plan::{Form, Item},
-};
 
 /// Larger files are not read, and so not replaced: their original could not be kept.
 const LARGEST_FILE: u64 = 64 << 20;

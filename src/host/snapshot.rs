@@ -6,16 +6,17 @@ use std::{
     io,
 };
 
+use mcfgd_analysis::plan::{Disk, Obstacle};
+use mcfgd_core::{
+    base::{Content, HostPath, Kind, Tree},
+    stored::{Form, Item},
+};
 use rustix::{
     fs::{self, Access, AtFlags, OFlags, StatVfsMountFlags, StatxAttributes, StatxFlags},
     io::Errno,
 };
 
 use super::{Root, labels::Labels, root::Listing};
-use crate::{
-    base::{Content, HostPath, Kind, Tree},
-    plan::{Disk, Form, Item, Obstacle},
-};
 
 /// After this many lookups in one folder, listing it is the cheaper way.
 const LOOKUPS_BEFORE_LISTING: usize = 16;

@@ -2,10 +2,10 @@
 
 use std::collections::BTreeSet;
 
+use mcfgd_core::base::HostPath;
 use rustix::fs::{self, OFlags, StatVfs, StatVfsMountFlags};
 
 use super::root::Root;
-use crate::base::HostPath;
 
 /// A file system may refuse a small file while it still shows a few blocks as free.
 const CRUMBS: u64 = 256 << 10;

@@ -8,16 +8,16 @@ use std::{
     io,
 };
 
+use mcfgd_core::{
+    base::{Digest, HostPath, Tree},
+    stored::{Form, Item, Step},
+};
 use rustix::fs::{self, AtFlags, OFlags, StatxAttributes, StatxFlags};
 
 use super::{
     error::DiskError,
     root::Root,
     write::{self, Target},
-};
-use crate::{
-    base::{Digest, HostPath, Tree},
-    plan::{Form, Item, Step},
 };
 
 const FOLDER: &str = ".mcfgd-undo";

@@ -11,11 +11,11 @@ use std::{
 };
 
 use inotify::{EventMask, Inotify, WatchDescriptor, WatchMask};
+use mcfgd_core::base::{Content, HostPath, Kind, Tree};
 use rustix::io::Errno;
 use tokio::net::unix::pipe;
 
 use super::{Root, inputs::is_manifest, is_staging};
-use crate::base::{Content, HostPath, Kind, Tree};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Interest {

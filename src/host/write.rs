@@ -10,16 +10,16 @@ use std::{
     os::fd::{AsFd, BorrowedFd, OwnedFd},
 };
 
+use mcfgd_core::{
+    base::{Digest, HostPath, Kind, Tree},
+    stored::{Form, Item},
+};
 use rustix::{
     fs::{self, Advice, AtFlags, Gid, Mode, OFlags, Uid, XattrFlags},
     io::Errno,
 };
 
 use super::{DiskError, Root};
-use crate::{
-    base::{Digest, HostPath, Kind, Tree},
-    plan::{Form, Item},
-};
 
 /// Files that are open at once while their data goes out; well under the usual limit of 1,024.
 const BATCH: usize = 256;

@@ -1,4 +1,4 @@
-//! Measures a kubelet's feature gates, and compares them with the tables in src/kubelet/gates/.
+//! Measures a kubelet's feature gates, and compares them with the tables in src/analysis/kubelet/startup/gates/.
 //!
 //! `KUBELET_BINARY` names another kubelet than the lab's. With `UPDATE_GATES=1` the test writes what it measured
 //! into the tables, which is how a release is added.
@@ -146,7 +146,7 @@ fn with_dependencies(
 }
 
 fn compare(name: &str, update: impl FnOnce(&str) -> String) {
-    let path = source("src/kubelet/gates").join(name);
+    let path = source("src/analysis/kubelet/startup/gates").join(name);
     let table = fs::read_to_string(&path).unwrap();
     let measured = update(&table);
     if env::var_os("UPDATE_GATES").is_some() {

@@ -1,6 +1,6 @@
 //! Real systemd judges the tables that the unit model is tested with.
 
-#[path = "../../src/unit/tests/cases.rs"]
+#[path = "../../src/core/unit/tests/cases.rs"]
 mod cases;
 
 use crate::harness::{Lab, Node};

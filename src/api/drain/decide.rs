@@ -3,8 +3,9 @@
 use std::time::Duration;
 
 use jiff::{SignedDuration, Timestamp};
+use mcfgd_core::{model::DrainPolicy, stored::DrainMemory};
 
-use crate::{api::object::Pod, model::DrainPolicy};
+use crate::object::Pod;
 
 const DO_NOT_DISRUPT: &str = "karpenter.sh/do-not-disrupt";
 const DO_NOT_EVICT: &str = "karpenter.sh/do-not-evict";
@@ -25,6 +26,20 @@ pub struct Seen {
     /// It came after the cordon.
     pub is_newcomer: bool,
     pub terminating_for: SignedDuration,
+}
+
+impl Seen {
+    /// `elapsed` is how long the drain has counted.
+    pub fn of(pod: &Pod, memory: &mut DrainMemory, elapsed: SignedDuration) -> Self {
+        let uid = &pod.metadata.uid;
+        Self {
+            is_newcomer: memory.is_newcomer(uid),
+            terminating_for: match pod.metadata.deletion_timestamp {
+                Some(_) => memory.note_terminating(uid, elapsed),
+                None => SignedDuration::ZERO,
+            },
+        }
+    }
 }
 
 /// The instants at which the administrator's two settings take effect.

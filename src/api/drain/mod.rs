@@ -1,33 +1,31 @@
 //! Draining the node, one pass at a time.
 
 mod decide;
-mod memory;
 mod volumes;
 
-use std::{fmt, time::Duration};
+use std::time::Duration;
 
 use futures_util::{StreamExt, stream};
 use jiff::{SignedDuration, Timestamp};
-use serde::{Deserialize, Serialize, de::IgnoredAny};
+use mcfgd_core::{
+    base::{
+        Diagnostic,
+        text::{list, printable},
+    },
+    model::DrainPolicy,
+    stored::{Blocker, DrainMemory, Now},
+};
+use serde::de::IgnoredAny;
 use serde_json::{Value, json};
 
-pub use self::memory::DrainMemory;
 use self::{
-    decide::{Clocks, Verdict, decide},
+    decide::{Clocks, Seen, Verdict, decide},
     volumes::DETACH_LIMIT,
 };
 use super::{
     error::ApiError,
     node::{Name, NodeApi},
     object::Pod,
-};
-use crate::{
-    base::{
-        Diagnostic,
-        text::{list, printable},
-    },
-    host::Now,
-    model::DrainPolicy,
 };
 
 /// Evictions under way at once.
@@ -60,51 +58,24 @@ struct Ending {
     left: Vec<String>,
 }
 
-/// A pod that is still on the node.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "camelCase")]
-pub struct Blocker {
-    /// `namespace/name`.
-    pub pod: String,
-    pub reason: String,
-    /// When that protection ends, if it does.
-    pub until: Option<Timestamp>,
-    /// It is on its way out, and nothing protects it.
-    #[serde(default)]
-    pub terminating: bool,
-}
-
-impl Blocker {
-    fn protected(pod: &Pod, reason: String, until: Option<Timestamp>) -> Self {
-        Self {
-            pod: name(pod),
-            reason,
-            until,
-            terminating: false,
-        }
-    }
-
-    fn unprotected(pod: &Pod, reason: &str) -> Self {
-        Self {
-            terminating: true,
-            ..Self::protected(pod, reason.to_owned(), None)
-        }
-    }
-
-    fn terminating(pod: &Pod) -> Self {
-        Self::unprotected(pod, "it is terminating")
+fn protected(pod: &Pod, reason: String, until: Option<Timestamp>) -> Blocker {
+    Blocker {
+        pod: name(pod),
+        reason,
+        until,
+        terminating: false,
     }
 }
 
-impl fmt::Display for Blocker {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{}: {}", self.pod, printable(&self.reason))?;
-        match self.until {
-            Some(until) => write!(f, " (until {until:.0})"),
-            None if !self.terminating => f.write_str(" (with no time limit)"),
-            None => Ok(()),
-        }
+fn unprotected(pod: &Pod, reason: &str) -> Blocker {
+    Blocker {
+        terminating: true,
+        ..protected(pod, reason.to_owned(), None)
     }
+}
+
+fn terminating(pod: &Pod) -> Blocker {
+    unprotected(pod, "it is terminating")
 }
 
 impl NodeApi {
@@ -129,13 +100,13 @@ impl NodeApi {
         let pods = self.pods().await?;
         // The scheduler may bind one more pod before it sees a cordon that is only just made.
         if !was_open {
-            memory.note_residents(&pods);
+            memory.note_residents(pods.iter().map(|pod| pod.metadata.uid.clone()));
         }
         let now = now();
         let origin = memory.resume(&now);
         let clocks = Clocks::new(policy, origin, now.wall, memory.stepped());
         let elapsed = now.wall.duration_since(origin);
-        let seen = Vec::from_iter(pods.iter().map(|pod| (pod, memory.see(pod, elapsed))));
+        let seen = Vec::from_iter(pods.iter().map(|pod| (pod, Seen::of(pod, memory, elapsed))));
         let verdicts = Vec::from_iter(pods.iter().zip(decide(&seen, &clocks)));
         let passes = verdicts
             .iter()
@@ -228,19 +199,19 @@ impl NodeApi {
         clocks: &Clocks,
     ) -> (Option<Blocker>, Option<String>) {
         let name = name(pod);
-        let blocker = |reason: &str, until| Some(Blocker::protected(pod, reason.to_owned(), until));
+        let blocker = |reason: &str, until| Some(protected(pod, reason.to_owned(), until));
         let (setting, overruled) = match verdict {
             Verdict::Skip | Verdict::Leave | Verdict::Overdue => return (None, None),
             Verdict::Later => {
                 return (
-                    Some(Blocker::unprotected(
+                    Some(unprotected(
                         pod,
                         "it is critical, so it goes after the others",
                     )),
                     None,
                 );
             }
-            Verdict::Terminating => return (Some(Blocker::terminating(pod)), None),
+            Verdict::Terminating => return (Some(terminating(pod)), None),
             Verdict::Protected { reasons, until } => {
                 return (blocker(&reasons.join(" and "), until), None);
             }
@@ -267,14 +238,14 @@ impl NodeApi {
             },
         };
         if overruled.is_empty() {
-            return (Some(Blocker::terminating(pod)), None);
+            return (Some(terminating(pod)), None);
         }
         let sentence = format!(
             "{setting} has passed, so {name} was removed although {}",
             overruled.join(" and ")
         );
         self.warn("DrainOverride", &sentence).await;
-        (Some(Blocker::terminating(pod)), Some(sentence))
+        (Some(terminating(pod)), Some(sentence))
     }
 
     /// The error is the reason for which the pod stays.

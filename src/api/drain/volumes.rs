@@ -4,7 +4,7 @@
 use jiff::SignedDuration;
 use serde_json::Value;
 
-use crate::api::{error::ApiError, node::NodeApi, object::Pod};
+use crate::{error::ApiError, node::NodeApi, object::Pod};
 
 /// How long a reboot waits for volumes.
 pub const DETACH_LIMIT: SignedDuration = SignedDuration::from_mins(5);

@@ -1,13 +1,11 @@
 //! `cluster history` and `cluster rollback`.
 
 use clap::Args;
+use mcfgd_cluster::commands::history::{self, History};
 use serde_json::json;
 
 use super::options::Connection;
-use crate::{
-    cli::{Error, Exit, Global, print},
-    cluster::commands::history::{self, History},
-};
+use crate::{Error, Exit, Global, print};
 
 #[derive(Args)]
 pub struct Show {

@@ -7,10 +7,10 @@ mod pools;
 mod wait;
 
 use clap::Subcommand;
+use mcfgd_cluster::commands::install;
 use serde_json::json;
 
 use super::{Error, Exit, Global, print};
-use crate::cluster::commands::install;
 
 #[derive(Subcommand)]
 pub enum Command {
@@ -47,7 +47,7 @@ pub async fn run(command: &Command, global: &Global) -> Result<Exit, Error> {
 fn image(text: &str) -> Result<String, &'static str> {
     let is_allowed = |c: char| c.is_ascii_alphanumeric() || "._-/:@[]".contains(c);
     if text.is_empty() || text.contains("://") || !text.chars().all(is_allowed) {
-        return Err("write it as registry.example.com/mcfgd:0.1.0");
+        return Err("write it as registry.example.com/mcfgd:0.2.0");
     }
     Ok(text.to_owned())
 }

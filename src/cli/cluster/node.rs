@@ -1,19 +1,19 @@
 //! `cluster node`.
 
 use clap::Args;
+use mcfgd_cluster::{
+    Details,
+    commands::node::{AgentState, NodeStatus, node},
+};
+use mcfgd_core::{
+    base::{Diagnostic, text},
+    model::NodeState,
+};
 
 use super::options::Connection;
 use crate::{
-    base::{Diagnostic, text},
-    cli::{
-        Error, Exit, Global, history,
-        print::{self, BAD, BOLD, DIM, GOOD, Page, WARN},
-    },
-    cluster::{
-        Details,
-        commands::node::{AgentState, NodeStatus, node},
-    },
-    model::NodeState,
+    Error, Exit, Global, history,
+    print::{self, BAD, BOLD, DIM, GOOD, Page, WARN},
 };
 
 #[derive(Args)]

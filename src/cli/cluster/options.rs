@@ -3,16 +3,14 @@
 use std::{path::PathBuf, time::Duration};
 
 use clap::Args;
-
-use crate::{
-    api::Client,
-    base::{Diagnostic, Diagnostics},
-    cli::repository::{self, Search},
-    cluster::commands::{
-        commit::{self, Commit},
-        failed, validate,
-    },
+use mcfgd_api::Client;
+use mcfgd_cluster::commands::{
+    commit::{self, Commit},
+    failed, validate,
 };
+use mcfgd_core::base::{Diagnostic, Diagnostics};
+
+use crate::repository::{self, Search};
 
 /// For a page of large objects from a busy server.
 const TIMEOUT: Duration = Duration::from_secs(30);

@@ -3,19 +3,16 @@
 use std::path::PathBuf;
 
 use clap::Args;
+use mcfgd_cluster::commands::{
+    failed,
+    pools::{NodeRow, survey},
+    preview::{Preview, preview},
+};
+use mcfgd_core::base::{Diagnostics, text};
 use serde_json::json;
 
 use super::options::{Connection, Files};
-use crate::{
-    base::{Diagnostics, text},
-    cli::{Error, Exit, Global, Shown, print, review},
-    cluster::commands::{
-        failed,
-        pools::{NodeRow, survey},
-        preview::{Preview, preview},
-    },
-    host,
-};
+use crate::{Error, Exit, Global, Shown, print, review};
 
 #[derive(Args)]
 pub struct Arguments {
@@ -34,7 +31,7 @@ pub async fn run(arguments: &Arguments, global: &Global) -> Result<Exit, Error> 
     let mut found = Diagnostics::default();
     let commit = arguments.files.read(&mut found);
     let is_preview = commit.is_some();
-    let settings = host::read_settings(arguments.settings.clone(), &mut found);
+    let settings = mcfgd_host::read_settings(arguments.settings.clone(), &mut found);
     let rules = settings.map(|settings| settings.kubelet);
     let mut result = Preview::default();
     let mut remark = "";

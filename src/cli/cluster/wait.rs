@@ -3,14 +3,12 @@
 use std::time::Duration;
 
 use clap::Args;
+use mcfgd_cluster::commands::wait::{Standing, State, result, wait};
+use mcfgd_core::base::{self, Diagnostics};
 use serde_json::json;
 
 use super::options::{Connection, Files};
-use crate::{
-    base::{self, Diagnostics},
-    cli::{Error, Exit, Global, print},
-    cluster::commands::wait::{Standing, State, result, wait},
-};
+use crate::{Error, Exit, Global, print};
 
 pub const EXIT_STATUS: &str =
     "Exit status: 0 live, 1 refused, 2 usage, 3 rolled back, 4 time ran out.";

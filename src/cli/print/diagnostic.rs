@@ -1,16 +1,16 @@
 //! Diagnostics as a compiler shows them, but never with the contents of a file entry.
 
 use annotate_snippets::{AnnotationKind, Group, Level, Origin, Renderer, Snippet};
+use mcfgd_core::base::{
+    Diagnostic, Diagnostics,
+    text::{self, printable},
+};
 
 use super::{
     BAD, Page,
     excerpt::{CONTEXT, Excerpt, excerpt},
     output::err,
     warned,
-};
-use crate::base::{
-    Diagnostic, Diagnostics,
-    text::{self, printable},
 };
 
 pub fn diagnostics(found: &Diagnostics) {

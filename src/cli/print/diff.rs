@@ -6,6 +6,11 @@ use std::{
 };
 
 use anstyle::{AnsiColor, Style};
+use mcfgd_core::{
+    base::is_world_readable,
+    stored::{Form, Item, Step},
+};
+use mcfgd_host::facts;
 use similar::{
     DiffOp,
     algorithms::{Capture, Compact, Replace, myers},
@@ -13,12 +18,7 @@ use similar::{
 };
 
 use super::{DIM, Page};
-use crate::{
-    base::is_world_readable,
-    cli::Shown,
-    host::facts,
-    plan::{Form, Item, Step},
-};
+use crate::Shown;
 
 const MOST_LINES: usize = 400;
 const CONTEXT: usize = 3;

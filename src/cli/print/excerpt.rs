@@ -1,9 +1,7 @@
 //! The line of a fault as a terminal shows it: shortened, and with likely secrets left out.
 
-use crate::{
-    base::{Place, text::printable},
-    kubelet,
-};
+use mcfgd_analysis::kubelet;
+use mcfgd_core::base::{Place, text::printable};
 
 /// Characters shown on each side of a fault in a long line.
 pub const CONTEXT: usize = 70;

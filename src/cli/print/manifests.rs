@@ -1,12 +1,9 @@
 //! Generated manifests.
 
+use mcfgd_core::{base::Diagnostics, yaml};
 use serde_json::json;
 
-use crate::{
-    base::Diagnostics,
-    cli::{Error, Exit, Global},
-    yaml,
-};
+use crate::{Error, Exit, Global};
 
 /// Prints no manifest if there is an error, so that what reads them applies nothing.
 pub fn manifests(yaml: &str, found: &Diagnostics, global: &Global) -> Result<Exit, Error> {

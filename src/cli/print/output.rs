@@ -5,10 +5,10 @@ use std::{
     sync::atomic::{AtomicBool, Ordering},
 };
 
+use mcfgd_core::base::text;
 use serde::Serialize;
 
 use super::style::BAD;
-use crate::base::text;
 
 static LOST: AtomicBool = AtomicBool::new(false);
 

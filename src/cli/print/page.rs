@@ -4,9 +4,9 @@ use std::{fmt::Display, io};
 
 use anstream::{AutoStream, ColorChoice, adapter::strip_str};
 use anstyle::Style;
+use mcfgd_core::base::text;
 
 use super::output::{err, out};
-use crate::base::text;
 
 const LONG: usize = 256 << 10;
 

@@ -1,16 +1,17 @@
 //! A plan, for people and as JSON.
 
+use mcfgd_analysis::plan::{Cause, PathChange, Plan, Verb};
+use mcfgd_core::{
+    base::{Diagnostics, text},
+    model::Action,
+    render::Skipped,
+    stored::Step,
+};
 use serde::Serialize;
 use serde_json::{Value, json};
 
 use super::{BOLD, DIM, Page, WARN, diff};
-use crate::{
-    base::{Diagnostics, text},
-    cli::Shown,
-    model::Action,
-    plan::{Cause, Change, Plan, Step, Verb},
-    render::Skipped,
-};
+use crate::Shown;
 
 pub fn summary(plan: &Plan) -> String {
     format!(
@@ -136,7 +137,7 @@ pub fn page(plan: &Plan, skipped: &[Skipped], shown: Shown) -> Page {
     page
 }
 
-fn remarks(change: &Change) -> Vec<String> {
+fn remarks(change: &PathChange) -> Vec<String> {
     let mut remarks = vec![change.claim.object.clone()];
     if change.claim.declared != change.step.path {
         remarks.push(format!("declared as {}", change.claim.declared));
@@ -168,7 +169,7 @@ pub fn json(
     shown: Shown,
     result: impl Serialize,
 ) -> Value {
-    let change = |change: &Change| {
+    let change = |change: &PathChange| {
         json!({
             "path": change.step.path,
             "declaredPath": change.claim.declared,

@@ -1,7 +1,8 @@
 //! What a reconcile is doing, as it happens.
 
+use mcfgd_engine::reconcile::Event;
+
 use super::{DIM, Page, WARN};
-use crate::reconcile::Event;
 
 pub fn progress(event: &Event) {
     let mut page = Page::default();

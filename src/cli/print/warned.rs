@@ -4,9 +4,8 @@
 
 use std::{collections::BTreeSet, io, sync::OnceLock};
 
+use mcfgd_core::base::{Diagnostic, Diagnostics, text::printable};
 use rustix::fs::{FileType, fstat};
-
-use crate::base::{Diagnostic, Diagnostics, text::printable};
 
 const MARK: &str = "# Printed as a warning: ";
 

@@ -1,7 +1,8 @@
+use mcfgd_core::model::GROUP;
 use serde_json::json;
 
 use super::*;
-use crate::{cluster::object::document, model::GROUP};
+use crate::object::document;
 
 fn catalog(documents: &[Value]) -> Catalog {
     let pools = ["master", "worker", "gpu"].map(|name| {

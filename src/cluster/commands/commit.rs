@@ -2,17 +2,17 @@
 
 use std::collections::btree_map::Entry;
 
+use mcfgd_core::{
+    base::{Diagnostic, Diagnostics},
+    manifest::{Object, ObjectKind},
+};
 use serde_json::Value;
 
 use crate::{
-    base::{Diagnostic, Diagnostics},
-    cluster::{
-        catalog::{Input, Inputs},
-        defaults,
-        object::Key,
-        view::View,
-    },
-    manifest::{Object, ObjectKind},
+    catalog::{Input, Inputs},
+    defaults,
+    object::Key,
+    view::View,
 };
 
 /// What a command is given with `-f`.

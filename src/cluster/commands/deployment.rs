@@ -1,12 +1,10 @@
 //! The controller as a Deployment, for a cluster with no control-plane host to run it on.
 
+use mcfgd_analysis::settings;
 use serde_json::{Value, json};
 
 use super::install::CONTROLLER;
-use crate::{
-    cluster::{controller::lease::NAMESPACE, node::UNCONFIGURED},
-    settings,
-};
+use crate::{controller::lease::NAMESPACE, node::UNCONFIGURED};
 
 const METRICS_PORT: u16 = 9478;
 

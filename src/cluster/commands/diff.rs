@@ -2,21 +2,23 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use mcfgd_analysis::{
+    kubelet::{self, SettingChange},
+    plan::Assumptions,
+};
+use mcfgd_core::{
+    base::{HostPath, Overlay, Planned},
+    manifest::ObjectKind,
+    model::{Body, Entry, Rendering},
+};
 use serde::Serialize;
 use serde_json::Value;
 
 use super::commit;
 use crate::{
-    base::{HostPath, Overlay, Planned},
-    cluster::{
-        catalog::Inputs,
-        forecast::{Forecast, forecast},
-        outline,
-    },
-    kubelet::{self, SettingChange},
-    manifest::ObjectKind,
-    model::{Body, Entry, Rendering},
-    plan::Assumptions,
+    catalog::Inputs,
+    forecast::{Forecast, forecast},
+    outline,
 };
 
 pub struct RoleDiff {

@@ -1,19 +1,19 @@
 //! For `cluster history` and `cluster rollback`.
 
+use mcfgd_api::Client;
+use mcfgd_core::{
+    base::{Diagnostic, text},
+    manifest::ObjectKind,
+};
 use serde::Serialize;
 use serde_json::Value;
 
 use super::failed;
 use crate::{
-    api::Client,
-    base::{Diagnostic, text},
-    cluster::{
-        crd::{HistoryEntry, PoolStatus},
-        object::{Key, collection},
-        rollback::Rollback,
-        view::{Stored, View},
-    },
-    manifest::ObjectKind,
+    crd::{HistoryEntry, PoolStatus},
+    object::{Key, collection},
+    rollback::Rollback,
+    view::{Stored, View},
 };
 
 #[derive(Serialize)]

@@ -1,16 +1,11 @@
 //! What a cluster needs before the controller starts: the CRDs, and the least access that does the job.
 
+use mcfgd_core::{base::Diagnostic, manifest::ObjectKind, model::GROUP, yaml};
 use serde::Serialize;
 use serde_json::{Value, json};
 
 use super::deployment;
-use crate::{
-    base::Diagnostic,
-    cluster::{controller::lease, crd, object::plural},
-    manifest::ObjectKind,
-    model::GROUP,
-    yaml,
-};
+use crate::{controller::lease, crd, object::plural};
 
 /// The name of the controller's user, roles, ServiceAccount and Deployment.
 pub const CONTROLLER: &str = "mcfgd-controller";

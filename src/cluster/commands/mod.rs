@@ -12,7 +12,8 @@ pub mod validate;
 pub mod wait;
 mod workloads;
 
-use crate::{api::ApiError, base::Diagnostic};
+use mcfgd_api::ApiError;
+use mcfgd_core::base::Diagnostic;
 
 pub fn failed(error: ApiError) -> Diagnostic {
     Diagnostic::error(error.to_string())

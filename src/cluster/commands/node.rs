@@ -3,19 +3,20 @@
 use std::collections::BTreeMap;
 
 use jiff::Timestamp;
+use mcfgd_api::{Client, NODES};
+use mcfgd_core::{
+    base::{Diagnostic, HostPath, text},
+    manifest,
+    model::{NodeReport, NodeState, Rendering},
+};
 use serde::Serialize;
 
 use super::failed;
 use crate::{
-    api::{Client, NODES},
-    base::{Diagnostic, HostPath, text},
-    cluster::{
-        details::Details,
-        node::{Node, NodeInfo, Progress},
-        rendered,
-    },
-    manifest,
-    model::{NodeReport, NodeState, Rendering},
+    annotations::Annotated,
+    details::Details,
+    node::{NodeInfo, NodeSummary, Progress},
+    rendered,
 };
 
 #[derive(Serialize)]
@@ -58,7 +59,7 @@ pub async fn node(client: &Client, name: &str) -> Result<NodeStatus, Diagnostic>
     // The name becomes part of a URL.
     manifest::valid_name(name).map_err(|_| missing())?;
     let node = client
-        .get::<Node>(&format!("read the Node {name}"), NODES, name)
+        .get::<NodeSummary>(&format!("read the Node {name}"), NODES, name)
         .await;
     let node = node.map_err(failed)?.ok_or_else(missing)?;
     let report = NodeReport::read(&node.metadata).ok_or_else(|| {

@@ -1,23 +1,25 @@
 //! For `cluster pools`: where each node belongs, and how it stands. It only reads.
 
+use mcfgd_analysis::{
+    kubelet::{self, Rules},
+    plan::Assumptions,
+};
+use mcfgd_api::{ApiError, Client};
+use mcfgd_core::{
+    base::{Diagnostic, Diagnostics},
+    manifest::{CLUSTER, ObjectKind},
+    model::NodeState,
+};
 use serde::Serialize;
 
 use super::validate::render_view;
 use crate::{
-    api::{ApiError, Client},
-    base::{Diagnostic, Diagnostics},
-    cluster::{
-        crd::ConfigurationStatus,
-        forecast::Forecast,
-        membership::{Census, Membership, Pools},
-        node::{NodeInfo, Progress},
-        object::Key,
-        view::View,
-    },
-    kubelet::{self, Rules},
-    manifest::{CLUSTER, ObjectKind},
-    model::NodeState,
-    plan::Assumptions,
+    crd::ConfigurationStatus,
+    forecast::Forecast,
+    membership::{Census, Membership, Pools},
+    node::{NodeInfo, Progress},
+    object::Key,
+    view::View,
 };
 
 #[derive(Serialize)]

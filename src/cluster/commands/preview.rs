@@ -2,6 +2,10 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use mcfgd_analysis::kubelet::Rules;
+use mcfgd_api::{ApiError, Client};
+use mcfgd_core::{base::Diagnostics, model::Rendering};
+
 use super::{
     commit::{self, Commit},
     diff::{FieldChange, RoleDiff, pool_changes},
@@ -10,14 +14,8 @@ use super::{
     workloads::{self, Transition},
 };
 use crate::{
-    api::{ApiError, Client},
-    base::Diagnostics,
-    cluster::{
-        catalog::Input, crd::PoolStatus, forecast::forecast, node::NodeInfo, object::Key, rendered,
-        view::View,
-    },
-    kubelet::Rules,
-    model::Rendering,
+    catalog::Input, crd::PoolStatus, forecast::forecast, node::NodeInfo, object::Key, rendered,
+    view::View,
 };
 
 #[derive(Default)]

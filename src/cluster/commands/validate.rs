@@ -2,19 +2,20 @@
 
 use std::collections::BTreeMap;
 
-use super::commit;
-use crate::{
+use mcfgd_analysis::plan::Assumptions;
+use mcfgd_core::{
     base::{Diagnostic, Diagnostics},
-    cluster::{
-        catalog::{Catalog, Inputs},
-        crd,
-        object::Key,
-        rendered,
-        view::View,
-    },
     manifest::ObjectKind,
     model::{GROUP, Rendering},
-    plan::Assumptions,
+};
+
+use super::commit;
+use crate::{
+    catalog::{Catalog, Inputs},
+    crd,
+    object::Key,
+    rendered,
+    view::View,
 };
 
 /// Adds what the API server would refuse. An object that has an error already is left out, so as not to repeat it.

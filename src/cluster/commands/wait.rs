@@ -6,21 +6,21 @@
 use std::time::Duration;
 
 use futures_util::StreamExt;
+use mcfgd_api::{ApiError, Client};
+use mcfgd_core::{
+    base::Diagnostic,
+    manifest::{ObjectKind, Pool},
+};
 use serde::Serialize;
 use tokio::time::{Instant, sleep, timeout_at};
 
 use super::{commit::Commit, failed};
 use crate::{
-    api::{ApiError, Client},
-    base::Diagnostic,
-    cluster::{
-        backoff::Backoff,
-        catalog::selects,
-        crd::{Condition, ConditionType, ConfigStatus, PoolStatus, Reason},
-        object::Key,
-        view::{Updates, View},
-    },
-    manifest::{ObjectKind, Pool},
+    backoff::Backoff,
+    catalog::selects,
+    crd::{Condition, ConditionType, ConfigStatus, PoolStatus, Reason},
+    object::Key,
+    view::{Updates, View},
 };
 
 /// From the best to the worst, which decides the result.

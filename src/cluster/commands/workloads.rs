@@ -4,14 +4,13 @@ use std::{collections::BTreeMap, time::Duration};
 
 use futures_util::{StreamExt, stream};
 use kube::api::ListParams;
-use serde_json::Value;
-
-use crate::{
-    api::{ApiError, Client, NODES},
+use mcfgd_analysis::kubelet::{self, Forecast, RemoteForecast, RemoteNode, RenderedSnippets};
+use mcfgd_api::{ApiError, Client, NODES};
+use mcfgd_core::{
     base::{Diagnostic, Diagnostics, HostPath, Overlay, Planned, text},
-    kubelet::{self, Forecast, RemoteForecast, RemoteNode, RenderedSnippets},
     model::{Origin, Rendering},
 };
+use serde_json::Value;
 
 /// How many nodes are asked about at once.
 const AT_ONCE: usize = 16;

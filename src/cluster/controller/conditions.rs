@@ -1,11 +1,9 @@
 //! Conditions, and the events that their changes call for.
 
 use jiff::Timestamp;
+use mcfgd_core::base::text::{list, shorten};
 
-use crate::{
-    base::text::{list, shorten},
-    cluster::crd::{Condition, ConditionType, Reason},
-};
+use crate::crd::{Condition, ConditionType, Reason};
 
 const LONGEST_MESSAGE: usize = 4096;
 

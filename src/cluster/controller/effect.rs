@@ -6,7 +6,7 @@ use std::{
 };
 
 use super::conditions::{Announce, Cause, Conditions};
-use crate::cluster::{
+use crate::{
     crd::{ConditionType, Reason},
     node::NodeInfo,
 };

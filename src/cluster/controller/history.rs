@@ -1,10 +1,9 @@
 //! The renderings that a pool has verified. Pure.
 
+use mcfgd_core::model::Rendering;
+
 use super::rollout::{Outlines, Verified};
-use crate::{
-    cluster::{crd::HistoryEntry, forecast::forecast},
-    model::Rendering,
-};
+use crate::{crd::HistoryEntry, forecast::forecast};
 
 const LONGEST: usize = 10;
 /// Keeps the status small. `pathCount` has the whole number.
@@ -51,7 +50,7 @@ mod tests {
     use jiff::Timestamp;
 
     use super::*;
-    use crate::cluster::outline::tests::outline;
+    use crate::outline::tests::outline;
 
     /// Each rendering's name lists its files.
     fn after(names: &[String]) -> Vec<HistoryEntry> {

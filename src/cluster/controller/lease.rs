@@ -3,10 +3,9 @@
 use std::time::Duration;
 
 use jiff::Timestamp;
+use mcfgd_api::{ApiError, Client};
 use serde_json::{Value, json};
 use tokio::time::{Instant, sleep, timeout_at};
-
-use crate::api::{ApiError, Client};
 
 pub const NAMESPACE: &str = "kube-system";
 pub const NAME: &str = "mcfgd-controller";

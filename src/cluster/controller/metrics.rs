@@ -7,7 +7,7 @@ use prometheus_client::{
     registry::{Metric, Registry},
 };
 
-use crate::cluster::crd::PoolStatus;
+use crate::crd::PoolStatus;
 
 type Labelled = Family<Vec<(&'static str, String)>, Gauge>;
 

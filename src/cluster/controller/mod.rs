@@ -19,19 +19,18 @@ mod writer;
 use std::{convert::Infallible, path::Path, pin::pin, time::Duration};
 
 use futures_util::StreamExt;
+use mcfgd_analysis::kubelet::Rules;
+use mcfgd_api::{ApiError, Client};
 use tokio::time::{Instant, sleep, sleep_until, timeout_at};
 
-pub use self::metrics::Metrics;
 use self::{debounce::Debounce, lease::Lease, pass::Controller};
 use super::{
     backoff::Backoff,
     membership::Pools,
     view::{Effect, View},
 };
-use crate::{
-    api::{ApiError, Client},
-    kubelet::Rules,
-};
+
+pub use self::metrics::Metrics;
 
 /// For a page of large objects from a busy server.
 const TIMEOUT: Duration = Duration::from_secs(30);

@@ -3,16 +3,14 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use jiff::Timestamp;
+use mcfgd_api::DISRUPTION_LIMITS;
+use mcfgd_core::model::DisruptionLimits;
 use serde_json::{Value, json};
 
 use super::{pool_status::PoolFacts, rollout::Step};
 use crate::{
-    api::DISRUPTION_LIMITS,
-    cluster::{
-        annotations::{ASSIGNED_AT, DESIRED, SOAK_ENDED},
-        node::{NodeInfo, Progress},
-    },
-    model::DisruptionLimits,
+    annotations::{ASSIGNED_AT, DESIRED, SOAK_ENDED},
+    node::{NodeInfo, Progress},
 };
 
 /// All that one pass changes in one Node, since a second write would conflict with the first.

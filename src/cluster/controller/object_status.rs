@@ -3,6 +3,11 @@
 use std::collections::BTreeMap;
 
 use jiff::Timestamp;
+use mcfgd_analysis::kubelet::Rules;
+use mcfgd_core::{
+    base::text::list,
+    model::{GROUP, Policies},
+};
 
 use super::{
     conditions::{Announce, Cause, Conditions, NextStatus},
@@ -10,14 +15,9 @@ use super::{
     readiness::Readiness,
 };
 use crate::{
-    base::text::list,
-    cluster::{
-        catalog::Findings,
-        crd::{Condition, ConditionType, ConfigStatus, ConfigurationStatus, KubeletKeys, Reason},
-        membership::Census,
-    },
-    kubelet::Rules,
-    model::{GROUP, Policies},
+    catalog::Findings,
+    crd::{Condition, ConditionType, ConfigStatus, ConfigurationStatus, KubeletKeys, Reason},
+    membership::Census,
 };
 
 /// What is known of one object.

@@ -7,6 +7,9 @@ use std::{
 
 use futures_util::{StreamExt, stream};
 use jiff::Timestamp;
+use mcfgd_analysis::{kubelet::Rules, plan::Assumptions};
+use mcfgd_api::{ApiError, Client};
+use mcfgd_core::manifest::{CLUSTER, ObjectKind};
 use tokio::time::Instant;
 
 use super::{
@@ -20,19 +23,13 @@ use super::{
     writer::Writer,
 };
 use crate::{
-    api::{ApiError, Client},
-    cluster::{
-        backoff::Backoff,
-        catalog::Catalog,
-        crd::PoolStatus,
-        defaults,
-        membership::Census,
-        object::Key,
-        view::{Effect, Update, View},
-    },
-    kubelet::Rules,
-    manifest::{CLUSTER, ObjectKind},
-    plan::Assumptions,
+    backoff::Backoff,
+    catalog::Catalog,
+    crd::PoolStatus,
+    defaults,
+    membership::Census,
+    object::Key,
+    view::{Effect, Update, View},
 };
 
 /// How many Nodes are patched at once.

@@ -3,6 +3,7 @@
 use std::time::Duration;
 
 use jiff::Timestamp;
+use mcfgd_core::{manifest::Pool, model::Schedule};
 
 use super::{
     conditions::{Announce, Cause, Conditions, NextStatus},
@@ -12,15 +13,11 @@ use super::{
     rollout::{Memory, Outlines, Outside, Phase, PoolRollout, Rollout, Step, Trial, Verified},
 };
 use crate::{
-    cluster::{
-        crd::{Canary, ConditionType, PoolConfiguration, PoolStatus, Reason},
-        membership::Census,
-        node::NodeInfo,
-        rollback::Rollback,
-        view::Stored,
-    },
-    manifest::Pool,
-    model::Schedule,
+    crd::{Canary, ConditionType, PoolConfiguration, PoolStatus, Reason},
+    membership::Census,
+    node::NodeInfo,
+    rollback::Rollback,
+    view::Stored,
 };
 
 /// The default, which is enough for most drains and reboots.

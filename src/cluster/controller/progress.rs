@@ -1,16 +1,15 @@
 //! How far a rollout has got, in the words of a condition.
 
+use mcfgd_core::base::text::{count, list};
+
 use super::{
     conditions::Cause,
     rollout::{Phase, Step, WaitsFor},
 };
 use crate::{
-    base::text::{count, list},
-    cluster::{
-        crd::{PoolStatus, Reason},
-        node::{NodeInfo, Progress},
-        outline::Outline,
-    },
+    crd::{PoolStatus, Reason},
+    node::{NodeInfo, Progress},
+    outline::Outline,
 };
 
 /// `status` has the counts and the canary of the step that gave `phase`.

@@ -1,7 +1,7 @@
 //! Whether an object is live, in the three conditions that Flux's kstatus and the Argo CD health check read.
 
 use super::conditions::{Announce, Cause, Conditions};
-use crate::cluster::crd::{ConditionType, Reason};
+use crate::crd::{ConditionType, Reason};
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Readiness {

@@ -2,22 +2,18 @@
 
 use std::time::Duration;
 
+use mcfgd_core::{base::Diagnostics, manifest::ObjectKind, model::Rendering};
 use serde_json::Value;
 use tokio::time::Instant;
 
 use super::{conditions::Cause, writer::Writer};
 use crate::{
-    base::Diagnostics,
-    cluster::{
-        crd::{PoolConfiguration, Reason},
-        object::Key,
-        outline::Outline,
-        rendered,
-        rollback::Rollback,
-        view::{Update, View},
-    },
-    manifest::ObjectKind,
-    model::Rendering,
+    crd::{PoolConfiguration, Reason},
+    object::Key,
+    outline::Outline,
+    rendered,
+    rollback::Rollback,
+    view::{Update, View},
 };
 
 /// How long before a rendered object that the server rejected is sent again.

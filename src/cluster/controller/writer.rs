@@ -1,6 +1,7 @@
 //! The controller's writes. Each is conditional on what the controller saw, and returns what the server now holds.
 
 use jiff::Timestamp;
+use mcfgd_api::{ApiError, Client, Delta, NODES};
 use serde::Serialize;
 use serde_json::{Value, json};
 
@@ -9,13 +10,10 @@ use super::{
     node_edit::NodeEdit,
 };
 use crate::{
-    api::{ApiError, Change, Client, NODES},
-    cluster::{
-        node::NodeInfo,
-        object::{Key, Object, api_version, collection, without_nulls},
-        rollback::Rollback,
-        view::{Stored, Update},
-    },
+    node::NodeInfo,
+    object::{Key, Object, api_version, collection, without_nulls},
+    rollback::Rollback,
+    view::{Stored, Update},
 };
 
 pub struct Writer {
@@ -31,7 +29,7 @@ impl Writer {
             .create(&tried, &collection(*kind), document)
             .await?;
         tracing::info!("created the {kind} {name}");
-        Ok(Update::Object(*kind, Change::Put(object)))
+        Ok(Update::Object(*kind, Delta::Put(object)))
     }
 
     pub async fn delete(&self, key: &Key, stored: &Stored) -> Result<Update, ApiError> {
@@ -45,7 +43,7 @@ impl Writer {
         let mut gone = Object::default();
         gone.metadata.name.clone_from(name);
         gone.metadata.uid.clone_from(&stored.uid);
-        Ok(Update::Object(*kind, Change::Gone(gone)))
+        Ok(Update::Object(*kind, Delta::Gone(gone)))
     }
 
     /// Writes the status and then its events. It writes nothing if the object has this status already.
@@ -81,7 +79,7 @@ impl Writer {
         for event in events {
             self.event(key, stored, event).await;
         }
-        Ok(Some(Update::Object(*kind, Change::Put(object))))
+        Ok(Some(Update::Object(*kind, Delta::Put(object))))
     }
 
     /// An event that cannot be stored is only logged, since the status says the same.
@@ -114,7 +112,7 @@ impl Writer {
             .patch(&tried, &collection(*kind), name, &patch)
             .await?;
         tracing::info!("ended the rollback of the pool {name}, since its objects have changed");
-        Ok(Update::Object(*kind, Change::Put(object)))
+        Ok(Update::Object(*kind, Delta::Put(object)))
     }
 
     /// `version` is the Node's `resourceVersion` as the controller saw it.
@@ -137,6 +135,6 @@ impl Writer {
         if edit.remove_taint {
             tracing::info!("removed the taint of {name}, which is configured");
         }
-        Ok(Update::Node(Change::Put(patched)))
+        Ok(Update::Node(Delta::Put(patched)))
     }
 }

@@ -12,9 +12,15 @@ mod health_check;
 mod pool;
 mod status;
 
+use mcfgd_core::{
+    manifest::ObjectKind,
+    model::{GROUP, VERSION},
+};
 use schemars::{JsonSchema, Schema, generate::SchemaSettings, transform::RecursiveTransform};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
+
+use super::object::plural;
 
 pub use self::{
     check::Checker,
@@ -23,11 +29,6 @@ pub use self::{
         Canary, ConfigStatus, ConfigurationStatus, HistoryEntry, KubeletKeys, PoolConfiguration,
         PoolStatus,
     },
-};
-use super::object::plural;
-use crate::{
-    manifest::ObjectKind,
-    model::{GROUP, VERSION},
 };
 
 pub fn definition(kind: ObjectKind) -> Value {

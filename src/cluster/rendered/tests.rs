@@ -1,5 +1,6 @@
+use mcfgd_core::{base::Diagnostics, manifest};
+
 use super::*;
-use crate::{base::Diagnostics, manifest};
 
 const MANIFESTS: &str = r#"
 apiVersion: machineconfiguration.alauda.io/v1alpha1

@@ -5,6 +5,10 @@ mod messages;
 use std::{error::Error, time::Duration};
 
 use http::uri::PathAndQuery;
+use mcfgd_core::base::{
+    HostPath,
+    text::{printable, shorten},
+};
 use prost::Message;
 use serde_json::Value;
 use tokio::{net::UnixStream, time::timeout};
@@ -16,10 +20,6 @@ use tonic::{
 use tonic_prost::ProstCodec;
 
 use self::messages::*;
-use crate::base::{
-    HostPath,
-    text::{printable, shorten},
-};
 
 const DEADLINE: Duration = Duration::from_secs(5);
 /// As for the kubelet. A node with many pods gives long lists.

@@ -2,9 +2,8 @@
 
 use std::{fs, path::Path};
 
+use mcfgd_analysis::kubelet::{Capacity, Facts, Kubelet, Level, Pod, Signal, Usage, Workload};
 use rustix::fs::{StatVfs, statvfs};
-
-use crate::kubelet::{Capacity, Facts, Kubelet, Level, Pod, Signal, Usage, Workload};
 
 const CGROUPS: &str = "/sys/fs/cgroup";
 /// The cgroup that holds all pods, under the systemd driver and under cgroupfs.

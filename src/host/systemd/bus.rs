@@ -2,10 +2,10 @@
 
 use std::{cell::RefCell, io, time::Duration};
 
+use mcfgd_core::base::Diagnostic;
 use tokio::time::{Instant, sleep, timeout};
 
 use super::proxies::ManagerProxy;
-use crate::base::Diagnostic;
 
 pub const SERVICE: &str = "org.freedesktop.systemd1";
 pub const PROPERTIES: &str = "org.freedesktop.DBus.Properties";

@@ -9,7 +9,7 @@ use super::{
     bus::{self, Bus, BusError, Manager, RETRY},
     unit::{self, Unit},
 };
-use crate::host::clock;
+use crate::clock;
 
 /// How often the unit is looked at while its job runs, in case the job's signal was lost.
 const JOB_CHECK: Duration = Duration::from_secs(1);

@@ -2,10 +2,10 @@
 
 use std::collections::HashMap;
 
+use mcfgd_analysis::plan::UnitFacts;
 use zbus::{OwnedObjectPath, OwnedVariant};
 
 use super::bus::{Bus, BusError, Manager, PROPERTIES, SERVICE};
-use crate::plan::UnitFacts;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum RunState {
@@ -98,7 +98,7 @@ impl Unit {
             state,
             oneshot: kind == "oneshot",
             notifies: kind.starts_with("notify"),
-            invocation: crate::base::text::hex(&get!("InvocationID", Vec<u8>)),
+            invocation: mcfgd_core::base::text::hex(&get!("InvocationID", Vec<u8>)),
             active_since: get!("ActiveEnterTimestampMonotonic", u64),
             state_changed: get!("StateChangeTimestampMonotonic", u64),
             restarts: get!("NRestarts", u32),

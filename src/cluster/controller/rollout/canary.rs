@@ -3,7 +3,7 @@
 use jiff::Timestamp;
 
 use super::{EndedSoak, Memory, Rollout, Trial, Verified};
-use crate::cluster::node::{Cordon, NodeInfo, Progress};
+use crate::node::{Cordon, NodeInfo, Progress};
 
 /// The kinds of node that can be a canary, from the best to the worst.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]

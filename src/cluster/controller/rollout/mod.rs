@@ -11,14 +11,13 @@ mod zones;
 use std::time::Duration;
 
 use jiff::{SignedDuration, Timestamp};
+use mcfgd_core::model::Closed;
+
+use crate::node::{NodeInfo, Progress};
 
 pub use self::{
     pools::{Outlines, PoolRollout, step_all},
     windows::Outside,
-};
-use crate::{
-    cluster::node::{NodeInfo, Progress},
-    model::Closed,
 };
 
 /// For how long a new Node may skip the queue. After that it is likely to run pods, whether or not a pool has it.

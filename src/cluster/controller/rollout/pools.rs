@@ -9,14 +9,12 @@ use std::{
 };
 
 use jiff::Timestamp;
+use mcfgd_core::model::{MASTER, WORKER};
 
 use super::{Memory, Phase, Rollout, Step, WaitsFor};
 use crate::{
-    cluster::{
-        node::{NodeInfo, Progress},
-        outline::{Edits, Outline},
-    },
-    model::{MASTER, WORKER},
+    node::{NodeInfo, Progress},
+    outline::{Edits, Outline},
 };
 
 /// The renderings that the API server holds, by name.

@@ -1,7 +1,7 @@
 //! Whose turn it is, among the nodes that have not been assigned the target.
 
 use super::{Memory, Rollout};
-use crate::cluster::node::{Cordon, NodeInfo, Progress};
+use crate::node::{Cordon, NodeInfo, Progress};
 
 /// The order of the queue. Updating a node that is unavailable costs nothing, and may be its cure.
 #[derive(PartialEq, Eq, PartialOrd, Ord)]

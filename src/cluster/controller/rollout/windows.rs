@@ -3,13 +3,12 @@
 //! A node keeps to its windows by itself, and knows best whether a change needs a drain there. The controller steps
 //! in only for a node that may run the first release, which knows no windows.
 
+use mcfgd_core::model::{Closed, Rendering};
+
 use super::{Outlines, Rollout};
 use crate::{
-    cluster::{
-        forecast::forecast,
-        node::{Cordon, NodeInfo, Progress},
-    },
-    model::{Closed, Rendering},
+    forecast::forecast,
+    node::{Cordon, NodeInfo, Progress},
 };
 
 /// The pool's windows are closed.

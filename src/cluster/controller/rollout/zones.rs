@@ -1,7 +1,7 @@
 //! One zone is finished before the next begins. Nodes with no zone label make up a zone of their own.
 
 use super::{Memory, Rollout};
-use crate::cluster::node::{Cordon, NodeInfo, Progress};
+use crate::node::{Cordon, NodeInfo, Progress};
 
 impl<'a> Rollout<'a> {
     /// The canary's zone goes first, and the others follow by name.

@@ -1,12 +1,13 @@
 //! The API server's rules for every object, which no schema states.
 
-use super::refusal;
-use crate::{
+use mcfgd_core::{
     base::Diagnostics,
-    cluster::object::api_version,
     manifest::{valid_name, valid_role},
     yaml::Field,
 };
+
+use super::refusal;
+use crate::object::api_version;
 
 /// `kubectl apply` keeps a copy of the object in an annotation, and this is the limit for all annotations.
 const LARGEST_FOR_CLIENT_SIDE_APPLY: usize = 256 << 10;
@@ -59,7 +60,7 @@ fn check_metadata(metadata: &Field, found: &mut Diagnostics) {
             found.push(refusal(&field, "is not a field of the API"));
         }
         if !matches!(name, "labels" | "annotations")
-            || matches!(field.node.value, crate::yaml::Value::Null)
+            || matches!(field.node.value, mcfgd_core::yaml::Value::Null)
         {
             continue;
         }

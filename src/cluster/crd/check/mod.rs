@@ -6,16 +6,16 @@ mod tests;
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use mcfgd_core::{
+    base::{Diagnostic, Diagnostics, text},
+    manifest::ObjectKind,
+    yaml::{self, Element, Field},
+};
 use regex_lite::Regex;
 use serde_json::Value;
 
 use super::cel::{self, Expression};
-use crate::{
-    base::{Diagnostic, Diagnostics, text},
-    cluster::object::without_nulls,
-    manifest::ObjectKind,
-    yaml::{self, Field, Node},
-};
+use crate::object::without_nulls;
 
 const STRICTER: &str = "a node's folder accepts this, but the API server does not";
 
@@ -37,7 +37,7 @@ impl Checker {
         Self { schema, rules }
     }
 
-    pub fn check(&self, document: &Node) -> Diagnostics {
+    pub fn check(&self, document: &Element) -> Diagnostics {
         let mut found = Diagnostics::default();
         let document = Field::document(document);
         metadata::check(&document, &mut found);
@@ -156,7 +156,7 @@ fn subschemas(schema: &Value) -> impl Iterator<Item = &Value> {
 }
 
 /// The type that the schema asks for, if `node` has another.
-fn wrong_type(node: &Node, schema: &Value) -> Option<&'static str> {
+fn wrong_type(node: &Element, schema: &Value) -> Option<&'static str> {
     let is_string = node.as_str().is_some();
     let is_integer = node.as_int().is_some();
     match schema["type"].as_str() {
@@ -206,12 +206,12 @@ fn broken_limit(number: i64, schema: &Value, lower: &str, upper: &str) -> Option
 }
 
 /// What must be unique about an item of this list, if anything.
-fn identity(item: &Node, list: &Value) -> Option<String> {
+fn identity(item: &Element, list: &Value) -> Option<String> {
     match list["x-kubernetes-list-type"].as_str()? {
         "set" => Some(item.to_json().to_string()),
         "map" => {
             let keys = strings(&list["x-kubernetes-list-map-keys"]);
-            Some(Value::from_iter(keys.map(|key| item.get(key).map(Node::to_json))).to_string())
+            Some(Value::from_iter(keys.map(|key| item.get(key).map(Element::to_json))).to_string())
         }
         _ => None,
     }

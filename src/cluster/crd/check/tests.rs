@@ -1,10 +1,11 @@
 //! These keep the CRDs' schemas, this checker and the folder's reader in step. tests/lab/cluster_api.rs compares the
 //! checker with a real API server.
 
+use mcfgd_core::manifest;
 use serde_json::json;
 
 use super::*;
-use crate::{cluster::object::document, manifest};
+use crate::object::document;
 
 fn schemas() -> impl Iterator<Item = Value> {
     ObjectKind::ALL
@@ -83,7 +84,7 @@ fn read_with(kind: ObjectKind, map: &Map, field: &str) -> Diagnostics {
     }
     let mut found = Diagnostics::default();
     let document = document(kind, json!({"name": "cluster"}), spec);
-    manifest::read(Node::from_json("test", &document), &mut found);
+    manifest::read(Element::from_json("test", &document), &mut found);
     found
 }
 

@@ -1,11 +1,10 @@
 mod pools;
 mod windows;
 
+use mcfgd_core::model::{Agent, NodeReport, NodeState, Waiting};
+
 use super::*;
-use crate::{
-    cluster::node::Cordon,
-    model::{Agent, NodeReport, NodeState, Waiting},
-};
+use crate::node::Cordon;
 
 const NOW: i64 = 10_000;
 

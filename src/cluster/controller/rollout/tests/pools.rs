@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use super::*;
-use crate::cluster::outline::{Outline, tests::outline};
+use crate::outline::{Outline, tests::outline};
 
 #[derive(Clone)]
 struct Pool {

@@ -1,7 +1,7 @@
 //! A pool whose windows are closed. The change from 1 to 2 drains a node, and that from 0 to 2 does not.
 
 use super::*;
-use crate::cluster::controller::rollout::windows::Transition;
+use crate::controller::rollout::windows::Transition;
 
 #[test]
 fn only_a_node_that_may_not_know_windows_is_kept_from_its_change() {

@@ -1,0 +1,6 @@
+//! What must run after the files have changed, and in which order.
+
+pub mod actions;
+pub mod from_paths;
+pub mod needs_drain;
+pub mod policy;

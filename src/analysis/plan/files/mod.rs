@@ -1,0 +1,12 @@
+//! Which files change: what each path should hold, what it holds now, and what mcfgd owns.
+
+pub mod accounts;
+pub mod change;
+pub mod compare;
+pub mod disk;
+pub mod folders;
+pub mod layout;
+pub mod ssh_keys;
+pub mod static_pod_patches;
+pub mod static_pods;
+pub mod survey;

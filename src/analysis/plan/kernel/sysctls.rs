@@ -1,0 +1,247 @@
+//! What a plan does to the kernel's live sysctls, and the keys that it refuses.
+
+use std::collections::BTreeMap;
+
+use mcfgd_core::{
+    base::{Diagnostic, Diagnostics, text},
+    stored::{OriginalSysctls, Purpose, SysctlChange, SysctlKey},
+};
+
+use super::files::{Application, KernelFiles};
+use crate::{
+    kernel::{
+        Absence, Effective, Kernel, Reading, SYSCTL, Sysctls, is_met, is_same_value, why_missing,
+    },
+    plan::Draft,
+};
+
+struct Planner<'a> {
+    draft: &'a Draft<'a>,
+    files: &'a KernelFiles<'a>,
+    kernel: &'a dyn Kernel,
+    /// What the files set before the plan and after it, with each glob expanded.
+    before: BTreeMap<SysctlKey, Effective>,
+    after: BTreeMap<SysctlKey, Effective>,
+}
+
+/// Also brings `originals` up to date.
+pub fn plan(
+    draft: &Draft,
+    files: &KernelFiles,
+    kernel: &dyn Kernel,
+    originals: &mut OriginalSysctls,
+    found: &mut Diagnostics,
+) -> Vec<SysctlChange> {
+    if files.is_idle() {
+        return Vec::new();
+    }
+    let planner = Planner {
+        draft,
+        files,
+        kernel,
+        before: Sysctls::read(draft.before()).expand(kernel),
+        after: Sysctls::read(draft.layout.tree()).expand(kernel),
+    };
+    found.extend(files.check_policy(&SYSCTL));
+    let mut changes = Vec::new();
+    for (key, setting) in &planner.after {
+        let live = kernel.sysctl(key);
+        found.extend(planner.check_key(key, setting, &live));
+        if let Reading::Value(value) = &live
+            && files.is_concerned(&setting.line)
+            && !planner.was_managed(key)
+        {
+            originals
+                .entry(key.clone())
+                .or_insert_with(|| value.clone());
+        }
+        changes.extend(planner.change(key, setting, live));
+    }
+    found.extend(planner.warn_of_resets(&changes));
+    changes.extend(planner.restorations(originals, found));
+    originals.retain(|key, _| {
+        planner
+            .after
+            .get(key)
+            .is_some_and(|setting| files.is_managed(&setting.line))
+    });
+    changes
+}
+
+impl Planner<'_> {
+    fn was_managed(&self, key: &SysctlKey) -> bool {
+        let physical = self
+            .before
+            .get(key)
+            .and_then(|old| self.draft.before().resolve(&old.line.file).ok());
+        physical.is_some_and(|physical| self.draft.context.ledger.owned.contains_key(&physical))
+    }
+
+    fn check_key(
+        &self,
+        key: &SysctlKey,
+        setting: &Effective,
+        live: &Reading,
+    ) -> Option<Diagnostic> {
+        let line = &setting.line;
+        if !matches!(live, Reading::Missing | Reading::Group)
+            || setting.assignment.may_fail
+            || !self.files.is_new(line)
+        {
+            return None;
+        }
+        let name = self.files.quote(line, &key.to_string());
+        let finding = match why_missing(self.kernel, key) {
+            Absence::Interface(_) => Diagnostic::warning(format!(
+                "{name} is set only once its network interface exists"
+            ))
+            .help("check the interface's name; a `-` before the key silences this"),
+            Absence::Module(Some(module)) if self.draft.loads_module(module) => return None,
+            Absence::Module(module) => Diagnostic::warning(format!(
+                "{name} cannot be set until its kernel module is loaded"
+            ))
+            .help(format!(
+                "list {} in /etc/modules-load.d, with a Restart of systemd-modules-load.service",
+                module.unwrap_or("the module")
+            )),
+            Absence::Unknown => {
+                let fault = Diagnostic::error(format!("the kernel has no sysctl {name}"))
+                    .help(self.remedy(key));
+                // A module that comes with this change may bring the key. The health gate will tell.
+                if self.draft.changes_modules() && self.is_in_new_group(key) {
+                    fault.into_warning()
+                } else {
+                    fault
+                }
+            }
+        };
+        Some(self.files.place(line, finding))
+    }
+
+    fn is_in_new_group(&self, key: &SysctlKey) -> bool {
+        self.kernel.matching(&siblings(key)).is_empty()
+    }
+
+    fn remedy(&self, key: &SysctlKey) -> String {
+        let siblings = self.kernel.matching(&siblings(key));
+        let names = siblings.iter().filter_map(|sibling| sibling.parts().pop());
+        match text::closest(key.parts().pop().unwrap_or_default(), names) {
+            Some(near) => format!("did you mean `{near}`?"),
+            None => "`sysctl -a` lists the keys; put a `-` before one that only some nodes have"
+                .to_owned(),
+        }
+    }
+
+    fn change(&self, key: &SysctlKey, setting: &Effective, live: Reading) -> Option<SysctlChange> {
+        let line = &setting.line;
+        let target = &setting.assignment.value;
+        let earlier = live.clone().value();
+        // A key that the kernel lacks was refused already, unless it is in use or its file is unchecked.
+        let is_known_to_fail = earlier.is_none()
+            && !self.files.is_binding(line)
+            && (live == Reading::Unreadable || why_missing(self.kernel, key) == Absence::Unknown);
+        let is_verified =
+            self.files.is_concerned(line) && !setting.assignment.may_fail && !is_known_to_fail;
+        let differs = earlier
+            .as_ref()
+            .is_some_and(|earlier| !is_met(target, earlier));
+        let purpose = match self.files.application {
+            Application::Restart | Application::Reboot if is_verified => Purpose::Set,
+            Application::OtherUnit if is_verified => Purpose::MaybeSet,
+            Application::Restart if differs && self.kernel.takes_sysctls() => Purpose::SideEffect,
+            _ => return None,
+        };
+        Some(SysctlChange {
+            key: key.clone(),
+            purpose,
+            earlier,
+            target: target.clone(),
+            in_old_files: self.before.get(key).map(|old| old.assignment.value.clone()),
+            read_back: None,
+        })
+    }
+
+    /// systemd-sysctl applies every file again, also for keys that something has changed since the boot.
+    fn warn_of_resets(&self, changes: &[SysctlChange]) -> Option<Diagnostic> {
+        let is_reset = |change: &&SysctlChange| {
+            let was_never_applied = self.after.get(&change.key).is_some_and(|setting| {
+                self.draft
+                    .context
+                    .ledger
+                    .inactive
+                    .contains_key(&self.files.physical(&setting.line))
+            });
+            change
+                .in_old_files
+                .as_ref()
+                .is_some_and(|old| is_same_value(old, &change.target))
+                && change
+                    .earlier
+                    .as_ref()
+                    .is_some_and(|live| !is_met(&change.target, live))
+                && !was_never_applied
+        };
+        let describe = |change: &SysctlChange| {
+            Some(format!(
+                "{} (by {})",
+                change.key,
+                self.after.get(&change.key)?.line.file
+            ))
+        };
+        let keys = text::list(changes.iter().filter(is_reset).filter_map(describe));
+        (self.files.application == Application::Restart && !keys.is_empty()).then(|| {
+            Diagnostic::warning(format!("restarting {} resets values that were set at run time: {keys}", SYSCTL.unit))
+                .help("to keep such a value, set it in a file that sorts last, or put the line `-KEY` there")
+        })
+    }
+
+    /// The keys that a managed file has set, and that no file sets any more.
+    fn restorations(
+        &self,
+        originals: &OriginalSysctls,
+        found: &mut Diagnostics,
+    ) -> Vec<SysctlChange> {
+        let mut changes = Vec::new();
+        if self.files.application != Application::Restart {
+            return changes;
+        }
+        for (key, old) in &self.before {
+            if self.after.contains_key(key) || !self.was_managed(key) {
+                continue;
+            }
+            let Some(live) = self.kernel.sysctl(key).value() else {
+                continue;
+            };
+            let original = originals.get(key);
+            let stays = |why: &str| {
+                Diagnostic::warning(format!(
+                    "{key} keeps its live value until the next boot, because {why}"
+                ))
+                .help("set it by hand if it must change sooner")
+            };
+            match original {
+                Some(original) if *original == live => {}
+                _ if !is_met(&old.assignment.value, &live) => {
+                    found.push(stays("something else has set it since"))
+                }
+                None => found.push(stays("its earlier value is not known")),
+                Some(original) => changes.push(SysctlChange {
+                    key: key.clone(),
+                    purpose: Purpose::Restore,
+                    earlier: Some(live),
+                    target: original.clone(),
+                    in_old_files: Some(old.assignment.value.clone()),
+                    read_back: None,
+                }),
+            }
+        }
+        changes
+    }
+}
+
+/// The glob for all keys in the same group as `key`.
+fn siblings(key: &SysctlKey) -> SysctlKey {
+    let mut parts = key.parts();
+    parts.pop();
+    SysctlKey::new(&format!("/{}/*", parts.join("/")))
+}

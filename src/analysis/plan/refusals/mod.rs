@@ -1,0 +1,10 @@
+//! What is wrong with a change. Each file has the checks on one subject.
+
+pub mod contents;
+pub mod kubelet;
+pub mod paths;
+pub mod private;
+pub mod programs;
+pub mod shutdown;
+pub mod units;
+pub mod without_node;

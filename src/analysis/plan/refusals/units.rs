@@ -1,0 +1,82 @@
+//! Checks on drop-ins, and on what manifests expect of units.
+
+use std::collections::BTreeMap;
+
+use mcfgd_core::{
+    base::{Diagnostic, Diagnostics, Tree},
+    model::UnitExpectation,
+    unit::{self, InstallState},
+};
+
+use crate::plan::{Cause, Draft};
+
+impl Draft<'_> {
+    pub(crate) fn check_units(&mut self, found: &mut Diagnostics) {
+        let mut units = BTreeMap::new();
+        for change in self
+            .changes
+            .iter()
+            .filter(|change| change.cause == Cause::Desired)
+        {
+            let Some(unit) = &change.drop_in else {
+                continue;
+            };
+            let path = &change.step.path;
+            let Some(wanted) = self.layout.wanted.get(path) else {
+                units
+                    .entry(unit)
+                    .or_insert_with(|| change.claim.object.clone().into());
+                continue;
+            };
+            units.insert(unit, wanted.origin.clone());
+            // Through the tree, as the drop-in may be a link; one to /dev/null has nothing to check.
+            if let Ok(Some(bytes)) = self.layout.tree().read(path) {
+                found.extend(
+                    unit::check_drop_in(path, unit, &bytes)
+                        .into_iter()
+                        .map(|fault| wanted.origin.blame(fault)),
+                );
+            }
+        }
+        for (unit, origin) in units {
+            let old = unit::check_merged(self.before(), unit);
+            let new = unit::check_merged(self.layout.tree(), unit).into_iter();
+            found.extend(
+                new.filter(|fault| old.iter().all(|old| old.message != fault.message))
+                    .map(|f| origin.blame(f)),
+            );
+        }
+        for (name, expectation) in &self.desired.units {
+            if let Err(fault) = check_expectation(self.layout.tree(), name, expectation) {
+                let applied = self.context.ledger.rendering.units.get(name) == Some(expectation);
+                let fault = expectation.origin.blame(fault);
+                if applied {
+                    self.standing.push(fault);
+                } else {
+                    found.push(fault);
+                }
+            }
+        }
+    }
+}
+
+fn check_expectation(
+    tree: &dyn Tree,
+    name: &str,
+    expectation: &UnitExpectation,
+) -> Result<(), Diagnostic> {
+    let state = unit::install_state(tree, name);
+    let state = state
+        .map_err(|cause| Diagnostic::error(format!("cannot read the unit {name}: {cause}")))?;
+    // A static unit is as enabled, and as disabled, as it can be.
+    let enabled =
+        |wanted| state == InstallState::Static || (state == InstallState::Enabled) == wanted;
+    let field = match (expectation.enabled, expectation.masked) {
+        (_, Some(wanted)) if (state == InstallState::Masked) != wanted => format!("mask: {wanted}"),
+        (Some(wanted), _) if !enabled(wanted) => format!("enabled: {wanted}"),
+        _ => return Ok(()),
+    };
+    let state = format!("{state:?}").to_lowercase();
+    Err(Diagnostic::error(format!("`{field}` is refused: {name} is {state} on this node"))
+        .help("mcfgd never enables, disables or masks a unit: remove the field, or set the unit so in the OS image; docs/recipes.md shows how a drop-in turns a service off"))
+}

@@ -1,0 +1,26 @@
+//! Cluster mode. A controller renders each pool and says, by an annotation, which rendering each node should
+//! have; the node's agent fetches it and reports by annotations. The API server is the only store.
+//!
+//! `controller` and `commands` are the two programs here. The other modules are what they share with the agent.
+
+pub mod annotations;
+mod backoff;
+mod catalog;
+pub mod commands;
+mod controller;
+mod crd;
+mod defaults;
+mod details;
+mod forecast;
+mod membership;
+mod node;
+mod object;
+mod outline;
+pub mod rendered;
+mod rollback;
+mod view;
+
+pub use backoff::Backoff;
+pub use controller::{Metrics as ControllerMetrics, run as run_controller};
+pub use crd::cel::parse as parse_cel;
+pub use details::Details;

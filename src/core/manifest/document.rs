@@ -1,0 +1,189 @@
+//! YAML documents, and lists of them, to objects.
+
+use super::{
+    configuration, machine_config,
+    metadata::{self, valid_name},
+    object::{Object, ObjectKind, Spec},
+    pool,
+    source::DecodedTotal,
+};
+use crate::{
+    base::{Content, Diagnostic, Diagnostics, text},
+    model::{GROUP, VERSION},
+    yaml::{self, Element, Field, Key, Value},
+};
+
+/// The objects in a file. An object with faults is still returned, with what could be read of it, if its kind
+/// and name are known.
+pub fn parse(file: &str, bytes: &[u8], found: &mut Diagnostics) -> Vec<Object> {
+    let mut objects = Vec::new();
+    let mut decoded = DecodedTotal::default();
+    for node in found.record(yaml::parse(file, bytes)).unwrap_or_default() {
+        collect(node, &mut objects, &mut decoded, found);
+    }
+    objects
+}
+
+/// The objects of the manifests that a command was given. It is a fault if there are none.
+pub fn parse_all(manifests: &[(String, Content)], found: &mut Diagnostics) -> Vec<Object> {
+    let objects: Vec<_> = manifests
+        .iter()
+        .flat_map(|(name, content)| parse(name, content, found))
+        .collect();
+    if objects.is_empty() && !found.has_errors() {
+        let names = text::list(manifests.iter().map(|(name, _)| name));
+        let remedy = if manifests.iter().all(|(_, content)| content.is_empty()) {
+            "it is empty; if a command was to print it, see that command's error"
+        } else {
+            "give a MachineConfig or a MachineConfiguration"
+        };
+        found.push(Diagnostic::error(format!("there is no object in {names}")).help(remedy));
+    }
+    objects
+}
+
+/// As `parse`, for one document.
+pub fn read(node: Element, found: &mut Diagnostics) -> Vec<Object> {
+    let mut objects = Vec::new();
+    collect(node, &mut objects, &mut DecodedTotal::default(), found);
+    objects
+}
+
+/// Adds the object that `node` is, or the objects that it lists.
+fn collect(
+    node: Element,
+    objects: &mut Vec<Object>,
+    decoded: &mut DecodedTotal,
+    found: &mut Diagnostics,
+) {
+    let listed = node
+        .get("kind")
+        .and_then(Element::as_str)
+        .and_then(|kind| kind.strip_suffix("List"));
+    let item_kind = ObjectKind::ALL
+        .into_iter()
+        .find(|kind| Some(kind.as_str()) == listed);
+    if listed == Some("") || item_kind.is_some() {
+        for item in items(node, item_kind, found) {
+            collect(item, objects, decoded, found);
+        }
+        return;
+    }
+    let name = node
+        .get("metadata")
+        .and_then(|metadata| metadata.get("name")?.as_str())
+        .filter(|name| valid_name(name).is_ok())
+        .map(str::to_owned);
+    let mut in_object = Diagnostics::default();
+    let object_name = name.as_deref().unwrap_or_default();
+    objects.extend(object(node, object_name, decoded, &mut in_object));
+    found.extend(in_object.into_iter().map(|fault| Diagnostic {
+        object: name.clone(),
+        ..fault
+    }));
+}
+
+/// `kind` is set for a typed list, such as a MachineConfigList.
+fn items(list: Element, kind: Option<ObjectKind>, found: &mut Diagnostics) -> Vec<Element> {
+    if let Some(mut fields) = Field::document(&list).map(found) {
+        fields.tolerate(&["apiVersion", "kind", "metadata"]);
+        fields.list("items", found);
+        fields.finish_allowing_blanks(found);
+    }
+    let api_version = list
+        .get("apiVersion")
+        .and_then(Element::as_str)
+        .map(str::to_owned);
+    let Value::Map(pairs) = list.value else {
+        return Vec::new();
+    };
+    let items = pairs.into_iter().find(|(key, _)| key.name == "items");
+    let Some(Value::List(mut items)) = items.map(|(_, node)| node.value) else {
+        return Vec::new();
+    };
+    // The items of a typed list may leave out their own type.
+    if let (Some(kind), Some(api_version)) = (kind, api_version) {
+        for item in &mut items {
+            insert_if_absent(item, "kind", kind.as_str());
+            insert_if_absent(item, "apiVersion", &api_version);
+        }
+    }
+    items
+}
+
+fn insert_if_absent(map: &mut Element, name: &str, text: &str) {
+    if map.get(name).is_none()
+        && let Value::Map(pairs) = &mut map.value
+    {
+        let key = Key {
+            name: name.to_owned(),
+            place: map.place.clone(),
+        };
+        let value = Element {
+            value: Value::String(text.to_owned()),
+            place: map.place.clone(),
+        };
+        pairs.insert(0, (key, value));
+    }
+}
+
+fn object(
+    node: Element,
+    name: &str,
+    decoded: &mut DecodedTotal,
+    found: &mut Diagnostics,
+) -> Option<Object> {
+    let mut fields = Field::document(&node).map(found)?;
+    let kind = fields
+        .require("kind", found)?
+        .one_of(&ObjectKind::ALL.map(|kind| (kind.as_str(), kind)), found)?;
+    if let Some(field) = fields.require("apiVersion", found) {
+        let own = format!("{GROUP}/{VERSION}");
+        let known = [
+            &own,
+            "machineconfiguration.openshift.io/v1",
+            "operator.openshift.io/v1",
+        ];
+        field.one_of(&known.map(|version| (version, ())), found);
+    }
+    let metadata = fields
+        .require("metadata", found)
+        .and_then(|field| metadata::read(&field, found));
+    if kind == ObjectKind::MachineConfig && node.get("spec").is_none_or(Element::is_blank) {
+        let warning = Diagnostic::warning(
+            "`spec` is missing or empty, so the MachineConfig asks for nothing",
+        );
+        found.push(warning.at(&node.place).help("check that the file is whole"));
+    }
+    let empty_spec = Element {
+        value: Value::Map(Vec::new()),
+        place: node.place.clone(),
+    };
+    let mut spec_fields = fields
+        .take("spec")
+        .filter(|field| field.node.as_map().is_some() || !field.node.is_blank())
+        .and_then(|field| field.map(found))
+        .or_else(|| Field::document(&empty_spec).map(found))?;
+    let spec = match kind {
+        ObjectKind::MachineConfig => {
+            Spec::Config(machine_config::read(&mut spec_fields, name, decoded, found))
+        }
+        ObjectKind::MachineConfiguration => {
+            Spec::Configuration(configuration::read(&mut spec_fields, name, found).into())
+        }
+        ObjectKind::MachineConfigPool => Spec::Pool(pool::read(&mut spec_fields, found)),
+    };
+    spec_fields.finish_allowing_blanks(found);
+    fields.tolerate(&["status"]);
+    fields.finish_allowing_blanks(found);
+    let metadata = metadata?;
+    Some(Object {
+        kind,
+        name: metadata.name,
+        place: metadata.place,
+        labels: metadata.labels,
+        role: metadata.role,
+        spec,
+        node,
+    })
+}

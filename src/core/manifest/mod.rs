@@ -1,0 +1,37 @@
+//! Documents to typed objects. Faults that lie within one object are found here.
+
+mod configuration;
+mod data_url;
+mod declared;
+mod document;
+mod health_check;
+mod ignition;
+mod machine_config;
+mod metadata;
+mod mode;
+mod names;
+mod object;
+mod passwd;
+mod pool;
+mod refuse;
+mod selector;
+mod source;
+mod static_pod;
+mod storage;
+mod systemd;
+#[cfg(test)]
+pub mod tests;
+mod version;
+mod window;
+
+pub use configuration::CLUSTER;
+pub use data_url::decode as decode_data_url;
+pub(crate) use declared::{Declared, DeclaredBody};
+pub use document::{parse, parse_all, read};
+pub use metadata::{valid_name, valid_role};
+pub use object::{Object, ObjectKind, Spec};
+pub use pool::Pool;
+pub(crate) use source::MAX_FILE_BYTES;
+pub use source::{MAX_TOTAL_BYTES, Source};
+pub use static_pod::KUBEADM_PODS;
+pub use window::read as read_windows;

@@ -1,0 +1,96 @@
+//! An object of one of the three kinds, and the form in which `apply -f` stores it.
+
+use std::{collections::BTreeMap, fmt};
+
+use serde::Serialize;
+
+use super::{configuration::MachineConfiguration, machine_config::MachineConfig, pool::Pool};
+use crate::{
+    base::{Diagnostic, Place},
+    yaml::{self, Element, Value},
+};
+
+/// kubectl's copy of the whole object.
+const LAST_APPLIED: &str = "kubectl.kubernetes.io/last-applied-configuration";
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize)]
+#[allow(clippy::enum_variant_names, reason = "these are the names of the API")]
+pub enum ObjectKind {
+    MachineConfig,
+    MachineConfiguration,
+    MachineConfigPool,
+}
+
+impl ObjectKind {
+    pub const ALL: [Self; 3] = [
+        Self::MachineConfig,
+        Self::MachineConfiguration,
+        Self::MachineConfigPool,
+    ];
+
+    pub fn as_str(self) -> &'static str {
+        match self {
+            Self::MachineConfig => "MachineConfig",
+            Self::MachineConfiguration => "MachineConfiguration",
+            Self::MachineConfigPool => "MachineConfigPool",
+        }
+    }
+}
+
+impl fmt::Display for ObjectKind {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(self.as_str())
+    }
+}
+
+#[derive(Clone, Debug)]
+pub enum Spec {
+    Config(MachineConfig),
+    Configuration(Box<MachineConfiguration>),
+    Pool(Pool),
+}
+
+#[derive(Clone)]
+pub struct Object {
+    pub kind: ObjectKind,
+    /// A Kubernetes name, and so safe in a file name.
+    pub name: String,
+    /// Where the name stands.
+    pub place: Place,
+    pub labels: BTreeMap<String, String>,
+    pub role: Option<String>,
+    pub spec: Spec,
+    /// The document.
+    pub node: Element,
+}
+
+/// Leaves out the document, which may hold secrets.
+impl fmt::Debug for Object {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{} {} at {}", self.kind, self.name, self.place)
+    }
+}
+
+impl Object {
+    /// This object as a file of its own, without what an API server adds.
+    pub fn to_yaml(&self) -> Result<String, Diagnostic> {
+        let mut node = self.node.clone();
+        keep(&mut node, |key, node| match key {
+            "metadata" => keep(node, |key, node| match key {
+                "annotations" => keep(node, |key, _| key != LAST_APPLIED),
+                _ => matches!(key, "name" | "labels"),
+            }),
+            _ => key != "status",
+        });
+        yaml::to_string(&node).map_err(|fault| fault.object(&self.name))
+    }
+}
+
+/// Keeps only the `wanted` pairs of a map. Returns whether any is left.
+fn keep(node: &mut Element, mut wanted: impl FnMut(&str, &mut Element) -> bool) -> bool {
+    let Value::Map(pairs) = &mut node.value else {
+        return false;
+    };
+    pairs.retain_mut(|(key, node)| wanted(&key.name, node));
+    !pairs.is_empty()
+}

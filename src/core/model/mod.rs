@@ -1,0 +1,34 @@
+//! What a node should have, after parsing and merging. These types are stored in the state folder, so a
+//! change to their serialized form needs a migration.
+
+mod entry;
+mod health_check;
+mod healthz;
+mod policy;
+mod rendering;
+mod report;
+mod selector;
+mod state;
+mod static_pod;
+mod window;
+
+pub use entry::{Account, Body, Entry, Origin};
+pub use health_check::{HealthCheck, Test};
+pub use healthz::Healthz;
+pub use policy::{Action, DrainPolicy, Policies, Policy};
+pub use rendering::{Rendering, SshKeys, UnitExpectation};
+pub use report::{Agent, NodeReport, Waiting, WithoutEffect};
+pub use selector::{Operator, Requirement, Selector};
+pub use state::NodeState;
+pub use static_pod::{PatchType, StaticPodPatch};
+pub use window::{Closed, Day, DisruptionLimits, Schedule, Window, time_zone};
+
+/// The API group of mcfgd's objects, and the prefix of its labels and annotations.
+pub const GROUP: &str = "machineconfiguration.alauda.io";
+pub const VERSION: &str = "v1alpha1";
+
+pub const WORKER: &str = "worker";
+pub const MASTER: &str = "master";
+
+/// The kubelet's unit, except where a distribution supervises the kubelet itself.
+pub const KUBELET_UNIT: &str = "kubelet.service";

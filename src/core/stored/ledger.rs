@@ -1,0 +1,83 @@
+//! What mcfgd holds on a node. Each plan starts from one ledger and produces the next.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use serde::{Deserialize, Serialize};
+
+use super::{
+    claim::{Asked, Claim},
+    item::{Fingerprint, Item, Step},
+    sysctl_key::SysctlKey,
+    time::Moment,
+};
+use crate::{
+    base::{Content, Digest, HostPath},
+    model::Rendering,
+};
+
+/// By key, the live value from before a managed file first set it.
+pub type OriginalSysctls = BTreeMap<SysctlKey, String>;
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Ledger {
+    pub rendering: Rendering,
+    /// By physical path. Boxed, since half of the room in such a map stays empty.
+    pub owned: BTreeMap<HostPath, Box<Owned>>,
+    /// Made by mcfgd, and removed once empty.
+    pub folders: BTreeSet<HostPath>,
+    /// Paths that are written but not active, because no action has made their service read them.
+    pub inactive: BTreeMap<HostPath, Inactive>,
+    /// A snippet folder that the unit's files no longer name. It must exist until systemd has reloaded them.
+    pub lingering: Option<(HostPath, Moment)>,
+    /// The digest of os-release, which changes with a new OS image.
+    pub os: Option<Digest>,
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub original_sysctls: OriginalSysctls,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Owned {
+    pub claim: Claim,
+    pub placed: Fingerprint,
+    /// What removal restores.
+    pub original: Option<Item>,
+    /// Kept so that removing the path can run its policy, even if the policy was deleted first.
+    pub policy: Option<Asked>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Inactive {
+    pub claim: Claim,
+    pub since: Moment,
+    /// True if the write only repaired drift, which never causes a Drain or a Reboot.
+    pub repaired: bool,
+}
+
+impl Ledger {
+    /// Drops the records from earlier boots, since a boot makes every written file active.
+    pub fn at(mut self, now: &Moment) -> Self {
+        self.inactive
+            .retain(|_, inactive| inactive.since.boot == now.boot);
+        self.lingering.take_if(|(_, since)| since.boot != now.boot);
+        self
+    }
+}
+
+/// One change, in full: all that it takes to apply it, to undo it, and to restore every original.
+#[derive(Default, Serialize, Deserialize)]
+pub struct Revision {
+    pub ledger: Ledger,
+    pub steps: Vec<Step>,
+}
+
+impl Revision {
+    /// What it takes to make the steps in either direction.
+    pub fn step_contents(&self) -> impl Iterator<Item = &Content> {
+        let items = self
+            .steps
+            .iter()
+            .flat_map(|step| step.before.iter().chain(&step.after));
+        items.flat_map(Item::contents)
+    }
+}

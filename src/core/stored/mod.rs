@@ -1,0 +1,37 @@
+//! Everything that a node stores, besides the rendering in `model`.
+//!
+//! Every later release must open what these types have written. A field that is added needs a default, and any other
+//! change to their serialized form needs a migration.
+
+mod baseline;
+mod claim;
+mod drain;
+mod drain_memory;
+pub mod history;
+mod item;
+mod journal;
+mod kernel;
+mod ledger;
+mod rescue;
+mod state;
+mod sysctl_key;
+mod time;
+
+pub use baseline::{
+    Baseline, CheckBaseline, Health, Network, PatchedPod, Runtime, Trial, WorkingTrial,
+};
+pub use claim::{Asked, Claim};
+pub use drain::{Blocker, Drain, Edits, Hold, Intent};
+pub use drain_memory::DrainMemory;
+pub use history::{Ending, Record, RecordKind, Repairs, RevisionRef};
+pub use item::{Fingerprint, Form, Item, LABEL_XATTR, Shape, Step};
+pub use journal::{
+    Afterwards, AskedBy, Blame, Deferred, Direction, Failure, Journal, OnCommit, Phase, Reach,
+    Rollback, RolledBack, Subject, Unverified,
+};
+pub use kernel::{ModuleLoad, Purpose, SysctlChange};
+pub use ledger::{Inactive, Ledger, OriginalSysctls, Owned, Revision};
+pub use rescue::{Rescue, Stage, Undo};
+pub use state::{Activity, Assignment, InvalidRendering, RebootMarks, State, Unhealthy};
+pub use sysctl_key::SysctlKey;
+pub use time::{Moment, Now};

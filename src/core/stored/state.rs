@@ -1,0 +1,164 @@
+//! What `state.json` and `assignment.json` hold. A field that is added later needs a default.
+
+use std::collections::BTreeMap;
+
+use serde::{Deserialize, Serialize};
+
+use super::{
+    baseline::Baseline,
+    drain::{Drain, Hold},
+    history::{Record, Repairs, RevisionRef},
+    item::Shape,
+    journal::{Afterwards, Deferred, Journal, RolledBack, Unverified},
+};
+use crate::{
+    base::HostPath,
+    model::{DisruptionLimits, Rendering},
+};
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct State {
+    pub activity: Activity,
+    pub current: Option<RevisionRef>,
+    pub last_revision: u64,
+    /// Oldest first.
+    pub history: Vec<Record>,
+    pub rollbacks: u64,
+    pub paused: bool,
+    pub hold: Option<Hold>,
+    pub rolled_back: Option<RolledBack>,
+    pub unhealthy: Option<Unhealthy>,
+    pub unverified: Vec<Unverified>,
+    /// The boot in which the last of `unverified` came up.
+    pub unverified_in: Option<String>,
+    pub deferred: Option<Deferred>,
+    pub repairs: Repairs,
+    /// Drift that was seen and left, which must never pass for a new original.
+    pub drifted: BTreeMap<HostPath, Shape>,
+    /// A kube-apiserver static pod has been seen here.
+    pub master: bool,
+    /// The current revision came from a cluster.
+    pub from_cluster: bool,
+    /// The last boot in which the files were known to be whole.
+    pub boot: Option<String>,
+    #[serde(default)]
+    pub reboot_marks: RebootMarks,
+    /// The last boot in which the Node was checked for annotations that this state knows nothing of.
+    pub node_checked_in: Option<String>,
+    /// What the health gate asked of the cluster's last change. It asks again when a soak ends.
+    pub last_gate: Option<Baseline>,
+    /// The last soak at whose end it did.
+    pub judged_soak: Option<String>,
+}
+
+/// What this state knows of the marks that a Reboot leaves on the disk and on the Node.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase", rename_all_fields = "camelCase")]
+pub enum RebootMarks {
+    #[default]
+    Absent,
+    /// They are accounted for, and are removed once no change is under way.
+    Known,
+    /// They were found in this boot, so an earlier state made them and was lost.
+    Forgotten { noticed_in: String },
+}
+
+/// What the node is doing. `reconcile::state` has the transitions, and docs/design.md a diagram.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub enum Activity {
+    #[default]
+    Idle,
+    /// A change waits for the pods to leave. Nothing of it is written yet.
+    Draining(Box<Drain>),
+    /// A change is being made, or rolled back. The journal has the direction and the phase.
+    Applying(Box<Journal>),
+    /// The drain is over, and mcfgd's cordon must be lifted once the node is healthy.
+    Uncordoning,
+}
+
+impl From<Afterwards> for Activity {
+    fn from(afterwards: Afterwards) -> Self {
+        match afterwards {
+            Afterwards::Idle => Self::Idle,
+            Afterwards::Drain(drain) => Self::Draining(drain),
+            Afterwards::Uncordon => Self::Uncordoning,
+        }
+    }
+}
+
+impl State {
+    pub fn journal(&self) -> Option<&Journal> {
+        match &self.activity {
+            Activity::Applying(journal) => Some(journal),
+            _ => None,
+        }
+    }
+
+    /// The drain that a change waits for, also while a repair is made in between.
+    pub fn drain(&self) -> Option<&Drain> {
+        match &self.activity {
+            Activity::Draining(drain) => Some(drain),
+            Activity::Applying(journal) => match &journal.afterwards {
+                Afterwards::Drain(drain) => Some(drain),
+                _ => None,
+            },
+            _ => None,
+        }
+    }
+
+    /// Every revision that must be kept.
+    pub fn revisions(&self) -> impl Iterator<Item = &RevisionRef> {
+        let under_way = self.journal().map(|journal| &journal.record);
+        let records = self.history.iter().chain(under_way);
+        let awaited = self.drain().and_then(|drain| drain.intent.hold.as_ref());
+        records
+            .filter_map(|record| record.revision.as_ref())
+            .chain(&self.current)
+            .chain(awaited.map(|hold| &hold.revision))
+    }
+
+    /// For a revision that has been stored anew. No change may be under way.
+    pub fn repoint(&mut self, to: &RevisionRef) {
+        let recorded = self
+            .history
+            .iter_mut()
+            .flat_map(|record| &mut record.revision);
+        let held = self.hold.as_mut().map(|hold| &mut hold.revision);
+        for reference in recorded.chain(&mut self.current).chain(held) {
+            if reference.number == to.number {
+                reference.clone_from(to);
+            }
+        }
+    }
+}
+
+/// A rollback did not make the node healthy again, so it needs a person.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Unhealthy {
+    pub cause: String,
+    pub unit: Option<String>,
+    /// What must work for the node to count as healthy again.
+    pub baseline: Baseline,
+}
+
+/// What the cluster last asked of this node.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Assignment {
+    pub rendering: Option<Rendering>,
+    pub invalid: Option<InvalidRendering>,
+    #[serde(default)]
+    pub limits: DisruptionLimits,
+    /// The last soak that ended with this node as the canary.
+    pub ended_soak: Option<String>,
+    /// Why the API server cannot be asked now.
+    pub unreachable: Option<String>,
+}
+
+/// An assigned rendering that cannot be used.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct InvalidRendering {
+    pub name: String,
+    pub cause: String,
+}

@@ -1,0 +1,235 @@
+//! Finds out what the pure planner needs to know of the node, and has it make the plan.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use kube::api::ListParams;
+use mcfgd_analysis::{
+    kubelet::{Facts, Pod},
+    plan::{self, Context, Draft, Mode, Plan, Repair},
+};
+use mcfgd_core::{base::Diagnostics, model::Rendering, stored::State};
+use mcfgd_host::{
+    Caller, RunningKernel,
+    checkers::{self, Freshness},
+    facts,
+};
+
+use super::{
+    admit::Asker,
+    desired::{self, Desired},
+    fault::Fault,
+    node::LocalNode,
+    request::{Goal, Request},
+    session::Session,
+};
+
+/// What a request comes to on the node as it is.
+pub struct Planned {
+    pub desired: Desired,
+    /// `None` if `found` has an error, or there is nothing to go by.
+    pub plan: Option<Plan>,
+    pub found: Diagnostics,
+}
+
+/// How one plan is to be made.
+struct Terms {
+    mode: Mode,
+    repair: Repair,
+    was_accepted: bool,
+    freshness: Freshness,
+}
+
+pub async fn plan_request(
+    session: &Session<'_>,
+    state: &mut State,
+    request: &Request<'_>,
+) -> Result<Planned, Fault> {
+    let mut found = Diagnostics::default();
+    session.node.root.forget_fault();
+    let desired = desired::desired(session, state, &request.goal, request.caller, &mut found)?;
+    session.check_reads()?;
+    let plan = match &desired.rendering {
+        Some(rendering) => {
+            let repair = repair(session, state, request);
+            let terms = Terms {
+                mode: Mode::Normal,
+                repair,
+                was_accepted: was_accepted(session, state, &desired, rendering),
+                freshness: match request.asker() {
+                    Asker::Person => Freshness::AskAgain,
+                    Asker::Daemon | Asker::WaitingCommand => Freshness::Reuse,
+                },
+            };
+            plan_on(session, state, rendering, terms, &mut found).await?
+        }
+        None => None,
+    };
+    session.forget_look();
+    Ok(Planned {
+        desired,
+        plan,
+        found,
+    })
+}
+
+/// Whether `rendering` is an earlier revision, or that of a pool which the node joins.
+fn was_accepted(
+    session: &Session,
+    state: &State,
+    desired: &Desired,
+    rendering: &Rendering,
+) -> bool {
+    let is_in_pool = state.from_cluster
+        && state.current.is_some()
+        && session.ledger.rendering.role == rendering.role;
+    desired.intent.hold.is_some() || (desired.from_cluster && !is_in_pool)
+}
+
+/// Which drift `request` puts right.
+pub fn repair(session: &Session, state: &State, request: &Request) -> Repair {
+    Repair {
+        drift: request.repair
+            || session.node.settings.repairs_drift
+            || matches!(request.goal, Goal::Revision(_)),
+        except: match request.caller {
+            Caller::Daemon => state.repairs.contested(session.now().wall),
+            Caller::Command => BTreeSet::new(),
+        },
+    }
+}
+
+/// Plans a rendering that the node has had. `None` if `found` has an error, or gains one.
+pub async fn plan(
+    session: &Session<'_>,
+    state: &State,
+    rendering: &Rendering,
+    mode: Mode,
+    repair: Repair,
+    found: &mut Diagnostics,
+) -> Result<Option<Plan>, Fault> {
+    let terms = Terms {
+        mode,
+        repair,
+        was_accepted: true,
+        freshness: Freshness::Reuse,
+    };
+    plan_on(session, state, rendering, terms, found).await
+}
+
+async fn plan_on(
+    session: &Session<'_>,
+    state: &State,
+    rendering: &Rendering,
+    terms: Terms,
+    found: &mut Diagnostics,
+) -> Result<Option<Plan>, Fault> {
+    let Terms {
+        mode,
+        repair,
+        was_accepted,
+        freshness,
+    } = terms;
+    let node = session.node;
+    let rules = &node.settings.kubelet;
+    if found.has_errors() {
+        // Against the node, half a rendering would show errors that are not there.
+        let mut more = Diagnostics::default();
+        plan::validate(
+            rendering,
+            &plan::Assumptions {
+                rules: rules.clone(),
+                in_use: vec![&session.ledger.rendering],
+                ..Default::default()
+            },
+            &mut more,
+        );
+        found.extend(more.errors().cloned());
+        return Ok(None);
+    }
+    node.root.forget_fault();
+    let look = session.look();
+    let kernel = RunningKernel::of(&node.root);
+    let context = Context {
+        disk: &look.disk,
+        kubelet: &look.kubelet,
+        ledger: &session.ledger,
+        owner: facts::owner(),
+        now: &session.now().moment,
+        live: node.root.is_live(),
+        kernel: kernel.as_ref().map(|kernel| kernel as _),
+        was_accepted,
+        rules,
+        mode,
+        drifted: &state.drifted,
+        repair,
+    };
+    let draft = plan::draft(&context, rendering, found);
+    let mut units = BTreeMap::new();
+    if node.root.is_live() {
+        for name in draft.units_in_question() {
+            let unit = node.systemd.unit(&name).await?;
+            units.insert(name, unit.facts);
+        }
+    }
+    let facts = kubelet_facts(session, &draft, mode).await;
+    let program_checks = draft.program_checks(found);
+    let plan = draft.complete(&facts, &units, found);
+    // A checker would only repeat an error that has been found already.
+    if plan.is_ok() && !found.has_errors() {
+        for check in &program_checks {
+            found.extend(checkers::check(check, freshness).await);
+        }
+    }
+    // What looks like an error in the input may only be a read that failed.
+    session.check_reads()?;
+    match plan {
+        Ok(plan) if !found.has_errors() => Ok(Some(plan)),
+        Ok(_) => Ok(None),
+        Err(error) => {
+            found.push(error);
+            Ok(None)
+        }
+    }
+}
+
+async fn kubelet_facts(session: &Session<'_>, draft: &Draft<'_>, mode: Mode) -> Facts {
+    if !session.node.root.is_live() || !draft.manages_kubelet() {
+        return Facts::default();
+    }
+    let mut facts = facts::for_kubelet(draft.kubelet()).await;
+    // The CIDR feeds only a warning, so an API server that does not answer is no fault here.
+    if mode == Mode::Normal
+        && draft.changes_max_pods()
+        && let Ok(Some(api)) = session.node.api().await
+        && let Ok(Some(node)) = api.node().await
+    {
+        facts.pod_cidrs = node.pod_cidrs;
+    }
+    // At boot no pod runs yet, and taking back a failed change must never be refused.
+    if mode == Mode::Normal && draft.needs_workload() {
+        let pods = pods(session.node).await;
+        facts.workload = facts::workload(draft.kubelet(), &facts, pods);
+    }
+    facts
+}
+
+/// The node's pods, or why they are not known. The forecast then says so, and the change goes on.
+async fn pods(node: &LocalNode) -> Result<Vec<Pod>, String> {
+    let api = node.api().await.map_err(|error| error.to_string())?;
+    let api = api.ok_or("the node has no API server to ask")?;
+    // Under a wrong name the list would be empty, and everything would seem to fit.
+    if api
+        .node()
+        .await
+        .map_err(|error| error.to_string())?
+        .is_none()
+    {
+        return Err(format!("there is no Node {}", api.name()));
+    }
+    let on_node = ListParams::default().fields(&format!("spec.nodeName={}", api.name()));
+    let pods = api
+        .client
+        .list("list the node's pods", "/api/v1/pods", &on_node)
+        .await;
+    Ok(pods.map_err(|error| error.to_string())?.items)
+}
