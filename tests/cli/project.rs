@@ -25,7 +25,7 @@ fn files_below(path: &Path) -> Vec<PathBuf> {
 fn pages() -> impl Iterator<Item = (PathBuf, String)> {
     let pages = files_below(&source("docs"))
         .into_iter()
-        .chain([source("README.md")]);
+        .chain(["README.md", "CHANGELOG.md", "CONTRIBUTING.md"].map(source));
     pages.map(|page| (page.clone(), fs::read_to_string(page).unwrap()))
 }
 
