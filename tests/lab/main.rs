@@ -20,6 +20,7 @@ mod kubelet_gates;
 mod kubelet_sets;
 mod manual;
 mod objects;
+mod on_kubeadm;
 mod packages;
 mod reboots;
 mod smoke;

@@ -1,6 +1,7 @@
 //! Drives the `lab` script. A test makes its own [`Lab`], which goes down when it and its nodes are dropped.
 
 mod image;
+mod kubeadm;
 mod node;
 mod process;
 mod vm;
@@ -17,8 +18,10 @@ use std::{
     time::{Duration, Instant},
 };
 
-pub use image::IMAGE;
 use node::Address;
+
+pub use image::IMAGE;
+pub use kubeadm::{Containerd, Kubeadm};
 pub use node::Node;
 pub use process::{Output, Process};
 pub use vm::{Layout, Vm};

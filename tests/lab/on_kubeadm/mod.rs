@@ -1,0 +1,3 @@
+//! Tests on a cluster that kubeadm has set up, with default settings.
+
+mod smoke;
