@@ -105,15 +105,6 @@ pub fn snippet(bytes: &[u8]) {
     );
 }
 
-/// A CEL rule, and on the next line the JSON that it is tried on.
-pub fn cel_rule(bytes: &[u8]) {
-    let text = String::from_utf8_lossy(bytes);
-    let (rule, json) = text.split_once('\n').unwrap_or((&text, ""));
-    if let Some(rule) = mcfgd_cluster::parse_cel(rule) {
-        rule.holds_for(&serde_json::from_str(json).unwrap_or_default());
-    }
-}
-
 /// Another program's file, of the kind that the first byte picks.
 pub fn other_files(bytes: &[u8]) {
     let Some((kind, bytes)) = bytes.split_first() else {

@@ -22,5 +22,4 @@ mod view;
 
 pub use backoff::Backoff;
 pub use controller::{Metrics as ControllerMetrics, run as run_controller};
-pub use crd::cel::parse as parse_cel;
 pub use details::Details;

@@ -20,7 +20,10 @@ use crate::{
 
 /// Adds what the API server would refuse. An object that has an error already is left out, so as not to repeat it.
 pub fn check_for_api(inputs: &Inputs, found: &mut Diagnostics) {
-    let schemas = BTreeMap::from_iter(ObjectKind::ALL.map(|kind| (kind, crd::Checker::new(kind))));
+    let schemas: BTreeMap<_, _> = ObjectKind::ALL
+        .into_iter()
+        .filter_map(|kind| Some((kind, found.record(crd::Checker::new(kind))?)))
+        .collect();
     for object in inputs.values().filter_map(|input| input.object.as_ref()) {
         let has_errors = found
             .errors()

@@ -1,15 +1,10 @@
 //! The three CustomResourceDefinitions.
 //!
-//! The `spec` types here give the schema, its descriptions and its CEL rules. Specs are read by `manifest`, which
-//! has the last word; these rules refuse early what they can see. Doc comments become `kubectl explain`.
+//! The schema of each `spec` comes from the shapes in `manifest`, and that of each `status` from the types here,
+//! whose doc comments become `kubectl explain`.
 
-pub mod cel;
 mod check;
 mod condition;
-mod config;
-mod configuration;
-mod health_check;
-mod pool;
 mod status;
 
 use mcfgd_core::{
@@ -17,7 +12,6 @@ use mcfgd_core::{
     model::{GROUP, VERSION},
 };
 use schemars::{JsonSchema, Schema, generate::SchemaSettings, transform::RecursiveTransform};
-use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use super::object::plural;
@@ -32,7 +26,7 @@ pub use self::{
 };
 
 pub fn definition(kind: ObjectKind) -> Value {
-    let mut schema = schema_of(kind).to_value();
+    let mut schema = schema_of(kind);
     // Flux takes an object with no status for a healthy one.
     schema["properties"]["status"]["default"] = json!({"observedGeneration": -1});
     let short_names: &[&str] = match kind {
@@ -95,15 +89,17 @@ fn columns(kind: ObjectKind) -> Vec<Value> {
     columns
 }
 
-fn schema_of(kind: ObjectKind) -> Schema {
-    match kind {
-        ObjectKind::MachineConfig => schema::<config::MachineConfig>(),
-        ObjectKind::MachineConfiguration => schema::<configuration::MachineConfiguration>(),
-        ObjectKind::MachineConfigPool => schema::<pool::MachineConfigPool>(),
-    }
+fn schema_of(kind: ObjectKind) -> Value {
+    let mut schema = kind.schema();
+    schema["properties"]["status"] = match kind {
+        ObjectKind::MachineConfig => status_schema::<ConfigStatus>(),
+        ObjectKind::MachineConfiguration => status_schema::<ConfigurationStatus>(),
+        ObjectKind::MachineConfigPool => status_schema::<PoolStatus>(),
+    };
+    schema
 }
 
-fn schema<T: JsonSchema>() -> Schema {
+fn status_schema<T: JsonSchema>() -> Value {
     let settings = SchemaSettings::draft07().with(|settings| {
         settings.inline_subschemas = true;
         settings.meta_schema = None;
@@ -112,6 +108,7 @@ fn schema<T: JsonSchema>() -> Schema {
         .with_transform(RecursiveTransform(structural))
         .into_generator()
         .into_root_schema_for::<T>()
+        .to_value()
 }
 
 /// Kubernetes wants one type for each field. It drops a null, which leaves the field absent.
@@ -130,23 +127,3 @@ fn structural(schema: &mut Schema) {
         *text = text.replace('\n', " ");
     }
 }
-
-/// A list of CEL rules, each with the message for an object that breaks it.
-fn rules(rules: &[(&str, &str)]) -> Value {
-    rules
-        .iter()
-        .map(|(rule, message)| json!({"rule": rule, "message": message}))
-        .collect()
-}
-
-/// The longest path that the cost budget of the CEL rules allows.
-const LONGEST_PATH: usize = 512;
-
-const CLEAN_PATH: (&str, &str) = (
-    r"self.startsWith('/') && !self.matches('/[.]{0,2}(/|$)')",
-    "must be absolute, with no '.', '..', doubled slash or trailing slash",
-);
-
-#[derive(Serialize, Deserialize, JsonSchema)]
-#[schemars(extend("pattern" = r"^(0|(([0-9]+[.]?[0-9]*|[.][0-9]+)(ns|us|ms|s|m|h|d))+)$", "maxLength" = 64))]
-struct Duration(String);

@@ -1,10 +1,11 @@
 //! What the controller writes in `status`.
 
 use jiff::Timestamp;
-use schemars::JsonSchema;
+use mcfgd_core::manifest::ObjectKind;
+use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
 use serde::{Deserialize, Serialize};
 
-use super::{Condition, configuration::PolicyStatus};
+use super::Condition;
 
 /// What the controller has found. It writes no status for a rendered object.
 #[derive(Default, Serialize, Deserialize, JsonSchema)]
@@ -25,7 +26,7 @@ pub struct ConfigurationStatus {
     /// The generation that this status speaks of.
     pub observed_generation: i64,
     /// Only on `cluster`: the policies of all MachineConfigurations, as they last merged without an error.
-    #[schemars(with = "Option<PolicyStatus>")]
+    #[schemars(schema_with = "policy_status")]
     pub node_disruption_policy_status: Option<serde_json::Value>,
     /// Only on `cluster`: the lists in the controller's settings.
     pub kubelet_keys: Option<KubeletKeys>,
@@ -33,6 +34,18 @@ pub struct ConfigurationStatus {
     pub pools: String,
     /// Valid, one of Ready, Reconciling and Stalled, and on `cluster` NodesInPools.
     pub conditions: Vec<Condition>,
+}
+
+/// The policies in force have the form of those in the spec.
+fn policy_status(_: &mut SchemaGenerator) -> Schema {
+    let mut object = ObjectKind::MachineConfiguration.schema();
+    let mut policies = object["properties"]["spec"]["properties"]["nodeDisruptionPolicy"].take();
+    policies["description"] = "The merged entries.".into();
+    json_schema!({
+        "type": "object",
+        "properties": {"clusterPolicies": policies},
+        "required": ["clusterPolicies"],
+    })
 }
 
 #[derive(Clone, Serialize, Deserialize, JsonSchema)]

@@ -2,18 +2,25 @@
 
 use super::{
     health_check,
-    names::{host_path, unit_name},
-    refuse::{refuse, refuse_unless},
+    names::{host_path, path_shape, unit_name, unit_name_shape},
 };
 use crate::{
     base::{Diagnostics, HostPath},
     model::{Action, DrainPolicy, HealthCheck, Origin, Policy},
-    yaml::{Field, Fields},
+    yaml::{Field, Fields, Shape},
 };
 
 /// The name of the one MachineConfiguration that may hold defaults and `drain`.
 pub const CLUSTER: &str = "cluster";
 const MAX_ACTIONS: usize = 10;
+const ACTIONS: [(&str, Action); 6] = [
+    ("None", Action::None),
+    ("DaemonReload", Action::DaemonReload),
+    ("Reload", Action::Reload(String::new())),
+    ("Restart", Action::Restart(String::new())),
+    ("Drain", Action::Drain),
+    ("Reboot", Action::Reboot),
+];
 
 #[derive(Clone, Debug, Default)]
 pub struct MachineConfiguration {
@@ -24,6 +31,103 @@ pub struct MachineConfiguration {
     pub default_units: Option<Policy>,
     pub drain: Option<DrainPolicy>,
     pub health_checks: Vec<(String, HealthCheck)>,
+}
+
+pub fn shape() -> Shape {
+    Shape::map("What nodes do after a path changes. There may be many; their entries merge, and two that disagree are refused.")
+        .required("spec", spec_shape())
+        .rule(
+            "self.metadata.name == 'cluster' \
+             || !(has(self.spec.defaultNodeDisruptionPolicySpecAction) || has(self.spec.drain))",
+            "only the MachineConfiguration named 'cluster' may hold defaultNodeDisruptionPolicySpecAction and drain",
+        )
+}
+
+fn spec_shape() -> Shape {
+    let defaults =
+        Shape::map("Actions for a change that no policy matches. With none, nothing is restarted.")
+            .optional("files", actions_shape("For files."))
+            .optional(
+                "units",
+                actions_shape("For drop-ins declared under `systemd.units`."),
+            );
+    let toleration = Shape::duration(
+        "How long a pod that is marked karpenter.sh/do-not-disrupt, or has no controller, may hold a drain, as in \
+         `0s`, `90m` or `1d`. It never overrides a PodDisruptionBudget.",
+    );
+    let force_after =
+        Shape::duration("When all pods that remain are deleted, whatever their budgets say.");
+    let drain = Shape::map("When a pod that holds a drain is overruled. Both times count from the drain's start, and are off by default.")
+        .optional("doNotDisruptToleration", toleration)
+        .optional("forceAfter", force_after);
+    // An export from OpenShift carries its operator's settings, at their defaults.
+    let default = |value| Shape::not_in_api().only([value]);
+    let remedy = "it configures OpenShift's operator, not mcfgd: remove it";
+    Shape::map("The policies.")
+        .optional("nodeDisruptionPolicy", policies_shape())
+        .optional("defaultNodeDisruptionPolicySpecAction", defaults)
+        .optional("drain", drain)
+        .optional("healthChecks", health_check::shape())
+        .refused(&["managementState"], default("Managed"), remedy)
+        .refused(&["logLevel", "operatorLogLevel"], default("Normal"), remedy)
+        .refused(
+            &[
+                "managedBootImages",
+                "observedConfig",
+                "unsupportedConfigOverrides",
+            ],
+            Shape::not_in_api(),
+            remedy,
+        )
+}
+
+fn policies_shape() -> Shape {
+    let actions =
+        actions_shape("What the node does, once for each change. `None` and `Reboot` stand alone.");
+    let list = |description, key, subject| {
+        let item = Shape::map("")
+            .required(key, subject)
+            .required("actions", actions.clone());
+        Shape::list(description, item).max(1000).keyed_by(key)
+    };
+    let files = list(
+        "A changed path takes the entry with the longest matching path: the file's own, or a folder's above it.",
+        "path",
+        path_shape("An absolute path: a file or a folder."),
+    );
+    let units = list(
+        "A drop-in declared under `systemd.units` takes its unit's entry first.",
+        "name",
+        unit_name_shape(),
+    );
+    let sshkey =
+        Shape::map("Accepted and reported, but never used: mcfgd does not manage SSH keys.")
+            .optional("actions", actions);
+    Shape::map("Actions by path and by unit.")
+        .optional("files", files)
+        .optional("units", units)
+        .optional("sshkey", sshkey)
+}
+
+fn actions_shape(description: &'static str) -> Shape {
+    let service =
+        |description| Shape::map(description).required("serviceName", unit_name_shape().min(1));
+    let action = Shape::map("")
+        .required("type", Shape::one_of("What to do.", &ACTIONS))
+        .optional("reload", service("The service to reload."))
+        .optional("restart", service("The service to restart."))
+        .rule(
+            "(self.type == 'Reload') == has(self.reload)",
+            "type Reload needs reload, and no other type may have it",
+        )
+        .rule(
+            "(self.type == 'Restart') == has(self.restart)",
+            "type Restart needs restart, and no other type may have it",
+        );
+    Shape::list(description, action).max(MAX_ACTIONS).rule(
+        "size(self) < 2 || !self.exists(action, action.type == 'None' || action.type == 'Reboot')",
+        "None and Reboot must each be the only action",
+    )
 }
 
 pub fn read(spec: &mut Fields, object: &str, found: &mut Diagnostics) -> MachineConfiguration {
@@ -73,25 +177,6 @@ pub fn read(spec: &mut Fields, object: &str, found: &mut Diagnostics) -> Machine
         fields.finish_allowing_blanks(found);
     }
     configuration.health_checks = health_check::read(spec, object, found);
-    // An export from OpenShift carries its operator's settings, at these defaults.
-    let remedy = "it configures OpenShift's operator, not mcfgd: remove it";
-    for (key, default) in [
-        ("managementState", "Managed"),
-        ("logLevel", "Normal"),
-        ("operatorLogLevel", "Normal"),
-    ] {
-        refuse_unless(spec, key, &default.into(), remedy, found);
-    }
-    refuse(
-        spec,
-        &[
-            "managedBootImages",
-            "observedConfig",
-            "unsupportedConfigOverrides",
-        ],
-        remedy,
-        found,
-    );
     configuration
 }
 
@@ -171,17 +256,9 @@ fn policy(list: &Field, subject: &Field, object: &str, found: &mut Diagnostics) 
 
 fn action(field: &Field, found: &mut Diagnostics) -> Option<Action> {
     let mut fields = field.map(found)?;
-    let types = [
-        ("None", Action::None),
-        ("DaemonReload", Action::DaemonReload),
-        ("Reload", Action::Reload(String::new())),
-        ("Restart", Action::Restart(String::new())),
-        ("Drain", Action::Drain),
-        ("Reboot", Action::Reboot),
-    ];
     let kind = fields
         .require("type", found)
-        .and_then(|field| field.one_of(&types, found));
+        .and_then(|field| field.one_of(&ACTIONS, found));
     let mut reload = fields.filled("reload");
     let mut restart = fields.filled("restart");
     fields.finish_allowing_blanks(found);

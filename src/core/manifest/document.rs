@@ -159,11 +159,12 @@ fn object(
         value: Value::Map(Vec::new()),
         place: node.place.clone(),
     };
+    let shape = kind.shape().member("spec");
     let mut spec_fields = fields
         .take("spec")
         .filter(|field| field.node.as_map().is_some() || !field.node.is_blank())
-        .and_then(|field| field.map(found))
-        .or_else(|| Field::document(&empty_spec).map(found))?;
+        .and_then(|field| field.declared_as(shape).map(found))
+        .or_else(|| Field::document(&empty_spec).declared_as(shape).map(found))?;
     let spec = match kind {
         ObjectKind::MachineConfig => {
             Spec::Config(machine_config::read(&mut spec_fields, name, decoded, found))

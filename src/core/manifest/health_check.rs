@@ -4,17 +4,18 @@ use std::{collections::BTreeMap, net::IpAddr, time::Duration};
 
 use http::{HeaderName, HeaderValue, Uri};
 
-use super::metadata::valid_name;
+use super::{metadata::valid_name, selector};
 use crate::{
     base::Diagnostics,
     model::{HealthCheck, Origin, Selector, Test},
-    yaml::{Field, Fields},
+    yaml::{Field, Fields, Shape},
 };
 
 const MOST_CHECKS: usize = 32;
 const DEFAULT_TIMEOUT_SECONDS: u32 = 5;
 const LONGEST_TIMEOUT_SECONDS: u32 = 300;
 const DEFAULT_HOST: &str = "127.0.0.1";
+const SCHEMES: [(&str, &str); 2] = [("HTTP", "http"), ("HTTPS", "https")];
 
 type ReadTest = fn(&Field, &mut Diagnostics) -> Option<Test>;
 const TESTS: [(&str, ReadTest); 4] = [
@@ -23,6 +24,67 @@ const TESTS: [(&str, ReadTest); 4] = [
     ("tcpSocket", tcp_socket),
     ("podsReady", pods_ready),
 ];
+
+pub fn shape() -> Shape {
+    let timeout = Shape::int32("How long one run of the check may take. The default is 5.")
+        .min(1)
+        .max(LONGEST_TIMEOUT_SECONDS as usize);
+    let command = Shape::strings("The program, and then its arguments.")
+        .min(1)
+        .rule(
+            "size(self) == 0 || self[0] != ''",
+            "the first item must name a program",
+        );
+    let exec = Shape::map(
+        "Passes if the command exits with 0. It runs on the node, as root, and with no shell.",
+    )
+    .required("command", command);
+    let tcp_socket = address_shape("Passes if the port accepts a connection.");
+    let pods_ready = Shape::map(
+        "Passes if the node has at least one of these pods, and all that it has are Ready.",
+    )
+    .required("namespace", dns_name_shape("The pods' namespace."))
+    .required("selector", selector::shape("Picks the pods by label."));
+    let check = Shape::map("")
+        .required("name", dns_name_shape("Names the check in reports."))
+        .optional("timeoutSeconds", timeout)
+        .optional("exec", exec)
+        .optional("httpGet", http_get_shape())
+        .optional("tcpSocket", tcp_socket)
+        .optional("podsReady", pods_ready)
+        .rule(
+            "[has(self.exec), has(self.httpGet), has(self.tcpSocket), has(self.podsReady)].exists_one(given, given)",
+            "a health check needs exactly one of exec, httpGet, tcpSocket and podsReady",
+        );
+    let description = "What must still work on a node after a change. A check that passed before and fails \
+                       afterwards rolls it back.";
+    Shape::list(description, check)
+        .max(MOST_CHECKS)
+        .keyed_by("name")
+}
+
+fn http_get_shape() -> Shape {
+    let header = Shape::map("")
+        .required("name", Shape::string("The header's name."))
+        .required("value", Shape::string("The header's value."));
+    address_shape("Passes on a status from 200 to 399. The server's certificate is not checked.")
+        .optional("scheme", Shape::one_of("The default is HTTP.", &SCHEMES))
+        .optional("path", Shape::string("The default is `/`."))
+        .optional("httpHeaders", Shape::list("Headers to send.", header))
+}
+
+fn address_shape(description: &'static str) -> Shape {
+    let host = Shape::string("A name or an IP address. The default is 127.0.0.1.");
+    Shape::map(description)
+        .optional("host", host.max(253).pattern("^[-0-9A-Za-z.:]+$"))
+        .required("port", Shape::int32("The port's number.").min(1).max(65535))
+}
+
+fn dns_name_shape(description: &'static str) -> Shape {
+    Shape::string(description)
+        .max(253)
+        .pattern(r"^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$")
+}
 
 pub fn read(
     spec: &mut Fields,
@@ -109,7 +171,7 @@ fn http_get(field: &Field, found: &mut Diagnostics) -> Option<Test> {
     let mut fields = field.map(found)?;
     let address = address(&mut fields, found);
     let scheme = match fields.filled("scheme") {
-        Some(field) => field.one_of(&[("HTTP", "http"), ("HTTPS", "https")], found),
+        Some(field) => field.one_of(&SCHEMES, found),
         None => Some("http"),
     };
     let path_field = fields.filled("path");

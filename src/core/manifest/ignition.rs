@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use super::{
     declared::{Declared, DeclaredBody},
     passwd,
-    refuse::{USE_THE_IMAGE, declared_twice, refuse},
+    refuse::{FETCHES_NOTHING, USE_THE_IMAGE, declared_twice, empty_map},
     source::DecodedTotal,
     storage, systemd,
     version::Version,
@@ -13,7 +13,7 @@ use super::{
 use crate::{
     base::Diagnostics,
     model::{SshKeys, UnitExpectation},
-    yaml::Field,
+    yaml::{Field, Shape},
 };
 
 #[derive(Default)]
@@ -21,6 +21,32 @@ pub struct Ignition {
     pub entries: Vec<Declared>,
     pub units: Vec<(String, UnitExpectation)>,
     pub ssh_keys: Vec<(String, SshKeys)>,
+}
+
+pub fn shape() -> Shape {
+    let version =
+        Shape::string("The version of Ignition's specification: 2.2.0, or 3.0.0 to 3.6.0.")
+            .pattern("^(2[.]2|3[.][0-6])[.]0$");
+    let header = Shape::map("Facts about the configuration itself.")
+        .required("version", version)
+        .refused(
+            &["config"],
+            empty_map(),
+            "put the other config in a MachineConfig of its own",
+        )
+        .refused(
+            &["proxy", "security", "timeouts"],
+            empty_map(),
+            FETCHES_NOTHING,
+        );
+    let use_files = "declare the files in /etc/systemd/network under `storage.files`";
+    Shape::map("An Ignition configuration.")
+        .optional("ignition", header)
+        .optional("storage", storage::shape())
+        .optional("systemd", systemd::shape())
+        .optional("passwd", passwd::shape())
+        .refused(&["networkd"], empty_map(), use_files)
+        .refused(&["kernelArguments"], empty_map(), USE_THE_IMAGE)
 }
 
 pub fn read(
@@ -47,9 +73,6 @@ pub fn read(
     if let Some(passwd) = fields.filled("passwd").and_then(|field| field.map(found)) {
         config.ssh_keys = passwd::read(passwd, object, found);
     }
-    let remedy = "declare the files in /etc/systemd/network under `storage.files`";
-    refuse(&mut fields, &["networkd"], remedy, found);
-    refuse(&mut fields, &["kernelArguments"], USE_THE_IMAGE, found);
     fields.finish_allowing_blanks(found);
     refuse_repeated_paths(&config.entries, version, found);
     Some(config)
@@ -59,15 +82,6 @@ pub fn read(
 fn header(field: &Field, found: &mut Diagnostics) -> Option<Version> {
     let mut fields = field.map(found)?;
     let version = fields.require("version", found);
-    let remedy = "put the other config in a MachineConfig of its own";
-    refuse(&mut fields, &["config"], remedy, found);
-    let remedy = "mcfgd fetches nothing: remove it";
-    refuse(
-        &mut fields,
-        &["proxy", "security", "timeouts"],
-        remedy,
-        found,
-    );
     fields.finish_allowing_blanks(found);
     Version::read(&version?, found)
 }

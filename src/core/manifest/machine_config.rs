@@ -3,15 +3,15 @@
 use super::{
     declared::Declared,
     ignition,
-    names::host_path,
-    refuse::{USE_THE_IMAGE, refuse, refuse_unless},
+    names::{host_path, path_shape},
+    refuse::{USE_THE_IMAGE, empty_list, empty_string, only_false},
     source::DecodedTotal,
     static_pod,
 };
 use crate::{
     base::{Diagnostics, HostPath, Place},
     model::{SshKeys, StaticPodPatch, UnitExpectation},
-    yaml::Fields,
+    yaml::{Fields, Shape},
 };
 
 #[derive(Clone, Debug, Default)]
@@ -29,6 +29,66 @@ pub struct MachineConfig {
 pub struct UncheckedPath {
     pub path: HostPath,
     pub place: Place,
+}
+
+pub fn shape() -> Shape {
+    Shape::map(
+        "Files, drop-ins, SSH keys and static pod patches for the nodes of each pool that selects this object, \
+         usually by the label machineconfiguration.alauda.io/role.",
+    )
+    .required("spec", spec_shape())
+    .rule(
+        "self.metadata.name.startsWith('rendered-') == has(self.spec.rendered)",
+        "names that start with 'rendered-' and spec.rendered belong together, and to the controller",
+    )
+    .rule(
+        "!has(oldSelf.spec.rendered) || self.spec == oldSelf.spec",
+        "a rendered MachineConfig cannot be changed; change the objects that it was made from",
+    )
+}
+
+fn spec_shape() -> Shape {
+    let unchecked_paths = Shape::list(
+        "Files, or folders of files, whose content checks only warn. The rules for units and for the kubelet's \
+         platform keys still hold.",
+        path_shape("An absolute path on the node."),
+    );
+    let rendered = Shape::map(
+        "Set by the controller alone: all that one pool's nodes should have, policies included.",
+    )
+    .required(
+        "pool",
+        Shape::string("The pool that this was rendered for."),
+    )
+    .required(
+        "data",
+        Shape::string("The rendering: JSON, gzipped, in base64."),
+    );
+    let kernel_type =
+        Shape::string("Not supported; must be empty or `default`.").only(["", "default"]);
+    let no_updates = "mcfgd does not update the OS: remove it";
+    Shape::map("What the nodes should have.")
+        .optional("config", ignition::shape())
+        .optional("staticPodPatches", static_pod::shape())
+        .optional("uncheckedPaths", unchecked_paths.max(100))
+        .only_in_api("rendered", rendered)
+        .refused(
+            &["kernelArguments", "extensions"],
+            empty_list(),
+            USE_THE_IMAGE,
+        )
+        .refused(&["osImageURL"], empty_string(), no_updates)
+        .refused(
+            &["baseOSExtensionsContainerImage"],
+            Shape::not_in_api(),
+            no_updates,
+        )
+        .refused(&["fips"], only_false(), USE_THE_IMAGE)
+        .refused(&["kernelType"], kernel_type, USE_THE_IMAGE)
+        .rule(
+            "!has(self.rendered) || !(has(self.config) || has(self.staticPodPatches))",
+            "rendered excludes config and staticPodPatches",
+        )
 }
 
 pub fn read(
@@ -51,20 +111,6 @@ pub fn read(
         let place = field.node.place.clone();
         unchecked_paths.extend(host_path(&field, found).map(|path| UncheckedPath { path, place }));
     }
-    refuse(
-        spec,
-        &["kernelArguments", "extensions"],
-        USE_THE_IMAGE,
-        found,
-    );
-    refuse(
-        spec,
-        &["osImageURL", "baseOSExtensionsContainerImage"],
-        "mcfgd does not update the OS: remove it",
-        found,
-    );
-    refuse_unless(spec, "fips", &false.into(), USE_THE_IMAGE, found);
-    refuse_unless(spec, "kernelType", &"default".into(), USE_THE_IMAGE, found);
     MachineConfig {
         entries: config.entries,
         units: config.units,

@@ -34,6 +34,11 @@ pub struct Metadata {
     pub role: Option<String>,
 }
 
+/// Whether the `metadata` of a Kubernetes object has this field.
+pub fn is_metadata_field(name: &str) -> bool {
+    matches!(name, "name" | "labels") || UNREAD.contains(&name)
+}
+
 /// Kubernetes' rule for names, under which a name is safe in a file name. The error states the rule.
 pub fn valid_name(name: &str) -> Result<(), &'static str> {
     let part =

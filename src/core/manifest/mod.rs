@@ -1,4 +1,6 @@
 //! Documents to typed objects. Faults that lie within one object are found here.
+//!
+//! Each file declares its fields in a `Shape`, beside the code that reads them. The CRDs come from the same shapes.
 
 mod configuration;
 mod data_url;
@@ -28,7 +30,7 @@ pub use configuration::CLUSTER;
 pub use data_url::decode as decode_data_url;
 pub(crate) use declared::{Declared, DeclaredBody};
 pub use document::{parse, parse_all, read};
-pub use metadata::{valid_name, valid_role};
+pub use metadata::{is_metadata_field, valid_name, valid_role};
 pub use object::{Object, ObjectKind, Spec};
 pub use pool::Pool;
 pub(crate) use source::MAX_FILE_BYTES;

@@ -3,12 +3,21 @@
 use super::version::Version;
 use crate::{
     base::Diagnostics,
-    yaml::{Field, Value},
+    yaml::{Field, Shape, Value},
 };
 
 const SPECIAL_BITS: u32 = 0o7000;
 /// Valid as decimal numbers, but far more often meant as octal.
 const DOUBTFUL: [u32; 4] = [400, 440, 444, 500];
+
+pub fn shape() -> Shape {
+    Shape::int64("Permission bits. Write them in octal, as in 0644.")
+        .rule("self >= 0 && self <= 4095", "must be between 0 and 07777")
+        .rule(
+            "!(self in [600, 640, 644, 660, 664, 666, 700, 750, 755, 770, 775, 777])",
+            "looks like an octal mode written in decimal; write it with a leading zero, as in 0644",
+        )
+}
 
 pub fn read(field: &Field, version: Version, found: &mut Diagnostics) -> Option<u32> {
     let remedy = "write it in octal with a leading zero and no quotes, such as 0644, or in decimal, such as 420";

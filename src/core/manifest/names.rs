@@ -3,8 +3,22 @@
 use crate::{
     base::{Diagnostics, HostPath, text::brief},
     unit,
-    yaml::Field,
+    yaml::{Field, Shape},
 };
+
+/// The longest path that the cost budget of the CEL rules allows.
+const LONGEST_PATH: usize = 512;
+
+pub fn path_shape(description: &'static str) -> Shape {
+    Shape::string(description).max(LONGEST_PATH).rule(
+        "self.startsWith('/') && !self.matches('/[.]{0,2}(/|$)')",
+        "must be absolute, with no '.', '..', doubled slash or trailing slash",
+    )
+}
+
+pub fn unit_name_shape() -> Shape {
+    Shape::string("The unit's name, as in `kubelet.service`.").max(255)
+}
 
 pub fn host_path(field: &Field, found: &mut Diagnostics) -> Option<HostPath> {
     let text = field.string(found)?;

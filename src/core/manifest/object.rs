@@ -1,13 +1,17 @@
 //! An object of one of the three kinds, and the form in which `apply -f` stores it.
 
-use std::{collections::BTreeMap, fmt};
+use std::{collections::BTreeMap, fmt, sync::LazyLock};
 
 use serde::Serialize;
 
-use super::{configuration::MachineConfiguration, machine_config::MachineConfig, pool::Pool};
+use super::{
+    configuration::{self, MachineConfiguration},
+    machine_config::{self, MachineConfig},
+    pool::{self, Pool},
+};
 use crate::{
     base::{Diagnostic, Place},
-    yaml::{self, Element, Value},
+    yaml::{self, Element, Shape, Value},
 };
 
 /// kubectl's copy of the whole object.
@@ -34,6 +38,22 @@ impl ObjectKind {
             Self::MachineConfiguration => "MachineConfiguration",
             Self::MachineConfigPool => "MachineConfigPool",
         }
+    }
+
+    pub(super) fn shape(self) -> &'static Shape {
+        static CONFIG: LazyLock<Shape> = LazyLock::new(machine_config::shape);
+        static CONFIGURATION: LazyLock<Shape> = LazyLock::new(configuration::shape);
+        static POOL: LazyLock<Shape> = LazyLock::new(pool::shape);
+        match self {
+            Self::MachineConfig => &CONFIG,
+            Self::MachineConfiguration => &CONFIGURATION,
+            Self::MachineConfigPool => &POOL,
+        }
+    }
+
+    /// The OpenAPI schema of an object, without its status.
+    pub fn schema(self) -> serde_json::Value {
+        self.shape().schema()
     }
 }
 

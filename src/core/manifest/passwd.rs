@@ -4,19 +4,18 @@ use ssh_key::PublicKey;
 
 use super::{
     names::account_name,
-    refuse::{refuse, refuse_unless},
+    refuse::{empty_list, empty_string},
 };
 use crate::{
     base::{Diagnostic, Diagnostics, text::closest},
     model::{Origin, SshKeys},
-    yaml::{Field, Fields},
+    yaml::{Field, Fields, Shape},
 };
 
 const ONLY_KEYS: &str =
     "mcfgd never creates or changes an account: keep only `name` and `sshAuthorizedKeys`";
 /// Ignition's other fields of a user.
-const ACCOUNT_FIELDS: [&str; 13] = [
-    "passwordHash",
+const ACCOUNT_FIELDS: [&str; 12] = [
     "uid",
     "gecos",
     "homeDir",
@@ -36,6 +35,30 @@ const OPTIONS: &str = "agent-forwarding cert-authority command environment expir
     no-x11-forwarding permitlisten permitopen port-forwarding principals pty restrict \
     touch-required tunnel user-rc verify-required x11-forwarding";
 
+pub fn shape() -> Shape {
+    let keys = Shape::strings(
+        "Public keys, each as a line of `authorized_keys`. The keys of all objects together replace that file.",
+    );
+    let user = Shape::map("")
+        .optional("user", Shape::string("Another spelling of `name`."))
+        .optional("name", Shape::string("The user's name."))
+        .required("sshAuthorizedKeys", keys)
+        .refused(&["passwordHash"], empty_string(), ONLY_KEYS)
+        .refused(&ACCOUNT_FIELDS, Shape::not_in_api(), ONLY_KEYS)
+        .refused(
+            &["shouldExist"],
+            Shape::not_in_api().only([true]),
+            ONLY_KEYS,
+        )
+        .keeping_unknown_fields()
+        .rule("has(self.name) || has(self.user)", "a user needs a name");
+    let users = Shape::list("Users that the node already has.", user).max(100);
+    let no_groups = "mcfgd never creates or changes a group: remove it";
+    Shape::map("SSH keys. mcfgd never creates or changes a user or a group.")
+        .optional("users", users)
+        .refused(&["groups"], empty_list(), no_groups)
+}
+
 /// The keys of each user, by the user's name.
 pub fn read(mut passwd: Fields, object: &str, found: &mut Diagnostics) -> Vec<(String, SshKeys)> {
     let users = passwd.list("users", found);
@@ -43,12 +66,6 @@ pub fn read(mut passwd: Fields, object: &str, found: &mut Diagnostics) -> Vec<(S
         .iter()
         .filter_map(|field| user(field, object, found))
         .collect();
-    refuse(
-        &mut passwd,
-        &["groups"],
-        "mcfgd never creates or changes a group: remove it",
-        found,
-    );
     passwd.finish_allowing_blanks(found);
     users
 }
@@ -60,8 +77,6 @@ fn user(field: &Field, object: &str, found: &mut Diagnostics) -> Option<(String,
         .as_ref()
         .and_then(|field| account_name(field, found));
     let list = fields.take("sshAuthorizedKeys");
-    refuse(&mut fields, &ACCOUNT_FIELDS, ONLY_KEYS, found);
-    refuse_unless(&mut fields, "shouldExist", &true.into(), ONLY_KEYS, found);
     fields.finish_allowing_blanks(found);
     let Some(list) = list else {
         let message =

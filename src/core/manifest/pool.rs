@@ -2,11 +2,11 @@
 
 use std::{collections::BTreeSet, time::Duration};
 
-use super::{metadata::valid_name, refuse::refuse, window};
+use super::{metadata::valid_name, selector, window};
 use crate::{
     base::Diagnostics,
     model::{Selector, Window},
-    yaml::{Field, Fields},
+    yaml::{Field, Fields, Shape},
 };
 
 /// A selector that is absent or blank is `None`.
@@ -47,6 +47,60 @@ impl MaxUnavailable {
     }
 }
 
+pub fn shape() -> Shape {
+    Shape::map("A set of nodes that get the same MachineConfigs, and the pace at which a change reaches them.")
+        .required("spec", spec_shape())
+        .rule("size(self.metadata.name) <= 63", "a pool's name is a role, so it has at most 63 characters")
+}
+
+fn spec_shape() -> Shape {
+    let configs = selector::shape(
+        "Picks MachineConfigs by label. The default picks the role that is the pool's name, and for a custom pool \
+         `worker` too.",
+    );
+    let nodes = selector::shape(
+        "Picks nodes by label. `master` beats a custom pool, which beats `worker`.",
+    );
+    let names = Shape::strings("Picks nodes by name.").keyword("x-kubernetes-list-type", "set");
+    let paused = Shape::boolean(
+        "True stops the rollout. A drain that is under way is called off, and a node that has begun to write a \
+         change finishes it. New nodes still get the last verified rendering.",
+    );
+    let max_unavailable = Shape::any(
+        "How many nodes may be unavailable, for any cause, before the rollout waits: a number, or a percentage that \
+         is rounded down to at least 1. The default is 1.",
+    )
+    .keyword("x-kubernetes-int-or-string", true)
+    .rule(
+        "type(self) == int ? self >= 1 : self.matches('^([1-9][0-9]?|100)%$')",
+        "must be at least 1, or from 1% to 100%; to stop a rollout, set paused",
+    );
+    let soak_time = Shape::duration(
+        "How long the first node must stay well on a new rendering before the rest follow, as in `10m`. The default \
+         is no time.",
+    );
+    let deadline = Shape::duration(
+        "How long a node may take before the condition Stalled names it. The default is `10m`.",
+    );
+    let no_images = "mcfgd does not manage images: remove it";
+    Shape::map("Which nodes, which MachineConfigs, and how fast.")
+        .optional("machineConfigSelector", configs)
+        .optional("nodeSelector", nodes)
+        .optional("nodeNames", names)
+        .optional("paused", paused)
+        .optional("maxUnavailable", max_unavailable)
+        .optional("soakTime", soak_time)
+        .optional("maintenanceWindows", window::shape())
+        .optional("progressDeadline", deadline)
+        // OpenShift's controller writes this into the spec.
+        .ignored("configuration")
+        .refused(&["pinnedImageSets"], Shape::not_in_api(), no_images)
+        .rule(
+            "!(has(self.nodeSelector) && has(self.nodeNames))",
+            "nodeSelector and nodeNames exclude each other",
+        )
+}
+
 pub fn read(spec: &mut Fields, found: &mut Diagnostics) -> Pool {
     let machine_config_selector = spec
         .take("machineConfigSelector")
@@ -77,14 +131,6 @@ pub fn read(spec: &mut Fields, found: &mut Diagnostics) -> Pool {
             }
         }
     }
-    // OpenShift's controller writes this into the spec.
-    spec.tolerate(&["configuration"]);
-    refuse(
-        spec,
-        &["pinnedImageSets"],
-        "mcfgd does not manage images: remove it",
-        found,
-    );
     Pool {
         machine_config_selector,
         node_selector,

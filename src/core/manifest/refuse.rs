@@ -1,36 +1,27 @@
-//! Refusals that several parts of a manifest share, such as of a field that only other tools act on.
+//! What the refusals in several parts of a manifest share, such as of a field that only other tools act on.
 
-use crate::{
-    base::{Diagnostic, Diagnostics},
-    yaml::Fields,
-};
+use crate::{base::Diagnostic, yaml::Shape};
 
 pub const USE_THE_IMAGE: &str =
     "mcfgd changes single files only: remove it, and make this change in the OS image";
+pub const FETCHES_NOTHING: &str = "mcfgd fetches nothing: remove it";
 
-/// Refuses each of `keys` that is not blank.
-pub fn refuse(fields: &mut Fields, keys: &[&'static str], remedy: &str, found: &mut Diagnostics) {
-    for key in keys {
-        refuse_unless(fields, key, &serde_json::Value::Null, remedy, found);
-    }
+pub fn empty_string() -> Shape {
+    Shape::string("Not supported; must be empty.").max(0)
 }
 
-/// Refuses `key`, unless it is blank or has the `harmless` value, which asks for no change.
-pub fn refuse_unless(
-    fields: &mut Fields,
-    key: &'static str,
-    harmless: &serde_json::Value,
-    remedy: &str,
-    found: &mut Diagnostics,
-) {
-    if let Some((place, field)) = fields.unsupported(key)
-        && !field.node.is_blank()
-        && field.node.to_json() != *harmless
-    {
-        let mut refusal = field.error("is not supported").help(remedy);
-        refusal.places = vec![place.clone()];
-        found.push(refusal);
-    }
+pub fn empty_list() -> Shape {
+    let item = Shape::any("").keeping_unknown_fields();
+    Shape::list("Not supported; must be empty.", item).max(0)
+}
+
+pub fn empty_map() -> Shape {
+    Shape::map("Not supported; the controller refuses anything but empty values in it.")
+        .keeping_unknown_fields()
+}
+
+pub fn only_false() -> Shape {
+    Shape::boolean("Not supported; must be false.").only([false])
 }
 
 pub fn declared_twice(name: &str) -> Diagnostic {

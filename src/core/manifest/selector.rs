@@ -1,10 +1,46 @@
 //! Reads a Kubernetes label selector.
 
+use serde_json::json;
+
 use crate::{
     base::Diagnostics,
     model::{Operator, Requirement, Selector},
-    yaml::Field,
+    yaml::{Field, Shape},
 };
+
+const OPERATORS: [(&str, Operator); 4] = [
+    ("In", Operator::In),
+    ("NotIn", Operator::NotIn),
+    ("Exists", Operator::Exists),
+    ("DoesNotExist", Operator::DoesNotExist),
+];
+
+pub fn shape(description: &'static str) -> Shape {
+    let labels = Shape::map("Labels that must all have these values.")
+        .keyword("additionalProperties", json!({"type": "string"}));
+    let operator = Shape::one_of("How the label relates to the values.", &OPERATORS);
+    let requirement = Shape::map("")
+        .required("key", Shape::string("The label's name."))
+        .required("operator", operator)
+        .optional(
+            "values",
+            Shape::strings("The values, for `In` and `NotIn`."),
+        )
+        .rule(
+            "(self.operator in ['In', 'NotIn']) == (has(self.values) && size(self.values) > 0)",
+            "In and NotIn need values; Exists and DoesNotExist take none",
+        );
+    let requirements = Shape::list("Requirements that must all hold.", requirement);
+    Shape::map(description)
+        .optional("matchLabels", labels)
+        .optional("matchExpressions", requirements.max(100))
+        .keyword("x-kubernetes-map-type", "atomic")
+        .rule(
+            "(has(self.matchLabels) && size(self.matchLabels) > 0) \
+             || (has(self.matchExpressions) && size(self.matchExpressions) > 0)",
+            "a selector needs matchLabels or matchExpressions; check their spelling",
+        )
+}
 
 impl Selector {
     /// `None` if the selector is empty. Also `None` if a part has a fault, since the rest would select too much.
@@ -35,18 +71,12 @@ impl Selector {
 impl Requirement {
     fn read(field: &Field, found: &mut Diagnostics) -> Option<Self> {
         let mut fields = field.map(found)?;
-        let operators = [
-            ("In", Operator::In),
-            ("NotIn", Operator::NotIn),
-            ("Exists", Operator::Exists),
-            ("DoesNotExist", Operator::DoesNotExist),
-        ];
         let key = fields
             .require("key", found)
             .and_then(|field| field.string(found));
         let operator = fields
             .require("operator", found)
-            .and_then(|field| field.one_of(&operators, found));
+            .and_then(|field| field.one_of(&OPERATORS, found));
         let values = fields.list("values", found);
         fields.finish(found);
         let operator = operator?;

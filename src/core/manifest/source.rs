@@ -5,10 +5,13 @@ use std::{borrow::Cow, io::Read};
 use flate2::read::MultiGzDecoder;
 use sha2::{Digest, Sha256, Sha512};
 
-use super::{data_url, refuse::refuse};
+use super::{
+    data_url,
+    refuse::{FETCHES_NOTHING, empty_list},
+};
 use crate::{
     base::{Content, Diagnostic, Diagnostics, text::hex},
-    yaml::Field,
+    yaml::{Field, Shape},
 };
 
 /// The decoded size of one file.
@@ -70,6 +73,30 @@ impl Source {
 #[derive(Default)]
 pub struct DecodedTotal(usize);
 
+pub fn shape(description: &'static str) -> Shape {
+    let source = Shape::string(
+        "A `data:` URL, as in `data:,text` or `data:;base64,dGV4dA==`. Nothing is ever downloaded.",
+    )
+    .rule(
+        "self.startsWith('data:')",
+        "must be a data: URL; plain text goes in inline",
+    );
+    let compression = Shape::string("`gzip` if the source is compressed.").only(["", "gzip"]);
+    let hash = Shape::string("`sha256-` or `sha512-`, then the sum in hexadecimal.");
+    let verification = Shape::map("A check of the decoded contents.").optional("hash", hash);
+    let use_butane = "this is Butane's spelling: run butane first, or use `inline`";
+    Shape::map(description)
+        .optional("source", source)
+        .optional(
+            "inline",
+            Shape::string("The text itself, in place of `source`."),
+        )
+        .optional("compression", compression)
+        .optional("verification", verification)
+        .refused(&["httpHeaders"], empty_list(), FETCHES_NOTHING)
+        .refused(&["local"], Shape::not_in_api(), use_butane)
+}
+
 /// Returns `None` without an error if `field` is blank and has neither `source` nor `inline`.
 pub fn read(field: &Field, decoded: &mut DecodedTotal, found: &mut Diagnostics) -> Option<Source> {
     // A blank `source` is most often a template's variable that was not set.
@@ -100,18 +127,6 @@ pub fn read(field: &Field, decoded: &mut DecodedTotal, found: &mut Diagnostics) 
         fields.finish_allowing_blanks(found);
         hash
     });
-    refuse(
-        &mut fields,
-        &["httpHeaders"],
-        "mcfgd fetches nothing: remove it",
-        found,
-    );
-    refuse(
-        &mut fields,
-        &["local"],
-        "this is Butane's spelling: run butane first, or use `inline`",
-        found,
-    );
     fields.finish_allowing_blanks(found);
     let stored = match (url, inline) {
         (Some(_), Some(inline)) if !inline.node.is_blank() => {

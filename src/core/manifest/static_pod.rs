@@ -1,4 +1,4 @@
-//! One item of `spec.staticPodPatches`.
+//! A MachineConfig's `spec.staticPodPatches`.
 
 use json_patch::PatchOperation;
 use serde::Deserialize;
@@ -7,7 +7,7 @@ use super::metadata::valid_name;
 use crate::{
     base::{Diagnostic, Diagnostics},
     model::{Origin, PatchType, StaticPodPatch},
-    yaml::{self, Field},
+    yaml::{self, Field, Shape},
 };
 
 /// The static pods whose manifests kubeadm writes.
@@ -18,6 +18,34 @@ pub const KUBEADM_PODS: [&str; 4] = [
     "kube-scheduler",
 ];
 
+const TYPES: [(&str, PatchType); 2] = [
+    ("MergePatch", PatchType::MergePatch),
+    ("JSON", PatchType::Json),
+];
+
+pub fn shape() -> Shape {
+    let name = Shape::string("The pod's `metadata.name` in its manifest.");
+    let target =
+        Shape::map("The static pod to patch. etcd and the control-plane pods are refused.")
+            .required("name", name.min(1).max(253));
+    let patch = Shape::map("The change to the pod's manifest.")
+        .required(
+            "type",
+            Shape::one_of("`MergePatch` (RFC 7386) or `JSON` (RFC 6902).", &TYPES),
+        )
+        .required(
+            "content",
+            Shape::string("The patch, as a string of YAML or JSON."),
+        );
+    Shape::list(
+        "Changes to static pods whose manifests the platform generates.",
+        Shape::map("")
+            .required("target", target)
+            .required("patch", patch),
+    )
+}
+
+/// Reads one item.
 pub fn read(field: &Field, object: &str, found: &mut Diagnostics) -> Option<StaticPodPatch> {
     let mut fields = field.map(found)?;
     let target = fields
@@ -60,13 +88,9 @@ fn target(field: &Field, found: &mut Diagnostics) -> Option<String> {
 
 fn patch(field: &Field, found: &mut Diagnostics) -> Option<(PatchType, serde_json::Value)> {
     let mut fields = field.map(found)?;
-    let types = [
-        ("MergePatch", PatchType::MergePatch),
-        ("JSON", PatchType::Json),
-    ];
     let patch_type = fields
         .require("type", found)
-        .and_then(|field| field.one_of(&types, found));
+        .and_then(|field| field.one_of(&TYPES, found));
     let field = fields.require("content", found);
     fields.finish_allowing_blanks(found);
     let field = field?;

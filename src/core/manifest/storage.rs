@@ -3,15 +3,15 @@
 use super::{
     declared::{Declared, DeclaredBody},
     mode,
-    names::{account_name, host_path},
-    refuse::{refuse, refuse_unless},
+    names::{account_name, host_path, path_shape},
+    refuse::{empty_list, only_false},
     source::{self, DecodedTotal},
     version::Version,
 };
 use crate::{
     base::Diagnostics,
     model::Account,
-    yaml::{Field, Fields, Value},
+    yaml::{Field, Fields, Shape, Value},
 };
 
 const LONGEST_TARGET: usize = 4095;
@@ -21,6 +21,88 @@ enum List {
     Files,
     Directories,
     Links,
+}
+
+pub fn shape() -> Shape {
+    let list = |description, item, most| Shape::list(description, item).max(most).keyed_by("path");
+    let directory = entry_shape(Some(mode::shape()));
+    Shape::map("Paths on the node. Removing an entry restores what was there before.")
+        .optional("files", list("Regular files.", file_shape(), 1000))
+        .optional("directories", list("Directories.", directory, 500))
+        .optional("links", list("Symbolic links.", link_shape(), 500))
+        .refused(
+            &["disks", "filesystems", "raid", "luks"],
+            empty_list(),
+            "mcfgd does not touch disks: remove it, and set them up when the node is provisioned",
+        )
+}
+
+fn entry_shape(mode: Option<Shape>) -> Shape {
+    let path = path_shape("The absolute path on the node.")
+        .rule(
+            "!self.matches('^/(proc|sys|dev|boot)(/|$)')",
+            "mcfgd does not write under /proc, /sys, /dev or /boot",
+        )
+        .rule(
+            "!self.matches('^/(etc|run|lib|usr/lib|usr/local/lib)/systemd/system/[^/]+[.](service|socket|timer|mount|path|target|slice)$')",
+            "this is a whole unit, which mcfgd never creates or replaces; use a drop-in, as docs/recipes.md shows",
+        );
+    let overwrite = Shape::boolean(
+        "False refuses to replace something that mcfgd does not own. The default is true.",
+    );
+    let mut entry = Shape::map("").required("path", path);
+    if let Some(mode) = mode {
+        entry = entry.optional("mode", mode);
+    }
+    entry
+        .optional("user", account_shape("The owner."))
+        .optional("group", account_shape("The group."))
+        .optional("overwrite", overwrite)
+        .refused(
+            &["filesystem"],
+            Shape::string("For Ignition 2.2; must be `root`.").only(["", "root"]),
+            "remove it, and give the path as the node sees it",
+        )
+}
+
+fn file_shape() -> Shape {
+    let append = Shape::list(
+        "What follows the contents, or follows the node's original file if there are none.",
+        source::shape(""),
+    )
+    .max(100)
+    .rule(
+        "self.all(part, has(part.source) || has(part.inline))",
+        "each part needs a source, or inline text",
+    );
+    entry_shape(Some(mode::shape()))
+        .optional("contents", source::shape("What the file holds."))
+        .optional("append", append)
+        // The server may drop a misspelt field without a word, so a file must say what it holds.
+        .rule(
+            "(has(self.contents) && (has(self.contents.source) || has(self.contents.inline))) \
+             || (has(self.append) && size(self.append) > 0)",
+            "a file needs contents.source, contents.inline or append; check their spelling. To keep the node's own \
+             contents and set only the mode or owner, write append: [{source: 'data:,'}]",
+        )
+}
+
+fn link_shape() -> Shape {
+    let remedy =
+        "a hard link cannot be undone apart from its target: remove `hard` to get a symbolic link";
+    entry_shape(None)
+        .required("target", Shape::string("Where the link leads.").min(1))
+        .refused(&["hard"], only_false(), remedy)
+}
+
+fn account_shape(description: &'static str) -> Shape {
+    Shape::map(description)
+        .optional("id", Shape::int64("The number.").min(0))
+        .optional("name", Shape::string("The name, which each node looks up."))
+        .rule(
+            "!has(self.id) || !has(self.name) || self.name == ''",
+            "id and name exclude each other",
+        )
 }
 
 pub fn read(
@@ -39,14 +121,6 @@ pub fn read(
             entries.extend(entry(&field, list, version, decoded, found));
         }
     }
-    let remedy =
-        "mcfgd does not touch disks: remove it, and set them up when the node is provisioned";
-    refuse(
-        &mut storage,
-        &["disks", "filesystems", "raid", "luks"],
-        remedy,
-        found,
-    );
     storage.finish_allowing_blanks(found);
     entries
 }
@@ -87,13 +161,6 @@ fn entry(
     let overwrite = fields
         .filled("overwrite")
         .and_then(|field| field.boolean(found));
-    refuse_unless(
-        &mut fields,
-        "filesystem",
-        &"root".into(),
-        "remove it, and give the path as the node sees it",
-        found,
-    );
     let mut in_body = Diagnostics::default();
     let body = match list {
         List::Files => Some(file(&mut fields, version, decoded, &mut in_body)),
@@ -157,9 +224,6 @@ fn file(
 }
 
 fn link(fields: &mut Fields, found: &mut Diagnostics) -> Option<DeclaredBody> {
-    let remedy =
-        "a hard link cannot be undone apart from its target: remove `hard` to get a symbolic link";
-    refuse_unless(fields, "hard", &false.into(), remedy, found);
     let field = fields.require("target", found)?;
     let target = field.string(found)?;
     if target.is_empty() || target.len() > LONGEST_TARGET || target.contains(char::is_control) {

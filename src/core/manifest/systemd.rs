@@ -4,14 +4,14 @@ use std::collections::HashMap;
 
 use super::{
     declared::{Declared, DeclaredBody},
-    names::unit_name,
-    refuse::{declared_twice, refuse},
+    names::{unit_name, unit_name_shape},
+    refuse::declared_twice,
     version::Version,
 };
 use crate::{
     base::{Diagnostics, HostPath, text::brief},
     model::{Origin, UnitExpectation},
-    yaml::{Field, Fields},
+    yaml::{Field, Fields, Shape},
 };
 
 #[derive(Default)]
@@ -19,6 +19,38 @@ pub struct Systemd {
     pub drop_ins: Vec<Declared>,
     /// By the unit's name.
     pub expectations: Vec<(String, UnitExpectation)>,
+}
+
+pub fn shape() -> Shape {
+    let units = Shape::list("Units that the node already has.", unit_shape());
+    Shape::map("Drop-ins for systemd's units.").optional("units", units.max(500).keyed_by("name"))
+}
+
+fn unit_shape() -> Shape {
+    let file_name = Shape::string("The file's name, which ends in `.conf`.")
+        .max(255)
+        .pattern("^[^/]+[.]conf$");
+    let drop_in = Shape::map("")
+        .required("name", file_name)
+        .required("contents", Shape::string("The drop-in, as plain text."));
+    let drop_ins = Shape::list(
+        "Each becomes one file in the unit's `.d` folder under /etc/systemd/system.",
+        drop_in,
+    );
+    let state =
+        Shape::boolean("Never acted on: a node whose unit is in another state refuses the change.");
+    let contents = Shape::string("Not supported; must be empty.").rule(
+        "self == ''",
+        "mcfgd never creates or replaces a whole unit; use dropins, as docs/recipes.md shows",
+    );
+    let remedy = "mcfgd never creates or replaces a whole unit: ship it in the OS image, and adjust it by `dropins`; \
+                  docs/recipes.md shows how drop-ins open a firewall port and turn a service off";
+    Shape::map("")
+        .required("name", unit_name_shape())
+        .optional("enabled", state.clone())
+        .optional("mask", state)
+        .optional("dropins", drop_ins.keyed_by("name"))
+        .refused(&["contents"], contents, remedy)
 }
 
 pub fn read(
@@ -51,10 +83,6 @@ impl Systemd {
         let name = name_field
             .as_ref()
             .and_then(|field| unit_name(field, found));
-        let remedy = "mcfgd never creates or replaces a whole unit: ship it in the OS image, and adjust it \
-                      by `dropins`; docs/recipes.md shows how drop-ins open a \
-                      firewall port and turn a service off";
-        refuse(&mut fields, &["contents"], remedy, found);
         let mut flag = |key| fields.filled(key).and_then(|field| field.boolean(found));
         let mut enabled = flag("enabled");
         // In the older spelling, `enable: false` asks for nothing.

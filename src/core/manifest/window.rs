@@ -7,8 +7,28 @@ use jiff::civil::Time;
 use crate::{
     base::{Diagnostics, text},
     model::{Day, Window, time_zone},
-    yaml::Field,
+    yaml::{Field, Shape},
 };
+
+pub fn shape() -> Shape {
+    let time = |description| {
+        Shape::string(description).pattern("^ *[0-2]?[0-9](:[0-5][0-9]){0,2} *([aApP][mM])? *$")
+    };
+    let days = Shape::strings(
+        "The days on which it opens, as in `Saturday`, `Sat` or `Mon-Fri`. The default is every day.",
+    );
+    let zone = Shape::string("An IANA name, as in `Europe/Berlin`. The default is `UTC`.");
+    let window = Shape::map("")
+        .optional("days", days.min(1))
+        .required("start", time("When it opens, as in `22:00`."))
+        .required(
+            "end",
+            time("When it closes. A time before `start` is on the next day."),
+        )
+        .optional("timeZone", zone);
+    let description = "When a Drain or a Reboot may begin. With none, at any time. Other changes and rollbacks never wait.";
+    Shape::list(description, window).max(20)
+}
 
 /// `None` if any of it is at fault, since the rest would allow other times than were meant.
 pub fn read(list: &Field, found: &mut Diagnostics) -> Option<Vec<Window>> {

@@ -2,8 +2,11 @@
 
 use std::time::Duration;
 
-use super::{Element, Key, Value};
-use crate::base::{self, Diagnostic, Diagnostics, Place, text};
+use super::{
+    Element, Key, Value,
+    shape::{Member, Role, Shape},
+};
+use crate::base::{self, Diagnostic, Diagnostics, text};
 
 /// A value, and its path in the document for messages.
 #[derive(Clone)]
@@ -11,6 +14,8 @@ pub struct Field<'a> {
     pub node: &'a Element,
     /// Such as `spec.files[2].mode`; empty for the document itself.
     path: String,
+    /// Its declaration, if the document has one.
+    shape: Option<&'static Shape>,
 }
 
 impl std::fmt::Display for Field<'_> {
@@ -28,7 +33,13 @@ impl<'a> Field<'a> {
         Self {
             node,
             path: String::new(),
+            shape: None,
         }
+    }
+
+    /// Has the maps in this value checked against `shape`.
+    pub(crate) fn declared_as(self, shape: Option<&'static Shape>) -> Self {
+        Self { shape, ..self }
     }
 
     fn child(&self, key: &str, node: &'a Element) -> Self {
@@ -39,6 +50,7 @@ impl<'a> Field<'a> {
             } else {
                 [&self.path, ".", key].concat()
             },
+            shape: self.shape.and_then(|shape| shape.member(key)),
         }
     }
 
@@ -129,6 +141,7 @@ impl<'a> Field<'a> {
             .map(|(at, node)| Self {
                 node,
                 path: format!("{}[{at}]", self.path),
+                shape: self.shape.and_then(Shape::item),
             })
             .collect()
     }
@@ -143,7 +156,7 @@ impl<'a> Field<'a> {
         Some(Fields {
             owner: self.clone(),
             pairs,
-            known: Vec::new(),
+            asked: Vec::new(),
             tolerated: Vec::new(),
         })
     }
@@ -161,11 +174,11 @@ impl<'a> Field<'a> {
     }
 }
 
-/// A map that remembers which keys were asked for.
+/// A map whose known keys are those that its shape declares, and those that were asked for.
 pub struct Fields<'a> {
     owner: Field<'a>,
     pairs: &'a [(Key, Element)],
-    known: Vec<&'static str>,
+    asked: Vec<&'static str>,
     /// Keys that are accepted, but never suggested for a misspelt one.
     tolerated: Vec<&'static str>,
 }
@@ -173,7 +186,7 @@ pub struct Fields<'a> {
 impl<'a> Fields<'a> {
     /// The value of `key`, unless it is absent or null.
     pub fn take(&mut self, key: &'static str) -> Option<Field<'a>> {
-        self.known.push(key);
+        self.asked.push(key);
         let node = self
             .owner
             .node
@@ -199,13 +212,6 @@ impl<'a> Fields<'a> {
         self.tolerated.extend(keys);
     }
 
-    /// The place of `key` and its value, for the caller to refuse in its own words.
-    pub fn unsupported(&mut self, key: &'static str) -> Option<(&'a Place, Field<'a>)> {
-        self.tolerated.push(key);
-        let (name, node) = self.pairs.iter().find(|(name, _)| name.name == key)?;
-        Some((&name.place, self.owner.child(key, node)))
-    }
-
     pub fn require(&mut self, key: &'static str, found: &mut Diagnostics) -> Option<Field<'a>> {
         let field = self.take(key);
         if field.is_none() {
@@ -218,7 +224,7 @@ impl<'a> Fields<'a> {
         field
     }
 
-    /// Reports every key that was not asked for.
+    /// Reports every key that is unknown or refused.
     pub fn finish(self, found: &mut Diagnostics) {
         self.report(|_, _| true, found);
     }
@@ -226,19 +232,63 @@ impl<'a> Fields<'a> {
     /// As `finish`, but lets a key with a blank value pass, unless it looks like a misspelling.
     pub fn finish_allowing_blanks(self, found: &mut Diagnostics) {
         self.report(
-            |key, node| {
-                !node.is_blank() || text::closest(key, self.known.iter().copied()).is_some()
-            },
+            |key, node| !node.is_blank() || text::closest(key, self.offered()).is_some(),
             found,
         );
     }
 
-    fn report(&self, is_fault: impl Fn(&str, &Element) -> bool, found: &mut Diagnostics) {
-        let unknown = |(key, node): &&(Key, Element)| {
-            !self.known.contains(&&*key.name)
-                && !self.tolerated.contains(&&*key.name)
-                && is_fault(&key.name, node)
+    fn members(&self) -> &'static [Member] {
+        self.owner.shape.map_or(&[], |shape| &shape.members)
+    }
+
+    /// The keys that may be suggested for a misspelt one.
+    fn offered(&self) -> impl Iterator<Item = &'static str> + Clone {
+        let declared = self
+            .members()
+            .iter()
+            .filter(|member| matches!(member.role, Role::Optional | Role::Required))
+            .map(|member| member.name);
+        let others = self
+            .asked
+            .iter()
+            .copied()
+            .filter(|key| self.members().iter().all(|member| member.name != *key));
+        declared.chain(others)
+    }
+
+    fn knows(&self, key: &str) -> bool {
+        let is_declared = |member: &Member| member.name == key && member.role != Role::OnlyInApi;
+        self.members().iter().any(is_declared)
+            || self.asked.contains(&key)
+            || self.tolerated.contains(&key)
+    }
+
+    fn refusal(&self, member: &Member) -> Option<Diagnostic> {
+        let Role::Refused { remedy } = member.role else {
+            return None;
         };
+        let (key, node) = self.pairs.iter().find(|(key, _)| key.name == member.name)?;
+        if node.is_blank() || member.shape.lists(&node.to_json()) {
+            return None;
+        }
+        let message = format!("{} is not supported", self.owner.child(member.name, node));
+        Some(Diagnostic::error(message).at(&key.place).help(remedy))
+    }
+
+    fn report(&self, is_fault: impl Fn(&str, &Element) -> bool, found: &mut Diagnostics) {
+        debug_assert_eq!(
+            self.offered().find(|key| !self.asked.contains(key)),
+            None,
+            "a field of {} is declared, but never read",
+            self.owner
+        );
+        found.extend(
+            self.members()
+                .iter()
+                .filter_map(|member| self.refusal(member)),
+        );
+        let unknown =
+            |(key, node): &&(Key, Element)| !self.knows(&key.name) && is_fault(&key.name, node);
         // One more than can be shown, so that the list says that it is cut short.
         for (key, node) in self
             .pairs
@@ -253,7 +303,7 @@ impl<'a> Fields<'a> {
             found.push(
                 Diagnostic::error(message)
                     .at(&key.place)
-                    .help(suggest(&key.name, self.known.iter().copied())),
+                    .help(suggest(&key.name, self.offered())),
             );
         }
     }

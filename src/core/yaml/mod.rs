@@ -9,6 +9,7 @@ mod limits;
 mod node;
 mod parse;
 mod scalar;
+mod shape;
 mod syntax_error;
 #[cfg(test)]
 mod tests;
@@ -19,4 +20,5 @@ pub use field::{Field, Fields};
 pub use node::{Element, Key, Value};
 pub(crate) use parse::parse_embedded;
 pub use parse::{parse, parse_all};
+pub(crate) use shape::Shape;
 pub use write::to_string;

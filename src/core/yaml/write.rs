@@ -1,4 +1,7 @@
 //! Values to YAML that reads the same under YAML 1.1 and 1.2.
+//!
+//! Patched static pods and computed snippets are written with this, so other bytes for the same value would make an
+//! upgrade change those files.
 
 use serde::Serialize;
 

@@ -2,7 +2,7 @@
 
 use mcfgd_core::{
     base::Diagnostics,
-    manifest::{valid_name, valid_role},
+    manifest::{is_metadata_field, valid_name, valid_role},
     yaml::Field,
 };
 
@@ -13,24 +13,6 @@ use crate::object::api_version;
 const LARGEST_FOR_CLIENT_SIDE_APPLY: usize = 256 << 10;
 /// etcd's default limit.
 const LARGEST_OBJECT: usize = 1536 << 10;
-
-const FIELDS: [&str; 15] = [
-    "annotations",
-    "creationTimestamp",
-    "deletionGracePeriodSeconds",
-    "deletionTimestamp",
-    "finalizers",
-    "generateName",
-    "generation",
-    "labels",
-    "managedFields",
-    "name",
-    "namespace",
-    "ownerReferences",
-    "resourceVersion",
-    "selfLink",
-    "uid",
-];
 
 pub fn check(document: &Field, found: &mut Diagnostics) {
     for (name, field) in document.pairs(found) {
@@ -56,7 +38,7 @@ pub fn check(document: &Field, found: &mut Diagnostics) {
 
 fn check_metadata(metadata: &Field, found: &mut Diagnostics) {
     for (name, field) in metadata.pairs(found) {
-        if !FIELDS.contains(&name) {
+        if !is_metadata_field(name) {
             found.push(refusal(&field, "is not a field of the API"));
         }
         if !matches!(name, "labels" | "annotations")

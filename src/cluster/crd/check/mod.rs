@@ -1,10 +1,11 @@
 //! What the API server would refuse in an object, worked out from the CRD itself.
 
 mod metadata;
+mod rules;
 #[cfg(test)]
 mod tests;
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeSet;
 
 use mcfgd_core::{
     base::{Diagnostic, Diagnostics, text},
@@ -14,27 +15,21 @@ use mcfgd_core::{
 use regex_lite::Regex;
 use serde_json::Value;
 
-use super::cel::{self, Expression};
-use crate::object::without_nulls;
+use self::rules::Rules;
 
 const STRICTER: &str = "a node's folder accepts this, but the API server does not";
 
 /// The schema of one kind.
 pub struct Checker {
     schema: Value,
-    /// The schema's CEL rules, by their text. Those that compare with `oldSelf` are left out, as for a new object.
-    rules: BTreeMap<String, Expression>,
+    rules: Rules,
 }
 
 impl Checker {
-    pub fn new(kind: ObjectKind) -> Self {
-        let schema = super::schema_of(kind).to_value();
-        let rules = rules_in(&schema)
-            .into_iter()
-            .filter(|rule| !rule.contains("oldSelf"))
-            .filter_map(|rule| Some((rule.to_owned(), cel::parse(rule)?)))
-            .collect();
-        Self { schema, rules }
+    pub fn new(kind: ObjectKind) -> Result<Self, Diagnostic> {
+        let schema = kind.schema();
+        let rules = Rules::compile(&rules_in(&schema))?;
+        Ok(Self { schema, rules })
     }
 
     pub fn check(&self, document: &Element) -> Diagnostics {
@@ -107,10 +102,10 @@ impl Checker {
         let Some(rules) = schema["x-kubernetes-validations"].as_array() else {
             return;
         };
-        let value = without_nulls(field.node.to_json());
         for rule in rules {
-            let expression = rule["rule"].as_str().and_then(|text| self.rules.get(text));
-            if expression.is_some_and(|expression| !expression.holds_for(&value)) {
+            let text = rule["rule"].as_str().unwrap_or_default();
+            // As for a new object, which has no old self.
+            if !text.contains("oldSelf") && !self.rules.holds(text, field.node) {
                 let message = rule["message"].as_str().unwrap_or_default();
                 found.push(
                     field

@@ -8,20 +8,13 @@ use super::*;
 use crate::object::document;
 
 fn schemas() -> impl Iterator<Item = Value> {
-    ObjectKind::ALL
-        .into_iter()
-        .map(|kind| Checker::new(kind).schema)
+    ObjectKind::ALL.into_iter().map(crate::crd::schema_of)
 }
 
 #[test]
-fn every_rule_is_in_the_subset_of_cel_that_is_checked() {
+fn every_rule_compiles() {
     for schema in schemas() {
-        for rule in rules_in(&schema) {
-            assert!(
-                cel::parse(rule).is_some(),
-                "extend crd/cel, or rewrite: {rule}"
-            );
-        }
+        assert_eq!(Rules::compile(&rules_in(&schema)).err(), None);
     }
 }
 
@@ -104,7 +97,7 @@ fn the_schemas_and_the_folders_reader_know_the_same_fields() {
     let mut differences = Vec::new();
     let mut compared = 0;
     for kind in ObjectKind::ALL {
-        let schema = Checker::new(kind).schema;
+        let schema = kind.schema();
         for map in maps(&schema["properties"]["spec"], Vec::new()) {
             let way = map.way.join(".");
             if only_in_the_api.contains(&way.as_str()) {
