@@ -2,27 +2,33 @@
 
 use std::time::Duration;
 
+use backon::{BackoffBuilder, ExponentialBackoff, ExponentialBuilder};
+
 const FIRST: Duration = Duration::from_millis(500);
 const LONGEST: Duration = Duration::from_secs(30);
 
 /// Doubles, with jitter so that a fleet does not return to a restarted server all at once.
-#[derive(Default)]
-pub struct Backoff {
-    failures: u32,
+pub struct Backoff(ExponentialBackoff);
+
+impl Default for Backoff {
+    fn default() -> Self {
+        // The jitter adds up to as much again.
+        let waits = ExponentialBuilder::new()
+            .with_min_delay(FIRST / 2)
+            .with_max_delay(LONGEST / 2)
+            .with_jitter()
+            .without_max_times();
+        Self(waits.build())
+    }
 }
 
 impl Backoff {
     /// The wait after an attempt that failed when it had `lasted` so long. A long one starts the series afresh.
     pub fn after(&mut self, lasted: Duration) -> Duration {
-        self.failures = if lasted >= LONGEST {
-            1
-        } else {
-            self.failures.saturating_add(1)
-        };
-        let most = FIRST
-            .saturating_mul(2u32.saturating_pow(self.failures - 1))
-            .min(LONGEST);
-        most.mul_f64(0.5 + fastrand::f64() / 2.0)
+        if lasted >= LONGEST {
+            *self = Self::default();
+        }
+        self.0.next().unwrap_or(LONGEST)
     }
 }
 
