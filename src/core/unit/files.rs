@@ -4,10 +4,27 @@ use std::{collections::BTreeMap, io};
 
 use crate::base::{Content, HostPath, Kind, Tree};
 
+/// What the errors here hold, so that a caller can tell which path is at fault.
+#[derive(Debug, thiserror::Error)]
+#[error("cannot {verb} {path}: {cause}")]
+struct Unreadable {
+    verb: &'static str,
+    path: HostPath,
+    cause: io::Error,
+}
+
+fn unreadable(verb: &'static str, path: &HostPath, cause: io::Error) -> io::Error {
+    let path = path.clone();
+    io::Error::new(cause.kind(), Unreadable { verb, path, cause })
+}
+
+pub(super) fn path_at_fault(error: &io::Error) -> Option<&HostPath> {
+    Some(&error.get_ref()?.downcast_ref::<Unreadable>()?.path)
+}
+
 /// A link to /dev/null reads as empty, also in a tree that has no /dev.
 pub fn read(tree: &dyn Tree, file: &HostPath) -> io::Result<Option<Content>> {
-    let named =
-        |error: io::Error| io::Error::new(error.kind(), format!("cannot read {file}: {error}"));
+    let named = |error| unreadable("read", file, error);
     let target = tree.resolve(file).map_err(named)?;
     if target.as_str() == "/dev/null" {
         return Ok(Some(Content::default()));
@@ -27,9 +44,9 @@ pub fn is_conf_name(name: &str) -> bool {
 pub fn conf_files(tree: &dyn Tree, folders: &[HostPath]) -> io::Result<Vec<HostPath>> {
     let mut files = BTreeMap::new();
     for folder in folders {
-        let names = tree.list(folder).map_err(|error| {
-            io::Error::new(error.kind(), format!("cannot list {folder}: {error}"))
-        })?;
+        let names = tree
+            .list(folder)
+            .map_err(|error| unreadable("list", folder, error))?;
         for name in names
             .into_iter()
             .flatten()

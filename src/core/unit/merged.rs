@@ -1,8 +1,11 @@
 //! Finds why systemd would refuse to load a unit together with its drop-ins.
 
+use std::io;
+
 use super::{
     drop_in::RESET_HELP,
     exec,
+    files::path_at_fault,
     index::Index,
     keys,
     load::{Unit, load},
@@ -10,13 +13,58 @@ use super::{
     syntax::Directive,
     value::boolean,
 };
-use crate::base::{Diagnostic, Tree};
+use crate::base::{Diagnostic, HostPath, Tree};
 
 /// Empty if there is no such unit. `unit` may also be a type or a prefix such as `a-.service`. Then every unit
 /// that the drop-in folder of that name applies to is checked.
-///
-/// No message has a line number, so a problem that a change leaves alone reads the same before and after.
 pub fn check_merged(tree: &dyn Tree, unit: &str) -> Vec<Diagnostic> {
+    let found = findings(tree, unit).into_iter();
+    found.map(|finding| finding.diagnostic).collect()
+}
+
+/// As [`check_merged`] on `after`, without the faults that `before` has too.
+pub fn check_merged_change(before: &dyn Tree, after: &dyn Tree, unit: &str) -> Vec<Diagnostic> {
+    let old = findings(before, unit);
+    let is_new = |new: &Finding| {
+        !old.iter()
+            .any(|old| old.unit == new.unit && old.fault == new.fault)
+    };
+    let found = findings(after, unit).into_iter().filter(is_new);
+    found.map(|finding| finding.diagnostic).collect()
+}
+
+struct Finding {
+    unit: String,
+    fault: Fault,
+    diagnostic: Diagnostic,
+}
+
+/// Has no line number, so a fault stays the same when a change moves its line.
+#[derive(PartialEq)]
+enum Fault {
+    Refused(Cause),
+    Unreadable(Option<HostPath>, io::ErrorKind),
+}
+
+#[derive(Clone, Copy, PartialEq, thiserror::Error, Debug)]
+enum Cause {
+    #[error("it cannot parse an ExecStart=")]
+    BadExecStart,
+    #[error("it has no ExecStart= left")]
+    NoExecStart,
+    #[error("it has more than one ExecStart=, which only Type=oneshot allows")]
+    SeveralExecStarts,
+    #[error("Type=oneshot cannot restart after a success")]
+    OneshotRestarts,
+    #[error("Type=oneshot cannot have ExitType=cgroup")]
+    OneshotExitType,
+    #[error("Type=dbus needs a BusName=")]
+    NoBusName,
+    #[error("PAMName= needs KillMode=control-group or mixed")]
+    PamKillMode,
+}
+
+fn findings(tree: &dyn Tree, unit: &str) -> Vec<Finding> {
     let shared =
         unit == "service" || Name::parse(unit).is_ok_and(|name| name.prefix.ends_with('-'));
     let Some(index) = shared.then(|| Index::read(tree, "service").ok()).flatten() else {
@@ -30,32 +78,36 @@ pub fn check_merged(tree: &dyn Tree, unit: &str) -> Vec<Diagnostic> {
         .collect()
 }
 
-fn check_one(tree: &dyn Tree, unit: &str) -> Vec<Diagnostic> {
+fn check_one(tree: &dyn Tree, unit: &str) -> Vec<Finding> {
+    let finding = |fault, diagnostic| Finding {
+        unit: unit.to_owned(),
+        fault,
+        diagnostic,
+    };
     match load(tree, unit) {
         Ok(Some(loaded)) if !loaded.is_masked() && unit.ends_with(".service") => {
-            let refused = |Refusal {
-                               cause,
-                               lines,
-                               remedy,
-                           }| {
-                let error = Diagnostic::error(format!("systemd would not load {unit}: {cause}"))
-                    .help(remedy);
-                lines
-                    .into_iter()
-                    .fold(error, |error, directive| error.at(&directive.place))
+            let refused = |refusal: Refusal| {
+                let message = format!("systemd would not load {unit}: {}", refusal.cause);
+                let error = Diagnostic::error(message).help(refusal.remedy);
+                let error = refusal
+                    .lines
+                    .iter()
+                    .fold(error, |error, line| error.at(&line.place));
+                finding(Fault::Refused(refusal.cause), error)
             };
             refusals(&loaded).into_iter().map(refused).collect()
         }
         Ok(_) => Vec::new(),
-        Err(error) => vec![
+        Err(error) => vec![finding(
+            Fault::Unreadable(path_at_fault(&error).cloned(), error.kind()),
             Diagnostic::error(format!("cannot check {unit}: {error}"))
                 .help("mend or remove that path"),
-        ],
+        )],
     }
 }
 
 struct Refusal<'a> {
-    cause: &'static str,
+    cause: Cause,
     lines: Vec<&'a Directive>,
     remedy: &'static str,
 }
@@ -80,7 +132,7 @@ fn refusals(unit: &Unit) -> Vec<Refusal<'_>> {
     let mut found = Vec::new();
     if let Some(line) = unit.last("Service", "ExecStart", |value| exec::parse(value).fatal) {
         found.push(Refusal {
-            cause: "it cannot parse an ExecStart=",
+            cause: Cause::BadExecStart,
             lines: vec![line],
             remedy: "mend that line",
         });
@@ -96,7 +148,7 @@ fn refusals(unit: &Unit) -> Vec<Refusal<'_>> {
         {
             let reset = Vec::from_iter(unit.last("Service", "ExecStart", str::is_empty));
             found.push(Refusal {
-                cause: "it has no ExecStart= left",
+                cause: Cause::NoExecStart,
                 lines: reset,
                 remedy: "follow the empty `ExecStart=` with one that has the command",
             });
@@ -104,21 +156,21 @@ fn refusals(unit: &Unit) -> Vec<Refusal<'_>> {
     } else if commands > 1 && !oneshot {
         let newest = starts.into_iter().rev().take(2).collect();
         found.push(Refusal {
-            cause: "it has more than one ExecStart=, which only Type=oneshot allows",
+            cause: Cause::SeveralExecStarts,
             lines: newest,
             remedy: RESET_HELP,
         });
     }
     if oneshot && let Some(line) = last_of("Restart", &["always", "on-success"]) {
         found.push(Refusal {
-            cause: "Type=oneshot cannot restart after a success",
+            cause: Cause::OneshotRestarts,
             lines: vec![line],
             remedy: "use Restart=on-failure",
         });
     }
     if oneshot && let Some(line) = last_of("ExitType", &["cgroup"]) {
         found.push(Refusal {
-            cause: "Type=oneshot cannot have ExitType=cgroup",
+            cause: Cause::OneshotExitType,
             lines: vec![line],
             remedy: "remove one of the two",
         });
@@ -127,7 +179,7 @@ fn refusals(unit: &Unit) -> Vec<Refusal<'_>> {
         && let Some(line) = last_of("Type", &["dbus"])
     {
         found.push(Refusal {
-            cause: "Type=dbus needs a BusName=",
+            cause: Cause::NoBusName,
             lines: vec![line],
             remedy: "add the name that the service takes on the bus",
         });
@@ -135,7 +187,7 @@ fn refusals(unit: &Unit) -> Vec<Refusal<'_>> {
     let uses_pam = !unit.list("Service", "PAMName").is_empty();
     if uses_pam && let Some(line) = last_of("KillMode", &["process", "none"]) {
         found.push(Refusal {
-            cause: "PAMName= needs KillMode=control-group or mixed",
+            cause: Cause::PamKillMode,
             lines: vec![line],
             remedy: "change KillMode=",
         });

@@ -31,7 +31,7 @@ pub use glob::expand as expand_glob;
 pub use index::existing_services;
 pub use install::{InstallState, install_state};
 pub use load::{ExecStart, inputs, load};
-pub use merged::check_merged;
+pub use merged::{check_merged, check_merged_change};
 pub use name::check_name;
 pub use paths::{PathRole, SearchPaths, looks_like_drop_in};
 pub use syntax::{Item, Line, lines};

@@ -39,12 +39,8 @@ impl Draft<'_> {
             }
         }
         for (unit, origin) in units {
-            let old = unit::check_merged(self.before(), unit);
-            let new = unit::check_merged(self.layout.tree(), unit).into_iter();
-            found.extend(
-                new.filter(|fault| old.iter().all(|old| old.message != fault.message))
-                    .map(|f| origin.blame(f)),
-            );
+            let new = unit::check_merged_change(self.before(), self.layout.tree(), unit);
+            found.extend(new.into_iter().map(|fault| origin.blame(fault)));
         }
         for (name, expectation) in &self.desired.units {
             if let Err(fault) = check_expectation(self.layout.tree(), name, expectation) {

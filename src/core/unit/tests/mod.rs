@@ -44,6 +44,18 @@ fn merged(drop_in: &str) -> Vec<crate::base::Diagnostic> {
 }
 
 #[test]
+fn a_change_is_blamed_only_for_the_faults_that_it_adds() {
+    let with = |drop_in| tree(&[(UNIT_FILE, cases::PLAIN_UNIT), (DROP_IN, drop_in)]);
+    let before = with("[Service]\nType=dbus\n");
+    let moved = with("[Service]\nNice=1\nType=dbus\n");
+    assert_eq!(check_merged_change(&before, &moved, "case.service"), []);
+    let worse = with("[Service]\nType=dbus\nExecStart=/bin/true\n");
+    let found = check_merged_change(&before, &worse, "case.service");
+    assert_eq!(found.len(), 1);
+    assert!(found[0].message.contains("more than one ExecStart="));
+}
+
+#[test]
 fn names_need_a_type_and_plain_characters() {
     for name in [
         "a.service",
