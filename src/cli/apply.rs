@@ -13,8 +13,6 @@ use super::{
     print::{self, BAD, DIM, GOOD, Page, WARN},
 };
 
-const PAUSED: &str = "mcfgd is paused; `mcfgd resume` applies the manifests again.";
-
 const DRAIN_PASS: Duration = Duration::from_secs(1);
 
 #[derive(Args)]
@@ -89,10 +87,8 @@ async fn change(mut request: Request<'_>, shown: Shown, global: &Global) -> Resu
         let report = reconcile::reconcile(&node, &request).await?;
         if report.outcome != Outcome::Draining {
             let exit = conclude(&report, shown, global);
-            // With nothing to restore there is no record, but the node is paused all the same.
-            if matches!(request.goal, Goal::Reset) && report.outcome == Outcome::Unchanged && !json
-            {
-                Page::default().line(PAUSED).print();
+            if let Some(line) = what_follows(&report, &request.goal).filter(|_| !json) {
+                Page::default().line(line).print();
             }
             return Ok(exit);
         }
@@ -205,15 +201,28 @@ fn describe(report: &Report, reason: &str) {
             "The node is not healthy after the rollback, and needs a person.",
         ),
     };
-    match record
-        .filter(|record| record.was_applied())
-        .map(|record| record.kind)
-    {
-        Some(RecordKind::Reset) => page.line(PAUSED),
-        Some(RecordKind::Rollback) => {
-            page.line("The node holds there until the input changes or `mcfgd resume`.")
+    page.print();
+}
+
+/// Says so if the command leaves the node paused or held.
+fn what_follows(report: &Report, goal: &Goal) -> Option<&'static str> {
+    let kind = match (&report.outcome, goal) {
+        (Outcome::Refused | Outcome::Draining | Outcome::Superseded, _) => return None,
+        // With nothing to restore there is no record, but the node is paused all the same.
+        (Outcome::Unchanged, Goal::Reset) => RecordKind::Reset,
+        _ => {
+            report
+                .record
+                .as_ref()
+                .filter(|record| record.was_applied())?
+                .kind
         }
-        _ => &mut page,
+    };
+    match kind {
+        RecordKind::Reset => Some("mcfgd is paused; `mcfgd resume` applies the manifests again."),
+        RecordKind::Rollback => {
+            Some("The node holds there until the input changes or `mcfgd resume`.")
+        }
+        _ => None,
     }
-    .print();
 }

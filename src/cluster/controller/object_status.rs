@@ -36,13 +36,6 @@ pub struct PoolState {
     pub without_effect: Sentences,
 }
 
-/// What an object's last status spoke of.
-struct Observed<'a> {
-    generation: i64,
-    pools: &'a str,
-    conditions: &'a [Condition],
-}
-
 /// What the MachineConfiguration named `cluster` reports about the cluster as a whole.
 pub struct ClusterFacts<'a> {
     /// `None` while they have an error.
@@ -74,12 +67,12 @@ impl ObjectFacts<'_> {
             let sentence = states.find_map(|state| state.without_effect.get(self.name));
             effect::set_for_object(sentence, &mut conditions);
         }
-        let observed = Observed {
-            generation: before.observed_generation,
-            pools: &before.pools,
-            conditions: &before.conditions,
-        };
-        self.readiness(&observed)
+        let was_live = self.was_live(
+            before.observed_generation,
+            &before.pools,
+            &before.conditions,
+        );
+        self.readiness(was_live)
             .set(&mut conditions, Announce::Never);
         NextStatus {
             status: ConfigStatus {
@@ -114,12 +107,12 @@ impl ObjectFacts<'_> {
             );
             policies = cluster.policies.map(Policies::status).or(policies);
         }
-        let observed = Observed {
-            generation: before.observed_generation,
-            pools: &before.pools,
-            conditions: &before.conditions,
-        };
-        self.readiness(&observed)
+        let was_live = self.was_live(
+            before.observed_generation,
+            &before.pools,
+            &before.conditions,
+        );
+        self.readiness(was_live)
             .set(&mut conditions, Announce::Never);
         let kubelet_keys = cluster.map(|cluster| KubeletKeys {
             extra: cluster.rules.extra_keys.clone(),
@@ -137,7 +130,14 @@ impl ObjectFacts<'_> {
         }
     }
 
-    fn readiness(&self, observed: &Observed) -> Readiness {
+    /// Whether the last status called the object live, and spoke of the same generation and pools.
+    fn was_live(&self, generation: i64, pools: &str, conditions: &[Condition]) -> bool {
+        generation == self.generation
+            && pools == self.findings.pools.join(",")
+            && Condition::find(conditions, ConditionType::Ready).is_some_and(Condition::is_true)
+    }
+
+    fn readiness(&self, was_live: bool) -> Readiness {
         let Findings { found, pools } = self.findings;
         if found.has_errors() {
             return Readiness::Stalled(Cause::new(Reason::Refused, found.summary()));
@@ -152,11 +152,7 @@ impl ObjectFacts<'_> {
         };
         let live = Readiness::Ready(Reason::Live.into());
         // An object that has been live stays so while other objects' edits roll out, or fail.
-        let was_live = Condition::find(observed.conditions, ConditionType::Ready)
-            .is_some_and(Condition::is_true);
-        let is_unchanged =
-            observed.generation == self.generation && observed.pools == pools.join(",");
-        if was_live && is_unchanged && !states().any(|(_, state)| state.has_rollback) {
+        if was_live && !states().any(|(_, state)| state.has_rollback) {
             return live;
         }
         let not_live =
