@@ -5,10 +5,7 @@ use std::collections::BTreeMap;
 use jiff::Timestamp;
 use mcfgd_api::Metadata;
 use mcfgd_core::{
-    base::{
-        Digest,
-        text::{printable, shorten},
-    },
+    base::text::{printable, shorten},
     model::{Agent, Waiting, WithoutEffect},
 };
 use serde::{Deserialize, Serialize};
@@ -53,9 +50,6 @@ struct AgentNote {
     waiting: Option<Waiting>,
     #[serde(skip_serializing_if = "Option::is_none")]
     soak: Option<String>,
-    /// Of the annotations that the first release writes too. A host can go back to that release with its OS, and
-    /// then the newer annotations are left behind and must be ignored.
-    checksum: String,
 }
 
 /// A report in the form of a Node's annotations.
@@ -70,40 +64,31 @@ pub trait Annotated: Sized {
 
 impl Annotated for NodeReport {
     fn read(node: &Metadata) -> Option<Self> {
-        let is_verified = node.annotation(VERIFIED) == Some("true");
-        let report = Self {
-            current: name(node, CURRENT),
-            attempted: name(node, ATTEMPTED),
-            state: serde_json::from_value(node.annotation(STATE)?.into()).ok()?,
-            verified: is_verified,
-            // A node of the first release says only `verified`, and means this by it.
-            passed: is_verified,
-            // A node that does not say is taken to have failed.
-            failed: node.annotation(FAILED) != Some("false"),
-            reason: tidy(node.annotation(REASON).unwrap_or_default(), LONGEST_REASON),
-            ..Self::default()
-        };
+        let state = serde_json::from_value(node.annotation(STATE)?.into()).ok()?;
         let text = |key| node.annotation(key).unwrap_or_default();
         let note: AgentNote = serde_json::from_str(text(AGENT)).unwrap_or_default();
-        if note.checksum != checksum(&report) {
-            return Some(report);
-        }
-        let agent = name(node, VERSION).map(|version| Agent {
-            version,
-            boot: tidy(&note.boot, LONGEST_NAME),
-            has_stopped: note.stopped,
-        });
+        let verified = text(VERIFIED) == "true";
         Some(Self {
-            passed: is_verified || text(PASSED) == "true",
+            current: name(node, CURRENT),
+            attempted: name(node, ATTEMPTED),
+            state,
+            verified,
+            passed: verified || text(PASSED) == "true",
+            // A node that does not say is taken to have failed.
+            failed: text(FAILED) != "false",
             refused: note.refused,
+            reason: tidy(text(REASON), LONGEST_REASON),
             waiting: note.waiting,
             judged_soak: note.soak.map(|soak| tidy(&soak, LONGEST_NAME)),
             without_effect: tidy_all(
                 &serde_json::from_str(text(WITHOUT_EFFECT)).unwrap_or_default(),
             ),
-            agent,
+            agent: name(node, VERSION).map(|version| Agent {
+                version,
+                boot: tidy(&note.boot, LONGEST_NAME),
+                has_stopped: note.stopped,
+            }),
             details: text(DETAILS).to_owned(),
-            ..report
         })
     }
 
@@ -126,7 +111,6 @@ impl Annotated for NodeReport {
             refused: self.refused,
             waiting: self.waiting.clone(),
             soak: self.judged_soak.clone(),
-            checksum: checksum(self),
         };
         let without_effect =
             (!self.without_effect.is_empty()).then(|| json!(self.without_effect).to_string());
@@ -148,20 +132,6 @@ impl Annotated for NodeReport {
         }
         json!({"metadata": {"annotations": annotations}})
     }
-}
-
-fn checksum(report: &NodeReport) -> String {
-    let fields = json!([
-        report.current,
-        report.attempted,
-        report.state,
-        report.verified,
-        report.failed,
-        report.reason
-    ]);
-    Digest::of(fields.to_string().as_bytes())
-        .short(8)
-        .to_owned()
 }
 
 pub fn time(node: &Metadata, key: &str) -> Option<Timestamp> {
@@ -233,11 +203,14 @@ mod tests {
     }
 
     #[test]
-    fn what_a_later_release_left_behind_is_ignored_once_the_first_one_reports() {
-        let mut node = node_with(&report("stopped"), None);
-        node.annotations.insert(STATE.to_owned(), "Done".to_owned());
-        let read = NodeReport::read(&node).unwrap();
-        assert!(read.agent.is_none() && read.waiting.is_none() && !read.passed);
+    fn a_note_with_a_field_of_another_release_is_read() {
+        let mut node = node_with(&report(""), None);
+        let note = r#"{"waiting": "pool", "checksum": "0a1b2c3d"}"#;
+        node.annotations.insert(AGENT.to_owned(), note.to_owned());
+        assert_eq!(
+            NodeReport::read(&node).unwrap().waiting,
+            Some(Waiting::Pool)
+        );
     }
 
     #[test]

@@ -25,7 +25,7 @@ pub struct Details {
 }
 
 impl Details {
-    /// `None` for a node of the first release, and for text that is not such JSON.
+    /// `None` for text that is not such JSON.
     pub fn read(json: &str) -> Option<Self> {
         serde_json::from_str(json).ok()
     }

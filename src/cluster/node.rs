@@ -218,14 +218,9 @@ impl NodeInfo {
         }
     }
 
-    /// Of mcfgd. The first release does not say.
+    /// Of mcfgd.
     pub fn version(&self) -> Option<&str> {
         Some(&self.report.as_ref()?.agent.as_ref()?.version)
-    }
-
-    /// Whether a release later than the first is known to run there. A daemon that has stopped may come back as any.
-    pub fn keeps_to_windows(&self) -> bool {
-        !self.is_stopped && self.version().is_some()
     }
 
     /// Whether it has refused its assignment, as against rolled it back.

@@ -11,15 +11,11 @@ use mcfgd_core::{
 };
 use serde_json::{Value, json};
 
-use super::rendered;
-
 /// Enough of a rendering to compare it with another, and small enough to keep for every one.
 #[derive(Default)]
 pub struct Outline {
     /// Each file's contents are replaced by their digest.
     pub rendering: Rendering,
-    /// What it uses that the first release lacks.
-    pub features: Vec<String>,
     parts: BTreeMap<String, Hashed>,
 }
 
@@ -34,7 +30,6 @@ type Hashed = Part<u64>;
 
 impl Outline {
     pub fn new(mut rendering: Rendering) -> Self {
-        let features = rendered::features_of(&rendering);
         let digest = |content: &Content| Content::from(content.digest().short(32));
         for entry in rendering.entries.values_mut() {
             if let Body::File { contents, append } = &mut entry.body {
@@ -50,7 +45,6 @@ impl Outline {
         Self {
             parts: parts.map(|(place, part)| (place, hashed(part))).collect(),
             rendering,
-            features,
         }
     }
 }

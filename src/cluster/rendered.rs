@@ -4,8 +4,8 @@
 //! files that were compressed in their manifests still fit.
 //!
 //! A node that is too old for a rendering must refuse all of it. So a rendering that uses one of the [`FEATURES`]
-//! is stored as `{"requires": [...], "rendering": {...}}`. The first release cannot decode that, and asks for one
-//! version of mcfgd on the controller and the nodes. Later releases name the features that they lack.
+//! is stored as `{"requires": [...], "rendering": {...}}`. A node names the features that it lacks, and one that knows
+//! no such wrapper cannot decode it.
 
 #[cfg(test)]
 mod tests;
@@ -27,7 +27,7 @@ use serde_json::{Value, json};
 
 use super::object::{Object, collection, document};
 
-/// Something in a rendering that the first release does not understand.
+/// Something in a rendering that not every release understands.
 struct Feature {
     /// Stored in renderings, so it never changes. Use the manifest's word, since a refusal quotes it.
     name: &'static str,
@@ -109,11 +109,6 @@ fn pack_with(rendering: &Rendering, features: &[Feature]) -> Result<Value, Diagn
         json!({"name": name}),
         json!({"rendered": {"pool": rendering.role, "data": data}}),
     ))
-}
-
-/// What the rendering uses that the first release lacks.
-pub fn features_of(rendering: &Rendering) -> Vec<String> {
-    used_by(rendering, FEATURES)
 }
 
 fn used_by(rendering: &Rendering, features: &[Feature]) -> Vec<String> {

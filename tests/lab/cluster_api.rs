@@ -390,6 +390,7 @@ fn a_rollout_pauses_soaks_serves_joiners_and_tidies_up(cluster: &Cluster) -> Str
     cluster.wait_for_condition("mcp/worker", "Updating", "True", "a must stay well");
     assert_eq!(cluster.desired("b"), first);
     cluster.patch_pool(json!({"soakTime": "1s"}));
+    cluster.pass_soak("a");
     let mut edits = 0;
     wait_for("b's turn, in spite of steady edits", || {
         edits += 1;

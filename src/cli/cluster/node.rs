@@ -92,12 +92,8 @@ fn add_facts(page: &mut Page, status: &NodeStatus, details: &Details) {
         (None, _) => "nothing applied".to_owned(),
     };
     let is_news = |desired: &String| Some(desired) != status.current_config.as_ref();
-    let version = status
-        .version
-        .as_deref()
-        .unwrap_or("the first release, which publishes no history");
     let facts = [
-        ("Version", version.to_owned()),
+        ("Version", status.version.clone().unwrap_or_default()),
         ("Role", status.role.clone()),
         ("Current", current),
         (

@@ -25,7 +25,6 @@ pub struct NodeStatus {
     pub name: String,
     pub ready: bool,
     pub agent: AgentState,
-    /// `None` for the first release, which does not say.
     pub version: Option<String>,
     pub state: NodeState,
     pub verified: bool,

@@ -32,7 +32,7 @@ pub struct NodeRow {
     /// `None` until mcfgd has reported from the node.
     pub state: Option<NodeState>,
     pub ready: bool,
-    /// Of mcfgd. `None` for the first release, which does not say.
+    /// Of mcfgd.
     pub version: Option<String>,
     /// Whether mcfgd has stopped there.
     pub stopped: bool,

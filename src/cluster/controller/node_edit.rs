@@ -18,7 +18,6 @@ use crate::{
 pub struct NodeEdit {
     /// The rendering.
     pub assign: Option<String>,
-    pub withdraw: bool,
     pub limits: Option<DisruptionLimits>,
     pub ended_soak: Option<String>,
     pub remove_taint: bool,
@@ -29,7 +28,6 @@ pub fn edits<'a>(pool: &PoolFacts<'a>, step: &Step) -> Vec<(&'a NodeInfo, NodeEd
     let assignments = step.assignments.iter();
     let assignments =
         BTreeMap::from_iter(assignments.map(|given| (&given.node.name, &given.rendering)));
-    let withdrawals = BTreeSet::from_iter(step.withdrawals.iter().map(|node| &node.name));
     let paused = BTreeSet::from_iter(step.paused.iter().map(|node| &node.name));
     let edit = |node: &NodeInfo| {
         let assign = assignments.get(&node.name).map(|name| name.to_string());
@@ -56,7 +54,6 @@ pub fn edits<'a>(pool: &PoolFacts<'a>, step: &Step) -> Vec<(&'a NodeInfo, NodeEd
         NodeEdit {
             ended_soak: untold_soak.map(|soak| soak.name.clone()),
             assign,
-            withdraw: withdrawals.contains(&node.name),
             limits: (has_assignment && limits != node.limits).then_some(limits),
             remove_taint,
         }
@@ -71,9 +68,9 @@ impl NodeEdit {
     /// A merge patch, which fails unless the Node still has this `resourceVersion`.
     pub fn patch(&self, node: &NodeInfo, version: Option<&String>, now: Timestamp) -> Value {
         let mut annotations = json!({});
-        if self.assign.is_some() || self.withdraw {
-            annotations[DESIRED] = json!(self.assign);
-            annotations[ASSIGNED_AT] = json!(self.assign.is_some().then(|| format!("{now:.0}")));
+        if let Some(rendering) = &self.assign {
+            annotations[DESIRED] = json!(rendering);
+            annotations[ASSIGNED_AT] = json!(format!("{now:.0}"));
         }
         if let Some(limits) = &self.limits {
             let has_any = *limits != DisruptionLimits::default();

@@ -227,7 +227,7 @@ impl Controller {
                 continue;
             };
             let before: PoolStatus = stored.status();
-            // The first release wrote no digest, and an upgrade is no edit.
+            // A stored status may lack the digest, and that is no edit.
             let observed = &before.observed_inputs;
             if !observed.is_empty() && *observed != self.view.inputs_digest(pool) {
                 let status = pool_status::pending(&before, Timestamp::now());

@@ -3,14 +3,17 @@
 use std::time::Duration;
 
 use jiff::Timestamp;
-use mcfgd_core::{manifest::Pool, model::Schedule};
+use mcfgd_core::{
+    manifest::Pool,
+    model::{Closed, Schedule},
+};
 
 use super::{
     conditions::{Announce, Cause, Conditions, NextStatus},
     effect::{self, Sentences},
     history, progress,
     readiness::Readiness,
-    rollout::{Memory, Outlines, Outside, Phase, PoolRollout, Rollout, Step, Trial, Verified},
+    rollout::{Memory, Outlines, Phase, PoolRollout, Rollout, Step, Trial, Verified},
 };
 use crate::{
     crd::{Canary, ConditionType, PoolConfiguration, PoolStatus, Reason},
@@ -65,7 +68,7 @@ impl<'a> PoolFacts<'a> {
             nodes: self.nodes(),
             max_unavailable: self.spec.max_unavailable.of(self.nodes().len()),
             paused: self.spec.paused || self.has_errors,
-            outside: self.outside(),
+            closed: self.closed(),
             waits_for: None,
             soak_time: self.spec.soak_time,
             progress_deadline: self.spec.progress_deadline.unwrap_or(PROGRESS_DEADLINE),
@@ -85,19 +88,11 @@ impl<'a> PoolFacts<'a> {
     }
 
     /// A rollback waits for no window.
-    fn outside(&self) -> Option<Outside> {
+    fn closed(&self) -> Option<Closed> {
         if self.stored.rollback.is_some() {
             return None;
         }
-        let closed = Schedule(&[&self.spec.maintenance_windows]).closed(self.now)?;
-        let assignable = self.desired().into_iter().chain(&self.before.configuration);
-        let assignable = Vec::from_iter(assignable.map(|known| known.name.as_str()));
-        Some(Outside::new(
-            closed,
-            self.nodes(),
-            &assignable,
-            self.outlines,
-        ))
+        Schedule(&[&self.spec.maintenance_windows]).closed(self.now)
     }
 
     pub fn next_window_change(&self) -> Option<Timestamp> {
@@ -142,11 +137,9 @@ impl<'a> PoolFacts<'a> {
             Some(rollback) if rollback.reason == Reason::RolledBack => rollback.clone(),
             _ => progress::describe(phase, &status, self.nodes()),
         };
-        let target = self
+        let stall = self
             .desired()
-            .and_then(|desired| self.outlines.get(desired.name.as_str()));
-        let stall = target
-            .and_then(|target| progress::refusal(&progress, target, self.nodes()))
+            .and_then(|target| progress::refusal(&progress, &target.name, self.nodes()))
             .or_else(|| progress::stall(step?, &progress));
         // A refusal has an event of its own.
         let announce = if self.refusal.is_none() {

@@ -9,7 +9,6 @@ use super::{
 use crate::{
     crd::{PoolStatus, Reason},
     node::{NodeInfo, Progress},
-    outline::Outline,
 };
 
 /// `status` has the counts and the canary of the step that gave `phase`.
@@ -115,30 +114,11 @@ pub fn trouble(node: &NodeInfo) -> &str {
 }
 
 /// The cause of a halt, if every node that failed refused `target` and so wrote nothing. `halt` describes the phase.
-pub fn refusal(halt: &Cause, target: &Outline, nodes: &[&NodeInfo]) -> Option<Cause> {
-    let has_failed = |node: &&&NodeInfo| {
-        node.wants(&target.rendering.name) && node.progress() == Progress::Failed
-    };
+pub fn refusal(halt: &Cause, target: &str, nodes: &[&NodeInfo]) -> Option<Cause> {
+    let has_failed = |node: &&&NodeInfo| node.wants(target) && node.progress() == Progress::Failed;
     let failed = Vec::from_iter(nodes.iter().filter(has_failed));
-    // The first release can only say that it cannot decode the rendering.
-    let is_too_old = |node: &NodeInfo| node.version().is_none() && !target.features.is_empty();
-    if !failed
-        .iter()
-        .all(|node| node.has_refused() || is_too_old(node))
-    {
-        return None;
-    }
-    let first = failed.first()?;
-    let message = if is_too_old(first) {
-        let features = list(&target.features);
-        format!(
-            "{} runs the first release, which does not support {features}; upgrade mcfgd there",
-            first.name
-        )
-    } else {
-        halt.message.clone()
-    };
-    Some(Cause::new(Reason::RefusedByNode, message))
+    let all_refused = !failed.is_empty() && failed.iter().all(|node| node.has_refused());
+    all_refused.then(|| Cause::new(Reason::RefusedByNode, halt.message.clone()))
 }
 
 /// Why the rollout will not go on by itself, or not in the time allowed. `progress` describes the step's phase.

@@ -129,9 +129,6 @@ impl Writer {
         if let Some(rendering) = &edit.assign {
             tracing::info!("assigned {rendering} to {name}");
         }
-        if edit.withdraw && edit.assign.is_none() {
-            tracing::info!("withdrew the assignment of {name} until a maintenance window opens");
-        }
         if edit.remove_taint {
             tracing::info!("removed the taint of {name}, which is configured");
         }

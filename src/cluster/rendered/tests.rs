@@ -92,11 +92,11 @@ fn stored(document: Value) -> Object {
 
 /// If this fails, a new field is written although it is not in use. See `FEATURES`.
 #[test]
-fn a_rendering_that_uses_nothing_new_is_stored_as_the_first_release_stored_it() {
+fn a_rendering_that_uses_nothing_new_keeps_its_stored_form() {
     let json = to_json(&rendering(3), FEATURES).unwrap();
     assert_eq!(
         String::from_utf8(json).unwrap(),
-        include_str!("first-release.json").trim_end()
+        include_str!("plain.json").trim_end()
     );
 }
 
@@ -118,9 +118,9 @@ fn a_feature_is_named_even_if_the_rest_has_an_unknown_form() {
     assert!(refusal.contains("uses colours"), "{refusal}");
 }
 
-/// That release reads the JSON as a rendering, which must have a `name`, and ignores the fields that it does not know.
+/// Such a node reads the JSON as a rendering, which must have a `name`, and ignores the fields that it does not know.
 #[test]
-fn the_first_release_cannot_decode_a_rendering_that_uses_a_feature() {
+fn a_node_that_knows_no_wrapper_cannot_decode_a_rendering_that_uses_a_feature() {
     let json: Value = serde_json::from_slice(&to_json(&rendering(3), PATCHES).unwrap()).unwrap();
     let fields = Vec::from_iter(json.as_object().unwrap().keys());
     assert_eq!(fields, ["rendering", "requires"]);

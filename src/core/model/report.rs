@@ -28,7 +28,7 @@ pub struct NodeReport {
     /// The last soak at whose end the health gate ran again. `passed` has the verdict.
     pub judged_soak: Option<String>,
     pub without_effect: WithoutEffect,
-    /// `None` for the first release.
+    /// Set by the daemon as it publishes the report.
     pub agent: Option<Agent>,
     /// JSON for `cluster node`, which the controller does not read.
     pub details: String,

@@ -49,6 +49,14 @@ impl Cluster {
         );
     }
 
+    /// Waits until the canary is told of its soak's end, and reports that it has run the health gate again.
+    #[track_caller]
+    pub fn pass_soak(&self, canary: &str) {
+        let soak = || self.annotation(canary, "soakEnded");
+        wait_for("the soak's end", || soak().is_string());
+        self.annotate(canary, &format!("agent='{}'", json!({"soak": soak()})));
+    }
+
     #[track_caller]
     pub fn answer(&self, node: &str, rendering: &str, report: &str) {
         wait_for(&format!("{node} to be assigned {rendering}"), || {

@@ -1,8 +1,8 @@
-//! Upgrading a cluster that the first release has set up.
+//! Upgrading a cluster that an earlier release has set up.
 //!
-//! first-release/ holds what that release left: its CRDs, its objects, its Nodes' annotations, and node1's state and
-//! file. With `MCFGD_FIRST_RELEASE` naming its binary, that binary sets the cluster up instead and goes on running on
-//! node2. If the folder is missing then, it is written.
+//! first-release/ holds what the oldest release left: its CRDs, its objects, its Nodes' annotations, and node1's state
+//! and file. With `MCFGD_PREVIOUS_RELEASE` naming the previous release's binary, that binary sets the cluster up instead
+//! and goes on running on node2.
 
 use std::{fs, path::PathBuf};
 
@@ -13,7 +13,6 @@ use crate::harness::{BINARY, Lab, Node, source, wait_for};
 
 const DROP_IN: &str = "/etc/systemd/system/kubelet.service.d/50-team.conf";
 const TEXT: &str = "[Service]\nEnvironment=TEAM=a\n";
-const DRAINS: &str = "/etc/needs-a-drain";
 const SETTINGS: &str = "settleTime: 1s\nsource: cluster\n";
 const NODES: [&str; 2] = ["node1", "node2"];
 
@@ -86,7 +85,7 @@ fn from_binary(binary: &str) -> Fleet {
         .to_string();
     let cluster = with_crds(lab, &crds);
     let restart = json!([{"type": "DaemonReload"}, {"type": "Restart", "restart": {"serviceName": "kubelet.service"}}]);
-    let files = json!([{"path": DROP_IN, "actions": restart}, {"path": DRAINS, "actions": [{"type": "Drain"}]}]);
+    let files = json!([{"path": DROP_IN, "actions": restart}]);
     cluster.apply(&[
         config("team", "worker", &[file(DROP_IN, TEXT)]),
         object(
@@ -111,43 +110,11 @@ fn from_binary(binary: &str) -> Fleet {
     controller.signal("TERM");
     controller.wait().success();
     first.sh("systemctl stop mcfgd");
-    if !fixture("").exists() {
-        write_fixtures(&cluster, &first, &crds);
-    }
     first.copy_in(BINARY, "/usr/bin/mcfgd");
     Fleet {
         cluster,
         upgraded: first,
         left_behind: Some(second),
-    }
-}
-
-fn write_fixtures(cluster: &Cluster, node: &Node, crds: &str) {
-    let mut objects = cluster.get("mc,mcp,machineconfiguration")["items"].take();
-    for object in objects.as_array_mut().unwrap() {
-        object["metadata"] =
-            json!({"name": object["metadata"]["name"], "labels": object["metadata"]["labels"]});
-    }
-    let annotations = NODES.map(|name| {
-        (
-            name,
-            cluster.get(&format!("node/{name}"))["metadata"]["annotations"].take(),
-        )
-    });
-    fs::create_dir_all(fixture("state/revisions")).unwrap();
-    fs::write(fixture("crds.json"), crds).unwrap();
-    fs::write(fixture("objects.json"), format!("{objects:#}\n")).unwrap();
-    fs::write(
-        fixture("annotations.json"),
-        format!("{:#}\n", Value::from_iter(annotations)),
-    )
-    .unwrap();
-    for name in node.sh("cd /var/lib/mcfgd; ls *.json revisions/*").lines() {
-        fs::copy(
-            node.path(&format!("/var/lib/mcfgd/{name}")),
-            fixture("state").join(name),
-        )
-        .unwrap();
     }
 }
 
@@ -171,80 +138,43 @@ fn snapshot(fleet: &Fleet) -> Value {
     })
 }
 
-fn the_old_node_is_drained_only_in_a_window(fleet: &Fleet, before: &str) {
+fn a_change_reaches_both_nodes(fleet: &Fleet, before: &str) {
     let cluster = &fleet.cluster;
-    let closed = json!({"maintenanceWindows": [{"days": [the_day_after_tomorrow()], "start": "01:00", "end": "02:00"}]});
-    cluster.patch_pool(json!({"paused": true}));
-    cluster.apply(&[config("disruptive", "worker", &[file(DRAINS, "")])]);
+    cluster.apply(&[config("plain", "worker", &[file("/etc/plain", "")])]);
     let next = cluster.target_after(before);
-    if fleet.left_behind.is_some() {
-        cluster.lab.pod(2, "bare", &[]);
-    }
-    cluster.patch_pool(json!({"paused": false}));
-    wait_for("node2's turn", || cluster.desired("node2") == next);
-    let is_cordoned = || cluster.get("node/node2")["spec"]["unschedulable"] == true;
-    if fleet.left_behind.is_some() {
-        wait_for("node2's drain", is_cordoned);
-    }
-
-    cluster.patch_pool(closed);
-    cluster.wait_for_condition(
-        "mcp/worker",
-        "Updating",
-        "False",
-        "the next maintenance window opens on",
-    );
-    assert_eq!(cluster.desired("node2"), Value::Null);
-    wait_for("node2's drain to end", || !is_cordoned());
-    if let Some(node) = &fleet.left_behind {
-        cluster.lab.kubectl("delete pod bare --now");
-        assert!(!node.exists(DRAINS));
-    }
-    cluster.patch_pool(json!({"maintenanceWindows": null}));
     if fleet.left_behind.is_none() {
         cluster.finish("node2", &next);
     }
-    cluster.mcfgd("cluster wait").exits(0);
+    cluster.mcfgd("cluster wait").exits(0).says("2 of 2");
+    for node in fleet.left_behind.iter().chain([&fleet.upgraded]) {
+        assert!(node.exists("/etc/plain"));
+    }
 }
 
-fn the_day_after_tomorrow() -> String {
-    (jiff::Timestamp::now() + jiff::SignedDuration::from_hours(48))
-        .strftime("%A")
-        .to_string()
-}
-
-fn the_old_node_applies_no_part_of_what_it_cannot_understand(fleet: &Fleet) {
-    let cluster = &fleet.cluster;
+/// node2 plays a node that lacks a feature.
+fn a_node_that_is_too_old_halts_the_pool(cluster: &Cluster) {
     let before = cluster.target_after("");
-    cluster.apply(&[
-        snippet("reserved", "systemReserved: {memory: 1%}"),
-        config("plain", "worker", &[file("/etc/plain", "")]),
-    ]);
+    cluster.apply(&[snippet("reserved", "systemReserved: {memory: 1%}")]);
     let next = cluster.target_after(&before);
-    wait_for("node2's turn", || cluster.desired("node2") == next);
-    assert!(fleet.upgraded.exists("/etc/plain"));
-    // The first release takes the stored JSON for a rendering, and refuses one that has no name.
+    let refusal = r#"state=Degraded failed=true reason=too-old agent='{"refused":true}'"#;
+    cluster.answer("node2", &next, refusal);
+    // A node that knows no wrapper takes the stored JSON for a rendering, and refuses one that has no name.
     let unpack = format!("get mc {next} -o jsonpath={{.spec.rendered.data}} | base64 -d | gunzip");
     let stored: Value = serde_json::from_str(&cluster.lab.kubectl(&unpack)).unwrap();
     assert!(stored["name"].is_null() && stored["requires"].is_array());
-    match &fleet.left_behind {
-        Some(node) => {
-            node.wait_for_status("Degraded", "run one version of mcfgd");
-            assert!(!node.exists("/etc/plain"));
-        }
-        None => cluster.fail("node2", &next),
-    }
     cluster
         .mcfgd("cluster wait")
         .exits(1)
-        .says("node2 runs the first release")
-        .says("upgrade mcfgd there");
+        .says("failed on node2 (too-old)");
+    let reason =
+        r#"get mcp worker -o 'jsonpath={.status.conditions[?(@.type=="Stalled")].reason}'"#;
+    assert_eq!(cluster.lab.kubectl(reason).trim(), "RefusedByNode");
 }
 
 #[test]
 #[ignore = "needs the lab"]
-fn an_upgrade_restarts_nothing_and_keeps_an_old_node_safe() {
-    let fleet = match std::env::var("MCFGD_FIRST_RELEASE") {
+fn an_upgrade_restarts_nothing_and_starts_no_rollout() {
+    let fleet = match std::env::var("MCFGD_PREVIOUS_RELEASE") {
         Ok(binary) => from_binary(&binary),
         Err(_) => from_fixtures(),
     };
@@ -256,7 +186,7 @@ fn an_upgrade_restarts_nothing_and_keeps_an_old_node_safe() {
     let _controller = cluster.start_controller();
     fleet.upgraded.install_daemon();
     wait_for("node1 to report its version", || {
-        cluster.annotation("node1", "version").is_string()
+        cluster.annotation("node1", "version") == env!("CARGO_PKG_VERSION")
     });
     cluster.mcfgd("cluster wait").exits(0).says("2 of 2");
     assert_eq!(snapshot(&fleet), before);
@@ -265,11 +195,10 @@ fn an_upgrade_restarts_nothing_and_keeps_an_old_node_safe() {
         .mcfgd("cluster history worker")
         .exits(0)
         .says(rendering);
-    cluster
-        .mcfgd("cluster node node2")
-        .exits(0)
-        .says("the first release");
+    cluster.mcfgd("cluster node node2").exits(0).says(rendering);
 
-    the_old_node_is_drained_only_in_a_window(&fleet, rendering);
-    the_old_node_applies_no_part_of_what_it_cannot_understand(&fleet);
+    a_change_reaches_both_nodes(&fleet, rendering);
+    if fleet.left_behind.is_none() {
+        a_node_that_is_too_old_halts_the_pool(cluster);
+    }
 }

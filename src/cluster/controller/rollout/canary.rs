@@ -14,8 +14,6 @@ enum Candidate {
     Healthy,
     /// It runs mcfgd, but has had no rendering yet.
     Unassigned,
-    /// It runs the first release, whose health gate looks at less.
-    FirstRelease,
     /// It has drift or a fault of its own, which may spoil the trial.
     Degraded,
     /// It is draining, or waiting to. The new rendering may be just what ends that, as with a new `forceAfter`.
@@ -53,11 +51,11 @@ impl<'a> Rollout<'a> {
         good_since.checked_add(self.soak_time).ok()
     }
 
-    /// A soak that has ended, while its canary has yet to run the health gate again. The first release cannot.
+    /// A soak that has ended, while its canary has yet to run the health gate again.
     pub(super) fn unjudged_soak(&self, memory: &Memory) -> Option<EndedSoak<'a>> {
         let canary = self.canary(memory)?;
         let end = self.soak_end(memory)?;
-        if self.soak_time.is_zero() || self.now < end || canary.version().is_none() {
+        if self.soak_time.is_zero() || self.now < end {
             return None;
         }
         // The pool's status keeps whole seconds.
@@ -113,7 +111,6 @@ impl<'a> Rollout<'a> {
         self.nodes()
             .filter(|node| node.ready && node.cordon != Some(Cordon::Other))
             .filter(|node| !node.wants(&self.target) && fits_the_limit(node))
-            .filter(|node| !self.is_kept_from(node, &self.target))
             .filter_map(|node| Some((self.candidate(node, memory)?, node)))
             // Of equals, one in the zone that is being updated already.
             .min_by_key(|(candidate, node)| (*candidate, memory.zone.as_ref() != Some(&node.zone)))
@@ -136,7 +133,6 @@ impl<'a> Rollout<'a> {
             _ if !node.is_available() => None,
             _ if node.report.is_none() || node.is_stopped => Some(Candidate::Silent),
             _ if node.is_degraded() => Some(Candidate::Degraded),
-            _ if node.version().is_none() => Some(Candidate::FirstRelease),
             Progress::Done => Some(Candidate::Healthy),
             _ => Some(Candidate::Unassigned),
         }

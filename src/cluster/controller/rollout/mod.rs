@@ -5,7 +5,6 @@ mod pools;
 mod queue;
 #[cfg(test)]
 mod tests;
-mod windows;
 mod zones;
 
 use std::time::Duration;
@@ -15,10 +14,7 @@ use mcfgd_core::model::Closed;
 
 use crate::node::{NodeInfo, Progress};
 
-pub use self::{
-    pools::{Outlines, PoolRollout, step_all},
-    windows::Outside,
-};
+pub use self::pools::{Outlines, PoolRollout, step_all};
 
 /// For how long a new Node may skip the queue. After that it is likely to run pods, whether or not a pool has it.
 const JOINS_FOR: SignedDuration = SignedDuration::from_mins(10);
@@ -30,8 +26,8 @@ pub struct Rollout<'a> {
     pub nodes: &'a [&'a NodeInfo],
     pub max_unavailable: usize,
     pub paused: bool,
-    /// `None` while a maintenance window is open, or if the pool has none.
-    pub outside: Option<Outside>,
+    /// `None` while a maintenance window is open, or if the pool has none. Each node keeps to the windows by itself.
+    pub closed: Option<Closed>,
     /// Set by [`step_all`].
     pub waits_for: Option<WaitsFor<'a>>,
     pub soak_time: Duration,
@@ -107,8 +103,6 @@ pub struct Step<'a> {
     /// To be stored before the assignments are made.
     pub memory: Memory,
     pub assignments: Vec<Assignment<'a>>,
-    /// The nodes whose assignment is to be removed.
-    pub withdrawals: Vec<&'a NodeInfo>,
     /// The nodes that must not begin a drain, or go on with one.
     pub paused: Vec<&'a NodeInfo>,
     pub ended_soak: Option<EndedSoak<'a>>,
@@ -146,7 +140,6 @@ impl<'a> Rollout<'a> {
         let phase = self.phase(&memory, &assignments);
         Step {
             overdue: self.nodes().filter(|node| self.is_overdue(node)).collect(),
-            withdrawals: self.withdrawals(),
             ended_soak: self.unjudged_soak(&memory),
             paused: self
                 .nodes()
@@ -169,7 +162,7 @@ impl<'a> Rollout<'a> {
             } else if node.desired.is_some() && node.current() == Some(&self.target) {
                 // Its change was withdrawn before it was applied. To stay as it is, it needs no trial and no turn.
                 next.push(node);
-            } else if !self.is_kept_from(node, &self.target) {
+            } else {
                 queue.push(node);
             }
         }
@@ -186,7 +179,6 @@ impl<'a> Rollout<'a> {
         let mut assignments =
             Vec::from_iter(next.into_iter().map(|node| assign(node, &self.target)));
         if let Some(verified) = &memory.verified {
-            joiners.retain(|node| !self.is_kept_from(node, &verified.rendering));
             assignments.extend(
                 joiners
                     .into_iter()
@@ -266,6 +258,14 @@ impl<'a> Rollout<'a> {
 
     fn nodes(&self) -> impl Iterator<Item = &'a NodeInfo> + use<'a> {
         self.nodes.iter().copied()
+    }
+
+    /// The window that opens first, of those that nodes wait for.
+    fn awaited_window(&self) -> Option<Closed> {
+        self.nodes()
+            .filter_map(NodeInfo::awaited_window)
+            .min_by_key(|closed| (closed.opens.is_none(), closed.opens))
+            .cloned()
     }
 
     fn is_halted(&self) -> bool {

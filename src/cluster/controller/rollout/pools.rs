@@ -268,7 +268,7 @@ impl<'a> Entrant<'a> {
         let canary = self.active_canary();
         let has_failed = |node: &NodeInfo| node.progress() == Progress::Failed;
         let rollout = &self.pool.rollout;
-        let of_pool = rollout.outside.as_ref().map(|outside| &outside.closed);
+        let of_pool = rollout.closed.as_ref();
         let closed = canary.and_then(NodeInfo::awaited_window).or(of_pool);
         if canary.is_some_and(|node| node.wants(&rollout.target) && node.waiting().is_none()) {
             Precedence::IsTrying

@@ -1,7 +1,7 @@
 mod pools;
 mod windows;
 
-use mcfgd_core::model::{Agent, NodeReport, NodeState, Waiting};
+use mcfgd_core::model::{NodeReport, NodeState, Waiting};
 
 use super::*;
 use crate::node::Cordon;
@@ -69,11 +69,6 @@ fn nodes(text: &str) -> Vec<NodeInfo> {
                     .iter()
                     .find_map(|flag| flag.strip_prefix("judged"))
                     .map(|second| at(NOW + second.parse::<i64>().unwrap()).to_string()),
-                agent: (!flag("old")).then(|| Agent {
-                    version: "1".to_owned(),
-                    boot: String::new(),
-                    has_stopped: false,
-                }),
                 ..NodeReport::default()
             }),
             ..NodeInfo::default()
@@ -107,7 +102,7 @@ fn rollout<'a>(nodes: &'a [&'a NodeInfo], max_unavailable: usize) -> Rollout<'a>
         nodes,
         max_unavailable,
         paused: false,
-        outside: None,
+        closed: None,
         waits_for: None,
         soak_time: Duration::ZERO,
         progress_deadline: Duration::from_secs(600),
@@ -209,23 +204,18 @@ fn the_soak_starts_again_when_the_canary_falters() {
 }
 
 #[test]
-fn a_canary_is_told_of_the_soaks_end_unless_it_runs_the_first_release() {
-    for (before, told, expected) in [
-        ("2 1", Some(at(NOW).to_string()), ""),
-        ("2,old 1", None, "b:2"),
-    ] {
-        let nodes = nodes(before);
-        let nodes = Vec::from_iter(&nodes);
-        let mut remembered = memory("1 a:2");
-        remembered.trial.as_mut().unwrap().good_since = Some(at(NOW - 60));
-        let soaked = Rollout {
-            soak_time: Duration::from_secs(60),
-            ..rollout(&nodes, 2)
-        };
-        let step = soaked.step(remembered);
-        assert_eq!(assigned(&step), expected);
-        assert_eq!(step.ended_soak.map(|soak| soak.name), told);
-    }
+fn a_canary_is_told_of_the_soaks_end() {
+    let nodes = nodes("2 1");
+    let nodes = Vec::from_iter(&nodes);
+    let mut remembered = memory("1 a:2");
+    remembered.trial.as_mut().unwrap().good_since = Some(at(NOW - 60));
+    let soaked = Rollout {
+        soak_time: Duration::from_secs(60),
+        ..rollout(&nodes, 2)
+    };
+    let step = soaked.step(remembered);
+    assert_eq!(assigned(&step), "");
+    assert_eq!(step.ended_soak.unwrap().name, at(NOW).to_string());
 }
 
 #[test]
