@@ -117,7 +117,7 @@ impl Client {
     }
 
     /// False once it is time to connect anew.
-    pub fn has_valid_credentials(&self) -> bool {
+    pub(crate) fn has_valid_credentials(&self) -> bool {
         let Validity {
             files,
             expires,

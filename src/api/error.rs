@@ -38,7 +38,7 @@ impl ApiError {
 
     /// The API server's own word that the object is missing. A proxy's 404, or one for a path that is not served,
     /// names no object.
-    pub fn is_not_found(&self) -> bool {
+    pub(crate) fn is_not_found(&self) -> bool {
         let names_one = |status: &Status| {
             status
                 .details

@@ -82,7 +82,7 @@ impl Sysctls {
     }
 
     /// What systemd-sysctl writes to each key. A glob leaves out the keys that have a line of their own.
-    pub fn expand(&self, kernel: &dyn Kernel) -> BTreeMap<SysctlKey, Effective> {
+    pub(crate) fn expand(&self, kernel: &dyn Kernel) -> BTreeMap<SysctlKey, Effective> {
         let mut settings = Vec::from_iter(self.0.values().flatten());
         settings.sort_by_key(|setting| (setting.line.file.name(), setting.line.number));
         let mut by_key = BTreeMap::new();

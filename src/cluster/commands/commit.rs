@@ -67,7 +67,7 @@ impl Commit {
     }
 
     /// The objects that the API server lacks, or holds in another form.
-    pub fn unapplied(&self, view: &View) -> Vec<&Key> {
+    pub(crate) fn unapplied(&self, view: &View) -> Vec<&Key> {
         let is_applied = |key: &Key, given: &Input| {
             let stored = view
                 .inputs

@@ -99,7 +99,7 @@ impl Window {
 pub struct Schedule<'a>(pub &'a [&'a [Window]]);
 
 impl Schedule<'_> {
-    pub fn is_open(&self, at: Timestamp) -> bool {
+    pub(crate) fn is_open(&self, at: Timestamp) -> bool {
         let is_open =
             |list: &&[Window]| list.is_empty() || list.iter().any(|window| window.is_open(at));
         self.0.iter().all(is_open)

@@ -154,7 +154,7 @@ impl Document {
 
     /// The value that the file gives `key`, in any letter case. If the file replaces a map above the key, say with
     /// a null, it is that value.
-    pub fn value_at(&self, key: &Key) -> Option<&Value> {
+    pub(crate) fn value_at(&self, key: &Key) -> Option<&Value> {
         let mut value = &self.settings;
         let mut kind = Some(CONFIGURATION);
         for part in key.parts() {

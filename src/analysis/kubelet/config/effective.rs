@@ -27,11 +27,11 @@ impl Config {
         Key::parse(key).get(&self.values).unwrap_or(&Value::Null)
     }
 
-    pub fn is(&self, key: &str) -> bool {
+    pub(crate) fn is(&self, key: &str) -> bool {
         self.get(key) == true
     }
 
-    pub fn int(&self, key: &str) -> i64 {
+    pub(crate) fn int(&self, key: &str) -> i64 {
         self.get(key).as_i64().unwrap_or_default()
     }
 
@@ -39,7 +39,7 @@ impl Config {
         self.get(key).as_str().unwrap_or_default()
     }
 
-    pub fn nanos(&self, key: &str) -> i64 {
+    pub(crate) fn nanos(&self, key: &str) -> i64 {
         go::duration(self.text(key)).unwrap_or_default()
     }
 
@@ -63,7 +63,7 @@ impl Config {
             .map(HostPath::clean)
     }
 
-    pub fn is_set(&self, key: &str) -> bool {
+    pub(crate) fn is_set(&self, key: &str) -> bool {
         let value = self.get(key);
         !value.is_null()
             && !Key::parse(key)

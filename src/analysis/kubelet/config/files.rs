@@ -42,7 +42,7 @@ pub fn may_be_base(tree: &dyn Tree, text: &str) -> bool {
 }
 
 impl Layers {
-    pub fn of_flags(tree: &dyn Tree, flags: &[Flag]) -> Self {
+    pub(crate) fn of_flags(tree: &dyn Tree, flags: &[Flag]) -> Self {
         let path = |name| last(flags, name).map(HostPath::clean);
         let base = match path("config") {
             None => Base::None,
@@ -67,7 +67,7 @@ impl Layers {
     }
 
     /// For a kubelet of which nothing else is known.
-    pub fn of_snippets(tree: &dyn Tree, folders: &[HostPath]) -> Self {
+    pub(crate) fn of_snippets(tree: &dyn Tree, folders: &[HostPath]) -> Self {
         let snippets = folders
             .iter()
             .flat_map(|folder| snippets_in(tree, folder))

@@ -57,7 +57,7 @@ impl Layers {
         self.snippets.as_deref().unwrap_or_default()
     }
 
-    pub fn base_file(&self) -> Option<&Document> {
+    pub(crate) fn base_file(&self) -> Option<&Document> {
         if let Base::File(base) = &self.base {
             Some(base)
         } else {

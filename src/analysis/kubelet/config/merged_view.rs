@@ -38,7 +38,7 @@ impl<'a> Merged<'a> {
     }
 
     /// The same kubelet with the layers of `guess`, if there is one.
-    pub fn or_guess(&'a self, guess: Option<&'a Layers>) -> Self {
+    pub(crate) fn or_guess(&'a self, guess: Option<&'a Layers>) -> Self {
         let config = match guess {
             Some(layers) => Cow::Owned(layers.merge(self.config.release)),
             None => Cow::Borrowed(&*self.config),
@@ -52,7 +52,12 @@ impl<'a> Merged<'a> {
 
     /// Everything that is wrong, except what is wrong with a managed snippet on its own. Where several keys make a
     /// problem together, one of the `changed` gets the blame.
-    pub fn problems(&self, checker: Checker, facts: &Facts, changed: &[Key]) -> Vec<Diagnostic> {
+    pub(crate) fn problems(
+        &self,
+        checker: Checker,
+        facts: &Facts,
+        changed: &[Key],
+    ) -> Vec<Diagnostic> {
         let Ok(command) = &self.kubelet.command else {
             return Vec::new();
         };

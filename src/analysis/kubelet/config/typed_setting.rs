@@ -96,12 +96,12 @@ impl Setting {
     }
 
     /// `before` and `after` are the node's kubelet without this setting and with it.
-    pub fn needs_drain(&self, before: &Kubelet, after: &Kubelet) -> bool {
+    pub(crate) fn needs_drain(&self, before: &Kubelet, after: &Kubelet) -> bool {
         state_files::may_need_drain(&self.key, &before.config, &after.config)
     }
 
     /// Whether others than root should not read it.
-    pub fn is_secret(&self) -> bool {
+    pub(crate) fn is_secret(&self) -> bool {
         names_secret(self.key.top().as_bytes())
     }
 

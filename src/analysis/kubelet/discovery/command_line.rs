@@ -66,7 +66,7 @@ impl Command {
         })
     }
 
-    pub fn with_flags(
+    pub(crate) fn with_flags(
         tree: &dyn Tree,
         argv: Vec<String>,
         flags: Vec<Flag>,

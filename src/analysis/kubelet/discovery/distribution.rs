@@ -209,7 +209,7 @@ impl Distribution {
             .find(|known| known.name.eq_ignore_ascii_case(name))
     }
 
-    pub fn snippet_folder(&self) -> Option<&'static str> {
+    pub(crate) fn snippet_folder(&self) -> Option<&'static str> {
         match self.snippets {
             Snippets::Always { folder } | Snippets::OnceEnabled { folder, .. } => Some(folder),
             Snippets::Never { .. } => None,

@@ -31,7 +31,7 @@ pub fn inspect_unit(tree: &dyn Tree, unit: Option<&str>) -> Kubelet {
 
 impl Kubelet {
     /// The same node's kubelet with other files. A change of files never makes a node another kind of host.
-    pub fn with_files(&self, tree: &dyn Tree) -> Self {
+    pub(crate) fn with_files(&self, tree: &dyn Tree) -> Self {
         describe(tree, Service::load(tree, &self.unit), self.distribution)
     }
 }

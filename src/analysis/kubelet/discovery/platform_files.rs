@@ -26,7 +26,7 @@ const CHECKPOINTS: [&str; 7] = [
 impl Kubelet {
     /// Each path with what it is. kubeadm's are always among them. So are those of k3s, RKE2 and k0s, which lie in
     /// folders that no other host uses.
-    pub fn protected_paths(&self) -> Vec<(HostPath, &'static str)> {
+    pub(crate) fn protected_paths(&self) -> Vec<(HostPath, &'static str)> {
         let mut paths = BTreeMap::new();
         let supervised = DISTRIBUTIONS
             .into_iter()

@@ -146,7 +146,7 @@ impl Kubelet {
     }
 
     /// The `ExecStart=` in force.
-    pub fn exec_start(&self) -> Option<&ExecStart> {
+    pub(crate) fn exec_start(&self) -> Option<&ExecStart> {
         self.exec_starts
             .iter()
             .rfind(|line| line.reset_by.is_none())
@@ -198,7 +198,7 @@ impl Kubelet {
             .map_or_else(|_| HostPath::clean(ROOT_DIR), Command::root_dir)
     }
 
-    pub fn config_dir(&self) -> Option<&HostPath> {
+    pub(crate) fn config_dir(&self) -> Option<&HostPath> {
         self.command.as_ref().ok()?.config_dir.as_ref()
     }
 
@@ -211,7 +211,7 @@ impl Kubelet {
     }
 
     /// The value of a flag that has no field in the configuration, by its name without the dashes.
-    pub fn flag(&self, name: &str) -> Option<&str> {
+    pub(crate) fn flag(&self, name: &str) -> Option<&str> {
         self.command.as_ref().ok()?.value(name)
     }
 
@@ -249,7 +249,7 @@ impl Kubelet {
     }
 
     /// The lowest priority and the length of each phase of a graceful shutdown, in order. Empty when that is off.
-    pub fn shutdown_phases(&self) -> Vec<(i32, Duration)> {
+    pub(crate) fn shutdown_phases(&self) -> Vec<(i32, Duration)> {
         let config = &self.config;
         let number = |phase: &Value, name: &str| phase[name].as_i64().unwrap_or_default();
         let length = |nanos: i64| Duration::from_nanos(nanos.max(0).unsigned_abs());
@@ -288,7 +288,7 @@ impl Kubelet {
     }
 
     /// Whether `path` is one of the [`inputs`](Self::inputs), or lies below one.
-    pub fn depends_on(&self, path: &HostPath) -> bool {
+    pub(crate) fn depends_on(&self, path: &HostPath) -> bool {
         self.inputs.contains(path) || path.ancestors().any(|folder| self.inputs.contains(folder))
     }
 

@@ -42,7 +42,7 @@ impl<'a> Supervised<'a> {
     }
 
     /// The error says which file of options cannot be read.
-    pub fn read_files(&mut self, tree: &dyn Tree) -> Result<(), String> {
+    pub(crate) fn read_files(&mut self, tree: &dyn Tree) -> Result<(), String> {
         let Some(usual) = self.supervisor.options_file else {
             return Ok(());
         };
@@ -120,7 +120,7 @@ impl<'a> Supervised<'a> {
         values
     }
 
-    pub fn data_dir(&self) -> HostPath {
+    pub(crate) fn data_dir(&self) -> HostPath {
         let short = self
             .supervisor
             .options_file

@@ -30,7 +30,7 @@ impl<'a> Owners<'a> {
             .find_map(|path| self.managed.get(&path))
     }
 
-    pub fn of_source(&self, source: Source) -> Option<&'a Origin> {
+    pub(crate) fn of_source(&self, source: Source) -> Option<&'a Origin> {
         match source {
             Source::Default => None,
             Source::Base(file) | Source::Snippet(file) => self.of_file(&file.path),
@@ -47,7 +47,12 @@ impl<'a> Owners<'a> {
     }
 
     /// Points `diagnostic` at the first of `keys` that a managed file sets, or else at the first that any does.
-    pub fn locate(&self, layers: &Layers, keys: &[Key], diagnostic: Diagnostic) -> Diagnostic {
+    pub(crate) fn locate(
+        &self,
+        layers: &Layers,
+        keys: &[Key],
+        diagnostic: Diagnostic,
+    ) -> Diagnostic {
         let sources = || keys.iter().map(|key| (key, layers.source(key)));
         let managed = sources().find(|(_, source)| self.of_source(*source).is_some());
         match managed.or_else(|| sources().find(|(_, source)| !matches!(source, Source::Default))) {
@@ -62,7 +67,7 @@ impl<'a> Owners<'a> {
         }
     }
 
-    pub fn is_managed(&self, path: &HostPath) -> bool {
+    pub(crate) fn is_managed(&self, path: &HostPath) -> bool {
         self.of_file(path).is_some()
     }
 }

@@ -36,7 +36,7 @@ impl Key {
     }
 
     /// The first part.
-    pub fn top(&self) -> &str {
+    pub(crate) fn top(&self) -> &str {
         self.0.first().map_or("", String::as_str)
     }
 
@@ -45,7 +45,7 @@ impl Key {
     }
 
     /// Whether one of the two is the other or lies inside it.
-    pub fn overlaps(&self, other: &Self) -> bool {
+    pub(crate) fn overlaps(&self, other: &Self) -> bool {
         self.0
             .iter()
             .zip(&other.0)
@@ -73,7 +73,7 @@ impl Key {
     }
 
     /// Everything in `value`, which lies at this key, that is not a map.
-    pub fn leaves<'a>(&self, value: &'a Value) -> Vec<(Self, &'a Value)> {
+    pub(crate) fn leaves<'a>(&self, value: &'a Value) -> Vec<(Self, &'a Value)> {
         match value {
             Value::Object(map) => map
                 .iter()

@@ -66,7 +66,7 @@ impl Field {
     }
 
     /// A default that applies only where the key is absent or null.
-    pub const fn if_absent(self, default: &'static str) -> Self {
+    pub(crate) const fn if_absent(self, default: &'static str) -> Self {
         Self {
             default,
             ..self.optional()
@@ -74,14 +74,14 @@ impl Field {
     }
 
     /// Absent is not the same as zero.
-    pub const fn optional(self) -> Self {
+    pub(crate) const fn optional(self) -> Self {
         Self {
             keeps_zero: true,
             ..self
         }
     }
 
-    pub const fn flag(self, flag: &'static str) -> Self {
+    pub(crate) const fn flag(self, flag: &'static str) -> Self {
         Self { flag, ..self }
     }
 
@@ -104,7 +104,7 @@ impl Type {
     }
 
     /// The field that the kubelet takes `name` in a snippet for, whatever its case.
-    pub fn field_like(self, name: &str) -> Option<&'static Field> {
+    pub(crate) fn field_like(self, name: &str) -> Option<&'static Field> {
         self.field(name).or_else(|| {
             let name = go::folded(name);
             self.fields()

@@ -44,7 +44,7 @@ impl Problem {
         }
     }
 
-    pub fn in_name(
+    pub(crate) fn in_name(
         consequence: Consequence,
         key: Key,
         cause: String,

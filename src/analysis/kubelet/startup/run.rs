@@ -72,7 +72,7 @@ impl Checker<'_> {
     }
 
     /// What is wrong with the merged configuration, except what [`snippet`](Self::snippet) reports.
-    pub fn merged(
+    pub(crate) fn merged(
         &self,
         layers: &Layers,
         config: &Config,
@@ -113,7 +113,7 @@ impl Checker<'_> {
 
     /// Checks the merged configuration when the base file is not known. A problem that the base file could
     /// correct is only a warning.
-    pub fn without_base(&self, layers: &Layers, config: &Config) -> Vec<Diagnostic> {
+    pub(crate) fn without_base(&self, layers: &Layers, config: &Config) -> Vec<Diagnostic> {
         let mut found = Vec::new();
         for problem in self.merged(layers, config, None) {
             let diagnostic = self

@@ -62,7 +62,7 @@ impl Actions {
     }
 
     /// Adds `action` unless a policy has asked for it.
-    pub fn imply(&mut self, action: Action, why: &str) {
+    pub(crate) fn imply(&mut self, action: Action, why: &str) {
         self.reloads_first |= action == Action::DaemonReload;
         if !self.has(&action) {
             self.add(&action, &format!("implied: {why}"));

@@ -71,7 +71,7 @@ impl dyn Disk + '_ {
     }
 
     /// `item` with the policy's label, or else with that of what it replaces.
-    pub fn labelled(
+    pub(crate) fn labelled(
         &self,
         path: &HostPath,
         mut item: Item,

@@ -83,7 +83,7 @@ impl<'a> Layout<'a> {
         &self.after
     }
 
-    pub fn wants_below(&self, folder: &HostPath) -> bool {
+    pub(crate) fn wants_below(&self, folder: &HostPath) -> bool {
         let prefix = format!("{folder}/");
         let mut later = self
             .wanted
@@ -102,7 +102,7 @@ impl<'a> Layout<'a> {
         Ok(())
     }
 
-    pub fn ensure_folder(&mut self, folder: &HostPath) -> Result<(), Diagnostic> {
+    pub(crate) fn ensure_folder(&mut self, folder: &HostPath) -> Result<(), Diagnostic> {
         match self.after.kind(folder).map_err(unreadable(folder))? {
             Some(Kind::Folder) => Ok(()),
             None if !folder.is_root() => {

@@ -38,7 +38,7 @@ impl StaticPod {
         })
     }
 
-    pub fn is_same_pod(&self, other: &Self) -> bool {
+    pub(crate) fn is_same_pod(&self, other: &Self) -> bool {
         self.json == other.json
     }
 }

@@ -68,12 +68,12 @@ impl<'a> KernelFiles<'a> {
     }
 
     /// Whether the plan leaves these files, and what they set, alone.
-    pub fn is_idle(&self) -> bool {
+    pub(crate) fn is_idle(&self) -> bool {
         self.concerned.is_empty() && self.application != Application::Restart
     }
 
     /// The physical path of a line's file, as it will be.
-    pub fn physical(&self, line: &Line) -> HostPath {
+    pub(crate) fn physical(&self, line: &Line) -> HostPath {
         self.draft
             .layout
             .tree()
@@ -82,17 +82,17 @@ impl<'a> KernelFiles<'a> {
     }
 
     /// Whether `line` is in a file that mcfgd will manage.
-    pub fn is_managed(&self, line: &Line) -> bool {
+    pub(crate) fn is_managed(&self, line: &Line) -> bool {
         self.draft.layout.wanted.contains_key(&self.physical(line))
     }
 
     /// Whether `line` is in a managed file that the plan concerns.
-    pub fn is_concerned(&self, line: &Line) -> bool {
+    pub(crate) fn is_concerned(&self, line: &Line) -> bool {
         self.is_managed(line) && self.concerned.contains(&self.physical(line))
     }
 
     /// Whether the manifests bring `line` to the node now, so that a fault in it is theirs.
-    pub fn is_new(&self, line: &Line) -> bool {
+    pub(crate) fn is_new(&self, line: &Line) -> bool {
         let physical = self.physical(line);
         let is_asked_for = self
             .draft
@@ -113,12 +113,12 @@ impl<'a> KernelFiles<'a> {
     }
 
     /// Whether a fault in `line` counts against the change.
-    pub fn is_binding(&self, line: &Line) -> bool {
+    pub(crate) fn is_binding(&self, line: &Line) -> bool {
         self.is_new(line) && self.draft.waiver(&self.physical(line)).is_none()
     }
 
     /// A word of `line` for a message. A private file's words are left out.
-    pub fn quote(&self, line: &Line, word: &str) -> String {
+    pub(crate) fn quote(&self, line: &Line, word: &str) -> String {
         if self.is_public(line) {
             format!("`{}`", brief(word))
         } else {
@@ -156,7 +156,7 @@ impl<'a> KernelFiles<'a> {
     }
 
     /// Warns if the files' policy acts on another unit than the one that reads them.
-    pub fn check_policy(&self, kind: &AppliedFiles) -> Option<Diagnostic> {
+    pub(crate) fn check_policy(&self, kind: &AppliedFiles) -> Option<Diagnostic> {
         let path = self.concerned.first()?;
         (self.application == Application::OtherUnit).then(|| {
             Diagnostic::warning(format!(
