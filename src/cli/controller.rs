@@ -44,7 +44,7 @@ pub async fn run(arguments: &Arguments) -> Result<Exit, Error> {
             _ = interrupt.recv() => {}
         }
     };
-    let metrics = mcfgd_cluster::ControllerMetrics::new();
+    let metrics = mcfgd_cluster::ControllerMetrics::default();
     if let Some(address) = arguments.metrics_address {
         tokio::spawn(daemon::listener::serve(metrics.registry.clone(), address));
     }

@@ -20,8 +20,8 @@ pub struct Metrics {
     conditions: Labelled,
 }
 
-impl Metrics {
-    pub fn new() -> Self {
+impl Default for Metrics {
+    fn default() -> Self {
         fn add<M: Metric + Clone + Default>(registry: &mut Registry, name: &str, help: &str) -> M {
             let metric = M::default();
             registry.register(name, help, metric.clone());
@@ -52,7 +52,9 @@ impl Metrics {
             registry: Arc::new(registry),
         }
     }
+}
 
+impl Metrics {
     pub(super) fn start_leading(&self) {
         self.leader.set(1);
     }
