@@ -30,7 +30,6 @@ pub struct NodeView {
     pub ready: bool,
     /// Those of [`PRESSURES`] that are true.
     pub pressures: Vec<String>,
-    pub pod_cidrs: Vec<String>,
 }
 
 /// Which of mcfgd's annotations the Node has.
@@ -101,7 +100,6 @@ impl NodeApi {
                 .filter(|pressure| node.status.is_true(pressure))
                 .map(str::to_owned)
                 .collect(),
-            pod_cidrs: node.spec.pod_cidrs,
         }))
     }
 

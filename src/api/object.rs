@@ -111,8 +111,6 @@ impl Versioned for NodeObject {
 #[serde(default)]
 pub struct NodeSpec {
     pub unschedulable: bool,
-    #[serde(rename = "podCIDRs")]
-    pub pod_cidrs: Vec<String>,
 }
 
 #[derive(Clone, Debug, Default, Deserialize)]

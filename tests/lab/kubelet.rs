@@ -1,5 +1,6 @@
 //! The kubelet's commands, and the command line that mcfgd works out, on a real node.
 
+mod running_pods;
 mod supervised;
 mod workload;
 

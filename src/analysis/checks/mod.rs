@@ -18,6 +18,7 @@ mod tests;
 
 pub use checker::{Candidate, Checker};
 pub use file::Extent;
+pub(crate) use kinds::containerd;
 
 /// A path of each format, for property tests and the fuzzer.
 pub const SAMPLE_PATHS: [&str; 16] = [

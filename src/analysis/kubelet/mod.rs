@@ -23,7 +23,8 @@ pub use discovery::distribution::{
 };
 pub use discovery::facts::Facts;
 pub use discovery::inspect::{inspect, inspect_unit};
-pub use forecast::{Capacity, Forecast, Level, Pod, Signal, Usage, Workload};
+pub use forecast::{Capacity, Forecast, Level, Node, Pod, Signal, Usage, Workload};
+pub(crate) use forecast::{Replacement, Resource, Shortage, rejected_at_start};
 pub(crate) use review::command_warnings::ENABLE_DROP_IN;
 
 pub use config::node_size::{NodeSize, depends_on_size, for_size};

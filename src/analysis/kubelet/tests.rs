@@ -1,5 +1,6 @@
 //! The module as its callers see it. Each verdict here was seen on a real kubelet; tests/lab keeps comparing.
 
+mod admission;
 mod forecast;
 mod merging;
 mod nodes;

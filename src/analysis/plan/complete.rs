@@ -45,6 +45,8 @@ pub struct Plan {
     pub drift: Vec<Drift>,
     /// Faults in what is applied already. They make the node Degraded, but block no other change.
     pub standing: Diagnostics,
+    /// Why carrying it out now could cost pods. The manifests are not at fault, so it may go ahead later.
+    pub waits: Vec<Diagnostic>,
 }
 
 /// A static pod that the kubelet will start anew.
@@ -113,6 +115,7 @@ impl Draft<'_> {
             found.extend(self.allow_reset(&manager_keys(&review), &mut actions).err());
         }
         found.extend(self.allow_loss_of_room(&review.unless_drained, &mut actions));
+        let waits = self.check_running_pods(facts, &review, &mut actions, found);
         let mut original_sysctls = self.context.ledger.original_sysctls.clone();
         let mut sysctls = Vec::new();
         let mut modules = Vec::new();
@@ -169,6 +172,7 @@ impl Draft<'_> {
             modules,
             drift: self.drift,
             standing: self.standing,
+            waits,
         })
     }
 

@@ -26,6 +26,8 @@ pub struct Context<'a> {
     pub kernel: Option<&'a dyn Kernel>,
     /// The rendering is an earlier revision, or that of a pool which the node joins. No content check refuses it.
     pub was_accepted: bool,
+    /// It is a `rollback` or a `reset`, which the running pods never hold up.
+    pub goes_back: bool,
     pub rules: &'a Rules,
     pub mode: Mode,
     pub repair: Repair,

@@ -159,10 +159,6 @@ impl Draft<'_> {
             || self.owned.keys().any(|path| self.concerns_kubelet(path))
     }
 
-    pub fn changes_max_pods(&self) -> bool {
-        self.kubelet.setting("maxPods") != self.context.kubelet.setting("maxPods")
-    }
-
     pub(super) fn concerns_kubelet(&self, path: &HostPath) -> bool {
         self.context.kubelet.depends_on(path) || self.kubelet.depends_on(path)
     }

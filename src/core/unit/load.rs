@@ -155,7 +155,11 @@ impl Unit {
         }
     }
 
-    fn assignments(&self, section: &str, key: &str) -> impl DoubleEndedIterator<Item = &Directive> {
+    pub(super) fn assignments(
+        &self,
+        section: &str,
+        key: &str,
+    ) -> impl DoubleEndedIterator<Item = &Directive> {
         self.directives
             .iter()
             .filter(move |directive| *directive.section == *section && directive.key == key)

@@ -17,6 +17,7 @@ mod merged;
 mod name;
 mod paths;
 mod specifier;
+mod stopping;
 mod syntax;
 #[cfg(test)]
 mod tests;
@@ -34,5 +35,6 @@ pub use load::{ExecStart, inputs, load};
 pub use merged::{check_merged, check_merged_change};
 pub use name::check_name;
 pub use paths::{PathRole, SearchPaths, looks_like_drop_in};
+pub use stopping::restarted_by;
 pub use syntax::{Item, Line, lines};
 pub use value::ValueKind;

@@ -1,6 +1,6 @@
 //! Whether a change may start now. [`admit`] is pure, and has every rule for that.
 
-use std::fmt;
+use std::{fmt, time::Duration};
 
 use mcfgd_analysis::settings::{self, Settings, Source};
 use mcfgd_api::ApiError;
@@ -11,6 +11,9 @@ use mcfgd_core::{
 };
 
 use crate::reconcile::state::Transitions;
+
+/// How soon the daemon looks again at the pods that hold a change up.
+const PODS_RECHECK: Duration = Duration::from_secs(15);
 
 /// What matters about a planned change before it starts.
 #[derive(Clone, Debug)]
@@ -29,6 +32,8 @@ pub struct Proposal {
     pub record: RecordLifetime,
     /// Those that are stored with the assignment.
     pub limits: DisruptionLimits,
+    /// Why it could cost pods at this moment, through no fault of its own.
+    pub costs_pods: Option<Diagnostic>,
 }
 
 /// Whether the record of a change would last as long as its files.
@@ -111,6 +116,8 @@ pub enum Why {
     },
     /// With why the API server could not be asked.
     Unconfirmed(String),
+    /// With what would become of them, or why that is not known.
+    Pods(String),
 }
 
 impl Proposal {
@@ -134,6 +141,7 @@ pub fn admit(
         .or_else(|| unapproved(state, proposal, settings))
         .or_else(|| paused(state, proposal))
         .or_else(|| untimely(proposal, confirmation, settings, now))
+        .or_else(|| costs_pods(proposal, now))
         .or_else(|| unconfirmed(proposal, confirmation));
     rule.unwrap_or(Admission::Go)
 }
@@ -256,6 +264,17 @@ fn untimely(
     }
 }
 
+fn costs_pods(proposal: &Proposal, now: &Now) -> Option<Admission> {
+    let harm = proposal.costs_pods.as_ref()?;
+    Some(match proposal.asker {
+        Asker::Person => Admission::Refuse(harm.clone()),
+        Asker::Daemon | Asker::WaitingCommand => Admission::Wait {
+            why: Why::Pods(harm.to_string()),
+            until: Some(now.after(PODS_RECHECK)),
+        },
+    })
+}
+
 fn unconfirmed(proposal: &Proposal, confirmation: &Confirmation) -> Option<Admission> {
     let why = match confirmation {
         Confirmation::NotAsked | Confirmation::Confirmed(_) => return None,
@@ -313,6 +332,7 @@ impl fmt::Display for Why {
             Self::PoolPaused => f.write_str(
                 "the change needs a drain or a reboot, and the pool's rollout stands still",
             ),
+            Self::Pods(harm) => write!(f, "waiting, because {harm}"),
             Self::Withdrawn { config } => write!(f, "the cluster no longer asks for {config}"),
             Self::Unconfirmed(cause) => {
                 write!(f, "the change waits until the cluster confirms it: {cause}")

@@ -115,6 +115,7 @@ pub fn proposal(
         from_cluster: desired.from_cluster,
         record,
         limits: desired.limits.clone(),
+        costs_pods: plan.waits.first().cloned(),
     }
 }
 

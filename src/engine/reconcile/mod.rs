@@ -34,6 +34,7 @@ mod soak;
 mod state;
 mod status;
 mod without_effect;
+mod workload;
 
 pub use self::{
     boot::boot,

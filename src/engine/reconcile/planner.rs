@@ -2,11 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use kube::api::ListParams;
-use mcfgd_analysis::{
-    kubelet::{Facts, Pod},
-    plan::{self, Context, Draft, Mode, Plan, Repair},
-};
+use mcfgd_analysis::plan::{self, Context, Mode, Plan, Repair};
 use mcfgd_core::{base::Diagnostics, model::Rendering, stored::State};
 use mcfgd_host::{
     Caller, RunningKernel,
@@ -18,9 +14,9 @@ use super::{
     admit::Asker,
     desired::{self, Desired},
     fault::Fault,
-    node::LocalNode,
     request::{Goal, Request},
     session::Session,
+    workload::kubelet_facts,
 };
 
 /// What a request comes to on the node as it is.
@@ -36,6 +32,7 @@ struct Terms {
     mode: Mode,
     repair: Repair,
     was_accepted: bool,
+    goes_back: bool,
     freshness: Freshness,
 }
 
@@ -55,6 +52,7 @@ pub async fn plan_request(
                 mode: Mode::Normal,
                 repair,
                 was_accepted: was_accepted(session, state, &desired, rendering),
+                goes_back: desired.intent.reset || desired.intent.rollback_to.is_some(),
                 freshness: match request.asker() {
                     Asker::Person => Freshness::AskAgain,
                     Asker::Daemon | Asker::WaitingCommand => Freshness::Reuse,
@@ -111,6 +109,7 @@ pub async fn plan(
         mode,
         repair,
         was_accepted: true,
+        goes_back: true,
         freshness: Freshness::Reuse,
     };
     plan_on(session, state, rendering, terms, found).await
@@ -127,6 +126,7 @@ async fn plan_on(
         mode,
         repair,
         was_accepted,
+        goes_back,
         freshness,
     } = terms;
     let node = session.node;
@@ -158,6 +158,7 @@ async fn plan_on(
         live: node.root.is_live(),
         kernel: kernel.as_ref().map(|kernel| kernel as _),
         was_accepted,
+        goes_back,
         rules,
         mode,
         drifted: &state.drifted,
@@ -171,7 +172,7 @@ async fn plan_on(
             units.insert(name, unit.facts);
         }
     }
-    let facts = kubelet_facts(session, &draft, mode).await;
+    let facts = kubelet_facts(node, &draft, mode).await;
     let program_checks = draft.program_checks(found);
     let plan = draft.complete(&facts, &units, found);
     // A checker would only repeat an error that has been found already.
@@ -190,46 +191,4 @@ async fn plan_on(
             Ok(None)
         }
     }
-}
-
-async fn kubelet_facts(session: &Session<'_>, draft: &Draft<'_>, mode: Mode) -> Facts {
-    if !session.node.root.is_live() || !draft.manages_kubelet() {
-        return Facts::default();
-    }
-    let mut facts = facts::for_kubelet(draft.kubelet()).await;
-    // The CIDR feeds only a warning, so an API server that does not answer is no fault here.
-    if mode == Mode::Normal
-        && draft.changes_max_pods()
-        && let Ok(Some(api)) = session.node.api().await
-        && let Ok(Some(node)) = api.node().await
-    {
-        facts.pod_cidrs = node.pod_cidrs;
-    }
-    // At boot no pod runs yet, and taking back a failed change must never be refused.
-    if mode == Mode::Normal && draft.needs_workload() {
-        let pods = pods(session.node).await;
-        facts.workload = facts::workload(draft.kubelet(), &facts, pods);
-    }
-    facts
-}
-
-/// The node's pods, or why they are not known. The forecast then says so, and the change goes on.
-async fn pods(node: &LocalNode) -> Result<Vec<Pod>, String> {
-    let api = node.api().await.map_err(|error| error.to_string())?;
-    let api = api.ok_or("the node has no API server to ask")?;
-    // Under a wrong name the list would be empty, and everything would seem to fit.
-    if api
-        .node()
-        .await
-        .map_err(|error| error.to_string())?
-        .is_none()
-    {
-        return Err(format!("there is no Node {}", api.name()));
-    }
-    let on_node = ListParams::default().fields(&format!("spec.nodeName={}", api.name()));
-    let pods = api
-        .client
-        .list("list the node's pods", "/api/v1/pods", &on_node)
-        .await;
-    Ok(pods.map_err(|error| error.to_string())?.items)
 }

@@ -114,6 +114,7 @@ async fn preview_once(
         let kind = change::kind(plan, &desired, &session.ledger, &state);
         let change = PlannedChange::own(kind, plan, &desired, &found);
         admit::forgetful(&state, &live::proposal(session, &state, &change, request))
+            .or_else(|| plan.waits.first().cloned())
     });
     diagnostics.extend(found);
     if let Some(refusal) = refusal {

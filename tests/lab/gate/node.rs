@@ -139,10 +139,20 @@ fn the_trial_disturbs_no_pod_and_outlives_no_crash() {
     node.sh("systemctl restart kubelet");
     lab.try_kubectl("create -f -", &picky).success();
     lab.kubectl("wait --for=condition=Ready --timeout=3m pod/picky");
-    lab.kubectl("label node node1 picked-");
+    // The label goes only after the plan is made, or the change would be refused.
+    node.write(
+        "/run/systemd/system/kubelet.service.d/hold.conf",
+        "[Service]\nExecStartPre=/bin/sh -c 'touch /run/held; until test -e /run/go; do sleep 0.1; done'\n",
+    );
+    node.sh("systemctl daemon-reload");
     let any = snippet("any", "kubeAPIQPS: 60");
     node.write(SETTINGS, "settleTime: 3s\n");
-    node.apply(&any)
+    let apply = node.feed("mcfgd apply -f -", &any);
+    wait_for("the kubelet's restart", || node.exists("/run/held"));
+    lab.kubectl("label node node1 picked-");
+    node.sh("touch /run/go");
+    apply
+        .wait()
         .exits(3)
         .says("the kubelet rejected the running pod default/picky (NodeAffinity");
 

@@ -22,11 +22,11 @@ use crate::checks::{
 
 pub const FORMAT: Format = Format::document(applies, check);
 
-const CONFIG: &str = "/etc/containerd/config.toml";
+pub const CONFIG: &str = "/etc/containerd/config.toml";
 /// Distributions import these, and containerd itself imports the first from release 2.2.
 const USUAL_IMPORTS: [&str; 2] = ["/etc/containerd/conf.d", "/etc/containerd/config.d"];
 const NEWEST_VERSION: i128 = 4;
-const MOST_IMPORTS: usize = 1000;
+pub const MOST_IMPORTS: usize = 1000;
 const CRI_OF_VERSION_2: &str = "io.containerd.grpc.v1.cri";
 
 fn applies(file: &File) -> bool {
@@ -52,7 +52,7 @@ pub fn imports(tree: &dyn Tree) -> BTreeSet<HostPath> {
 }
 
 /// `None` for a file that cannot be read. If it is a managed one, its own check says why.
-fn import_patterns(tree: &dyn Tree, path: &HostPath) -> Option<Vec<HostPath>> {
+pub fn import_patterns(tree: &dyn Tree, path: &HostPath) -> Option<Vec<HostPath>> {
     let bytes = tree.read(path).ok()??;
     let text = String::from_utf8_lossy(&bytes);
     let table = DeTable::parse(&text).ok()?;

@@ -3,7 +3,7 @@
 mod accounts;
 mod certificates;
 mod cni;
-mod containerd;
+pub mod containerd;
 mod containerd_hosts;
 mod containerd_keys;
 mod containers;

@@ -1,7 +1,7 @@
 //! What is known of a node besides its files.
 
 use super::version::{ASSUMED, Release, Version};
-use crate::kubelet::forecast::Workload;
+use crate::kubelet::forecast::{Node, Workload};
 
 /// By default nothing is known.
 #[derive(Clone, Debug, Default)]
@@ -17,6 +17,10 @@ pub struct Facts {
     pub pod_cidrs: Vec<String>,
     /// The node's pods and what they use. It is needed only if [`needs_workload`](super::needs_workload).
     pub workload: Option<Workload>,
+    /// Known together with the `workload`'s pods.
+    pub node: Option<Node>,
+    /// Whether there is an API server that ought to know those pods.
+    pub is_in_cluster: bool,
     /// A running node, whose files are all there, rather than a tree under `--root`.
     pub live: bool,
 }

@@ -7,6 +7,7 @@ use super::{
 };
 use crate::kubelet::{
     config::effective::Config,
+    discovery::setup::Kubelet,
     schema::{go::CpuSet, key::Key, quantity::UNIT},
 };
 
@@ -17,6 +18,12 @@ use crate::kubelet::{
 pub fn allocatable(config: &Config, capacity: &Capacity) -> Amounts {
     let amount = |resource| Some((resource, of_resource(config, capacity, resource)?));
     Resource::ALL.into_iter().filter_map(amount).collect()
+}
+
+impl Kubelet {
+    pub(crate) fn allocatable(&self, capacity: &Capacity) -> Amounts {
+        allocatable(&self.config, capacity)
+    }
 }
 
 fn of_resource(config: &Config, capacity: &Capacity, resource: Resource) -> Option<u64> {

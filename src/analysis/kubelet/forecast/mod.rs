@@ -6,16 +6,25 @@
 mod admission;
 mod allocatable;
 mod eviction;
+mod node;
+mod pinned_memory;
+mod placement;
 mod pod;
+mod preemption;
 pub mod remote;
 pub mod reservations;
 
 mod resources;
+mod restart;
+mod sysctls;
 mod verdict;
 mod workload;
 
 pub use allocatable::allocatable;
+pub use node::Node;
 pub use pod::Pod;
+pub use preemption::{Replacement, Shortage};
 pub use resources::Resource;
+pub use restart::rejected_at_start;
 pub use verdict::{Forecast, forecast, matters};
 pub use workload::{Capacity, Level, Signal, Usage, Workload};

@@ -3,10 +3,13 @@
 use std::collections::BTreeMap;
 
 use serde::Deserialize;
+use serde_json::Value;
 
-use super::resources::{Amounts, Resource};
+use super::{
+    placement::{OS_LABEL, Placement},
+    resources::{Amounts, Resource},
+};
 
-const MIRROR: &str = "kubernetes.io/config.mirror";
 /// From this priority on, a pod that does not fit preempts others.
 const CRITICAL_PRIORITY: i64 = 2_000_000_000;
 
@@ -15,14 +18,22 @@ const CRITICAL_PRIORITY: i64 = 2_000_000_000;
 pub struct Pod {
     /// As `namespace/name`.
     pub name: String,
+    /// As the kubelet knows it, which for a static pod is not its mirror's.
+    pub(super) uid: String,
     pub(super) requests: Amounts,
     /// In RFC 3339, which sorts by time.
     pub(super) created: String,
     pub(super) is_critical: bool,
+    pub(super) is_static: bool,
     /// It is a DaemonSet's or a static pod, which a drain leaves on the node.
-    pub(super) outlasts_drain: bool,
-    pub(super) is_finished: bool,
+    pub(crate) outlasts_drain: bool,
+    pub(crate) is_finished: bool,
     pub(super) is_being_deleted: bool,
+    pub(super) placement: Placement,
+    pub(super) os_label: Option<String>,
+    pub(super) sysctls: Vec<String>,
+    /// The memory that each init container requests, by name. Sidecars are left out.
+    pub(super) init_memory: BTreeMap<String, u64>,
 }
 
 type Quantities = BTreeMap<String, String>;
@@ -40,10 +51,20 @@ struct Object {
 struct Metadata {
     namespace: String,
     name: String,
+    uid: String,
+    labels: BTreeMap<String, String>,
     creation_timestamp: Option<String>,
     deletion_timestamp: Option<String>,
-    annotations: BTreeMap<String, serde::de::IgnoredAny>,
+    annotations: Annotations,
     owner_references: Vec<Owner>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Annotations {
+    /// A mirror pod has its static pod's UID here.
+    #[serde(rename = "kubernetes.io/config.mirror")]
+    mirror_of: Option<String>,
 }
 
 #[derive(Default, Deserialize)]
@@ -61,6 +82,21 @@ struct Spec {
     resources: Requirements,
     overhead: Quantities,
     priority: i64,
+    security_context: SecurityContext,
+    #[serde(flatten)]
+    placement: Placement,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct SecurityContext {
+    sysctls: Vec<Sysctl>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Sysctl {
+    name: String,
 }
 
 #[derive(Default, Deserialize)]
@@ -100,18 +136,96 @@ impl From<Object> for Pod {
             spec,
             status,
         } = object;
-        let is_static = metadata.annotations.contains_key(MIRROR);
+        let is_static = metadata.annotations.mirror_of.is_some();
+        let init_containers = spec
+            .init_containers
+            .iter()
+            .filter(|it| it.restart_policy != "Always");
+        let init_memory = init_containers.filter_map(|it| {
+            Some((
+                it.name.clone(),
+                amount(&it.resources.requests, Resource::Memory)?,
+            ))
+        });
         let is_daemon_set = |owner: &Owner| owner.controller && owner.kind == "DaemonSet";
         Self {
             name: format!("{}/{}", metadata.namespace, metadata.name),
+            uid: metadata.annotations.mirror_of.unwrap_or(metadata.uid),
             requests: requests.into(),
+            is_static,
             created: metadata.creation_timestamp.unwrap_or_default(),
             is_critical: is_static || spec.priority >= CRITICAL_PRIORITY,
             outlasts_drain: is_static || metadata.owner_references.iter().any(is_daemon_set),
             is_finished: matches!(status.phase.as_str(), "Succeeded" | "Failed"),
             is_being_deleted: metadata.deletion_timestamp.is_some(),
+            init_memory: init_memory.collect(),
+            placement: spec.placement,
+            os_label: metadata.labels.get(OS_LABEL).cloned(),
+            sysctls: spec
+                .security_context
+                .sysctls
+                .into_iter()
+                .map(|it| it.name)
+                .collect(),
         }
     }
+}
+
+impl Pod {
+    /// A static pod from its manifest's `spec`, with only its requests.
+    pub(crate) fn of_manifest(namespace: &str, name: String, spec: &Value) -> Self {
+        let containers = |key: &str| {
+            let listed = spec[key].as_array().into_iter().flatten();
+            let container = |it: &Value| Container {
+                resources: Requirements::of_manifest(&it["resources"]),
+                restart_policy: it["restartPolicy"].as_str().unwrap_or_default().to_owned(),
+                ..Container::default()
+            };
+            listed.map(container).collect()
+        };
+        Self::from(Object {
+            metadata: Metadata {
+                namespace: namespace.to_owned(),
+                name,
+                annotations: Annotations {
+                    mirror_of: Some(String::new()),
+                },
+                ..Metadata::default()
+            },
+            spec: Spec {
+                containers: containers("containers"),
+                init_containers: containers("initContainers"),
+                resources: Requirements {
+                    requests: quantities(&spec["resources"]["requests"]),
+                },
+                overhead: quantities(&spec["overhead"]),
+                ..Spec::default()
+            },
+            status: Status::default(),
+        })
+    }
+}
+
+impl Requirements {
+    /// No API server has filled a manifest's requests in from its limits.
+    fn of_manifest(resources: &Value) -> Self {
+        let mut requests = quantities(&resources["limits"]);
+        requests.extend(quantities(&resources["requests"]));
+        Self { requests }
+    }
+}
+
+/// In a manifest, a quantity may be a number.
+fn quantities(map: &Value) -> Quantities {
+    let text = |value: &Value| {
+        value
+            .as_str()
+            .map_or_else(|| value.to_string(), str::to_owned)
+    };
+    let pairs = map.as_object().into_iter().flatten();
+    pairs
+        .map(|(name, value)| (name.clone(), text(value)))
+        .collect()
 }
 
 fn amount(quantities: &Quantities, resource: Resource) -> Option<u64> {

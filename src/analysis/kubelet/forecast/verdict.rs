@@ -11,10 +11,12 @@ use super::{
     eviction,
     pod::Pod,
     resources::{Amounts, Resource},
+    sysctls,
     workload::Workload,
 };
 use crate::kubelet::{
     config::effective::Config,
+    schema::key::Key,
     startup::problem::{Consequence, Problem},
 };
 
@@ -25,6 +27,9 @@ pub struct Forecast {
     pub allocatable: Vec<AllocatableChange>,
     /// What could not be forecast, and why.
     pub unknown: Vec<String>,
+    /// The change could cost pods, and those are not known.
+    #[serde(skip)]
+    pub(crate) needs_pods: bool,
     /// These hold with or without a drain.
     #[serde(skip)]
     pub(in crate::kubelet) problems: Vec<Problem>,
@@ -75,6 +80,7 @@ pub fn matters(before: &Config, after: &Config) -> bool {
     Resource::ALL.into_iter().any(is_changed)
         || before.allocatable_ignores_eviction != after.allocatable_ignores_eviction
         || eviction::differs(before, after)
+        || sysctls::are_narrowed(before, after)
 }
 
 /// Only what the change itself causes is an error.
@@ -112,10 +118,13 @@ pub fn forecast(before: &Config, after: &Config, workload: &Workload) -> Forecas
     };
     match &pods {
         Ok(pods) => fit.check(pods, &mut forecast),
-        Err(_) if fit.lowered.is_empty() => {}
-        Err(reason) => forecast.unknown.push(format!(
-            "whether the node's pods still fit is not known: {reason}"
-        )),
+        Err(_) if fit.lowered.is_empty() && !sysctls::are_narrowed(before, after) => {}
+        Err(reason) => {
+            forecast.needs_pods = true;
+            forecast.unknown.push(format!(
+                "whether the node's pods still fit is not known: {reason}"
+            ));
+        }
     }
 
     let thresholds = eviction::check_thresholds(before, after, &workload.usage);
@@ -173,6 +182,34 @@ impl Fit<'_> {
         }
     }
 
+    fn lost_sysctls(&self, pods: &[&Pod], noun: &str) -> Option<Problem> {
+        let admitted = pods
+            .iter()
+            .filter(|pod| !pod.is_being_deleted && sysctls::forbidden(pod, self.before).is_none());
+        let lost = Vec::from_iter(admitted.filter_map(|pod| {
+            Some(format!(
+                "{} ({})",
+                pod.name,
+                sysctls::forbidden(pod, self.after)?
+            ))
+        }));
+        let cause = format!(
+            "`{}` no longer has what the pods set, so the kubelet would reject {}: {}",
+            sysctls::KEY,
+            count(lost.len(), noun),
+            list(&lost)
+        );
+        let keys = vec![Key::parse(sysctls::KEY)];
+        (!lost.is_empty()).then(|| {
+            Problem::new(
+                Consequence::Unusable,
+                keys,
+                cause,
+                "keep these sysctls allowed",
+            )
+        })
+    }
+
     /// One problem for each lowered resource that costs a pod which fitted before. `noun` is what to call the pods.
     fn problems(&self, pods: &[&Pod], noun: &str) -> Vec<Problem> {
         let anyway = BTreeSet::from_iter(
@@ -182,7 +219,7 @@ impl Fit<'_> {
         );
         let mut caused = rejections(pods, self.new);
         caused.retain(|rejection| !anyway.contains(&rejection.pod.name));
-        let mut problems = Vec::new();
+        let mut problems = Vec::from_iter(self.lost_sysctls(pods, noun));
         for &resource in &self.lowered {
             let lacks_it = |rejection: &&Rejection| rejection.lacks.contains(&resource);
             let names = Vec::from_iter(

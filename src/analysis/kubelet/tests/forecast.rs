@@ -280,6 +280,15 @@ fn an_enforced_reservation_must_leave_the_memory_that_pods_use() {
 }
 
 #[test]
+fn a_sysctl_that_a_pod_sets_must_stay_allowed() {
+    let sysctls = json!({"securityContext": {"sysctls": [{"name": "net.core.somaxconn"}]}});
+    let node = node(&[pod("a", sysctls)]).after("allowedUnsafeSysctls: [net.*]");
+    node.snippet("allowedUnsafeSysctls: [net.core.*]").passes();
+    node.snippet("allowedUnsafeSysctls: [net.ipv4.*]")
+        .needs_drain("reject 1 running pod: ns/a (net.core.somaxconn)");
+}
+
+#[test]
 fn unknown_pods_are_told_only_where_they_matter() {
     let mut node = node(&[]);
     node.facts.workload.as_mut().unwrap().pods = Err("there is no API server".into());

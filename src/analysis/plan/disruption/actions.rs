@@ -90,6 +90,17 @@ impl Actions {
         self.planned.iter().any(|planned| planned.action == *action)
     }
 
+    /// Whether the pods leave first.
+    pub fn drains(&self) -> bool {
+        self.has(&Action::Drain) || self.has(&Action::Reboot)
+    }
+
+    pub fn restarted(&self) -> BTreeSet<String> {
+        let mut units = self.units();
+        units.retain(|unit| self.has(&Action::Restart(unit.clone())));
+        units
+    }
+
     pub fn units(&self) -> BTreeSet<String> {
         let units = self
             .planned

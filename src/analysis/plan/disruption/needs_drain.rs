@@ -54,7 +54,7 @@ impl Draft<'_> {
         if errors.is_empty() {
             return Vec::new();
         }
-        if actions.has(&Action::Drain) || actions.has(&Action::Reboot) {
+        if actions.drains() {
             // Otherwise the pods would come back under the old limits, and be rejected at some later restart.
             self.restart_kubelet(actions, "the lower limits must hold before pods return");
             return Vec::new();
@@ -71,7 +71,7 @@ impl Draft<'_> {
     }
 
     /// The changes that the manifests make to the kubelet's files.
-    fn kubelet_changes(&self) -> impl Iterator<Item = &PathChange> {
+    pub(crate) fn kubelet_changes(&self) -> impl Iterator<Item = &PathChange> {
         self.changes
             .iter()
             .filter(|change| change.concerns_kubelet && change.cause == Cause::Desired)
@@ -91,18 +91,34 @@ impl Draft<'_> {
         }
     }
 
-    /// The part of a MachineConfiguration's `spec` that drains the node for these changes. It starts a new line.
     fn drain_policy(&self) -> String {
-        let unit = self.kubelet.unit();
-        let mut policy = "\n  nodeDisruptionPolicy:\n    files:".to_owned();
-        for change in self.kubelet_changes() {
-            policy += &format!(
-                "\n      - path: {}\n        actions:",
-                change.claim.declared
-            );
-            policy += "\n          - type: Drain\n          - type: Restart";
-            policy += &format!("\n            restart: {{serviceName: {unit}}}");
-        }
-        policy
+        let changes = Vec::from_iter(self.kubelet_changes());
+        policy_text(&changes, &drain_and_restart(self.kubelet.unit()))
     }
+}
+
+pub fn drain_and_restart(unit: &str) -> Vec<Action> {
+    vec![Action::Drain, Action::Restart(unit.to_owned())]
+}
+
+/// The part of a MachineConfiguration's `spec` that gives these changes those actions. It starts a new line.
+pub fn policy_text(changes: &[&PathChange], actions: &[Action]) -> String {
+    let mut policy = "\n  nodeDisruptionPolicy:\n    files:".to_owned();
+    for change in changes {
+        policy += &format!(
+            "\n      - path: {}\n        actions:",
+            change.claim.declared
+        );
+        for action in actions {
+            policy += &match action {
+                Action::Restart(unit) => {
+                    format!(
+                        "\n          - type: Restart\n            restart: {{serviceName: {unit}}}"
+                    )
+                }
+                other => format!("\n          - type: {other}"),
+            };
+        }
+    }
+    policy
 }

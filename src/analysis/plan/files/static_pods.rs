@@ -6,7 +6,7 @@ use mcfgd_core::{
 };
 use serde_json::Value;
 
-use crate::kubelet::Kubelet;
+use crate::kubelet::{Kubelet, Pod};
 
 pub struct StaticPod {
     /// Its manifest.
@@ -36,6 +36,15 @@ impl StaticPod {
             namespace: namespace.to_owned(),
             json,
         })
+    }
+
+    /// With the name that its mirror pod has on the Node `node`, unless that is empty.
+    pub(crate) fn for_admission(&self, node: &str) -> Pod {
+        let name = match node {
+            "" => self.name.clone(),
+            _ => format!("{}-{node}", self.name),
+        };
+        Pod::of_manifest(&self.namespace, name, &self.json["spec"])
     }
 
     pub(crate) fn is_same_pod(&self, other: &Self) -> bool {

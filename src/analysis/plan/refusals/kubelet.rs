@@ -9,11 +9,6 @@ use crate::{
 };
 
 impl Draft<'_> {
-    /// Whether the change can cost pods, so that [`Facts::workload`] is needed to complete the plan.
-    pub fn needs_workload(&self) -> bool {
-        kubelet::needs_workload(self.context.kubelet, &self.kubelet)
-    }
-
     /// Keeps the folder that `--config-dir` names, since the kubelet stops without it. Returns its physical path.
     pub(crate) fn ensure_config_dir(&mut self) -> Result<Option<HostPath>, Diagnostic> {
         let Some(named) = self.kubelet.config_dir() else {

@@ -5,6 +5,7 @@ pub mod kubelet;
 pub mod paths;
 pub mod private;
 pub mod programs;
+pub mod running_pods;
 pub mod shutdown;
 pub mod units;
 pub mod without_node;

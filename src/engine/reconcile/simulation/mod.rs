@@ -62,6 +62,7 @@ fn reconcile(world: &mut World) {
             from_cluster,
             record: RecordLifetime::Persistent,
             limits: world.stored_limits.clone(),
+            costs_pods: None,
         };
         let was_draining = state.drain().is_some();
         let attempt = driver::start(world, &mut state, &proposal, &wanted).await?;

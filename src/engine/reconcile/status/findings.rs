@@ -157,8 +157,14 @@ fn assess_files(sight: &Sight, outlook: &Outlook, findings: &mut Findings) -> Ve
         .chain(repairs.map(|change| change.as_drift()))
         .collect();
     let contested = sight.state.repairs.contested(sight.now.wall);
-    if !contested.is_empty() {
+    if !contested.is_empty() || !plan.waits.is_empty() {
         findings.recheck_within(RECHECK);
+    }
+    if outlook.pending.is_none() {
+        let waits = plan.waits.iter();
+        findings
+            .remarks
+            .extend(waits.map(|harm| Why::Pods(harm.to_string()).to_string()));
     }
     let mut by_remark = BTreeMap::<_, Vec<_>>::new();
     for Drift {

@@ -1,0 +1,60 @@
+//! Finds out what the planner needs to know of the kubelet and of the node's pods.
+
+use kube::api::ListParams;
+use mcfgd_analysis::{
+    kubelet::{Facts, Node, Pod},
+    plan::{Draft, Mode},
+};
+use mcfgd_api::{NODES, NodeApi};
+use mcfgd_host::facts;
+
+use super::node::LocalNode;
+
+pub async fn kubelet_facts(node: &LocalNode, draft: &Draft<'_>, mode: Mode) -> Facts {
+    if !node.root.is_live() {
+        return Facts::default();
+    }
+    // At boot no pod runs yet, and taking back a failed change must never be refused.
+    let needs_pods = mode == Mode::Normal && draft.needs_workload();
+    if !needs_pods && !draft.manages_kubelet() {
+        return Facts::default();
+    }
+    let mut facts = facts::for_kubelet(draft.kubelet()).await;
+    if !needs_pods {
+        return facts;
+    }
+    facts.is_in_cluster = node.cluster().is_some();
+    let pods = ask(node).await.map(|(object, pods)| {
+        facts.pod_cidrs = object.pod_cidrs().to_vec();
+        facts.node = Some(object);
+        pods
+    });
+    facts.workload = facts::workload(draft.kubelet(), &facts, pods);
+    facts
+}
+
+/// The Node and its pods, or why they are not known.
+async fn ask(node: &LocalNode) -> Result<(Node, Vec<Pod>), String> {
+    let api = node.api().await.map_err(|error| error.to_string())?;
+    let api = api.ok_or("the node has no API server to ask")?;
+    // Under a wrong name the list would be empty, and everything would seem to fit.
+    Ok((object(&api).await?, pods(&api).await?))
+}
+
+async fn object(api: &NodeApi) -> Result<Node, String> {
+    let name = api.name();
+    let tried = format!("read the Node {name}");
+    let object = api.client.get(&tried, NODES, name).await;
+    object
+        .map_err(|error| error.to_string())?
+        .ok_or_else(|| format!("there is no Node {name}"))
+}
+
+async fn pods(api: &NodeApi) -> Result<Vec<Pod>, String> {
+    let on_node = ListParams::default().fields(&format!("spec.nodeName={}", api.name()));
+    let pods = api
+        .client
+        .list("list the node's pods", "/api/v1/pods", &on_node)
+        .await;
+    Ok(pods.map_err(|error| error.to_string())?.items)
+}
