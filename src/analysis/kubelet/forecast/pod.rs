@@ -24,7 +24,7 @@ pub struct Pod {
     /// In RFC 3339, which sorts by time.
     pub(super) created: String,
     pub(super) is_critical: bool,
-    pub(super) is_static: bool,
+    pub(crate) is_static: bool,
     /// It is a DaemonSet's or a static pod, which a drain leaves on the node.
     pub(crate) outlasts_drain: bool,
     pub(crate) is_finished: bool,

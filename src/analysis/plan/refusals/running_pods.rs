@@ -61,12 +61,13 @@ impl Draft<'_> {
         let Some(workload) = &facts.workload else {
             return Vec::new();
         };
-        let own = self.static_pods_now();
+        let node_name = facts.node.as_ref().map_or("", |node| node.name());
+        let own = self.static_pods_now(node_name);
         let census = Census {
             facts,
             workload,
             pods: match &workload.pods {
-                Ok(pods) => Ok(pods.iter().filter(|pod| !pod.is_finished).collect()),
+                Ok(pods) => Ok(running(pods, &own)),
                 Err(reason) if facts.is_in_cluster && self.has_pods_of_cluster() => Err(reason),
                 Err(_) => Ok(own.iter().collect()),
             },
@@ -75,7 +76,6 @@ impl Draft<'_> {
         for hazard in self.hazards(&actions.restarted()) {
             self.check_hazard(&hazard, &census, actions, &mut objections);
         }
-        let node_name = facts.node.as_ref().map_or("", |node| node.name());
         let replacement = self.replacement(node_name);
         self.check_static_pods(&replacement, &census, actions, &mut objections);
         if !actions.drains() {
@@ -310,9 +310,9 @@ impl Draft<'_> {
         }
     }
 
-    fn static_pods_now(&self) -> Vec<Pod> {
+    fn static_pods_now(&self, node: &str) -> Vec<Pod> {
         let pods = static_pods(self.before(), self.context.kubelet);
-        pods.iter().map(|pod| pod.for_admission("")).collect()
+        pods.iter().map(|pod| pod.for_admission(node)).collect()
     }
 
     /// The kubelet keeps one for each pod, named by its UID. `None` if they cannot be listed.
@@ -326,6 +326,19 @@ impl Draft<'_> {
         let folders = self.pod_folders();
         folders.is_none_or(|folders| folders.iter().any(|uid| uid.contains('-')))
     }
+}
+
+/// A mirror pod outlives its manifest for a while, and a static pod runs even if it is denied a mirror.
+fn running<'a>(listed: &'a [Pod], manifests: &'a [Pod]) -> Vec<&'a Pod> {
+    let is_in = |pods: &[Pod], pod: &Pod| pods.iter().any(|other| other.name == pod.name);
+    let current = listed
+        .iter()
+        .filter(|pod| !pod.is_static || is_in(manifests, pod));
+    let unlisted = manifests.iter().filter(|pod| !is_in(listed, pod));
+    current
+        .chain(unlisted)
+        .filter(|pod| !pod.is_finished)
+        .collect()
 }
 
 /// Whether a person has done all that a Drain would do.
