@@ -28,7 +28,9 @@ pub enum Harm {
 pub fn hazards(before: View, after: View, restarts: &dyn Fn(&str) -> bool) -> Vec<Hazard> {
     let mut found = Vec::new();
     if let (Some(old), Some(new)) = (Runtime::of(before), Runtime::of(after)) {
-        let is_restarted = !new.is_supervised && restarts(&new.unit);
+        // A runtime that has never come up has no folders either, and its restart may be the cure.
+        let is_up = exists(before, &before.kubelet.runtime_socket());
+        let is_restarted = is_up && !new.is_supervised && restarts(&new.unit);
         let mut add = |harm, cause| {
             found.push(Hazard {
                 unit: new.unit.clone(),

@@ -16,7 +16,7 @@ const STOCK: [(&str, &str); 6] = [
     ),
     (CONFIG, "version = 2\nimports = ['conf.d/*.toml']"),
     ("/var/lib/containerd/db", ""),
-    ("/run/containerd/tasks", ""),
+    ("/run/containerd/containerd.sock", ""),
     ("/var/lib/kubelet/pods/a", ""),
 ];
 
@@ -129,6 +129,16 @@ fn one_that_is_on_disk_already_counts_only_for_a_restart_and_may_be_taken_back()
         assert_eq!(causes(&[file], &[file], true), words);
         assert_eq!(causes(&[file], &[], true), "");
     }
+}
+
+#[test]
+fn a_containerd_that_has_never_started_may_be_restarted() {
+    let tree = Overlay::of(&STOCK[..3]);
+    let view = View {
+        tree: &tree,
+        kubelet: &inspect(&tree),
+    };
+    assert!(hazards(view, view, &|_| true).is_empty());
 }
 
 #[test]
