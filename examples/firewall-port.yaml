@@ -29,6 +29,21 @@ spec:
       units:
         - name: nftables.service
           dropins:
+            - name: 10-keep-other-tables.conf
+              contents: |
+                [Service]
+                # Debian's file starts with `flush ruleset`, which would take the rules of kube-proxy and the pod
+                # network too. Empty only the tables that the file declares.
+                ExecReload=
+                ExecReload=/bin/sh -c '{ \
+                  grep -o "^table [^{]*" /etc/nftables.conf | sed "s/.*/add &; delete &/"; \
+                  sed "s/^[[:space:]]*flush ruleset//" /etc/nftables.conf; \
+                  } | /usr/sbin/nft -f -'
+                # The reload that follows this file's removal must do the same, so a copy stays until the next boot.
+                ExecReload=-/usr/bin/install -D -m 644 -t /run/systemd/system/nftables.service.d \
+                  /etc/systemd/system/nftables.service.d/10-keep-other-tables.conf
+                ExecStartPost=-/usr/bin/install -D -m 644 -t /run/systemd/system/nftables.service.d \
+                  /etc/systemd/system/nftables.service.d/10-keep-other-tables.conf
             - name: 50-port-9100.conf
               contents: |
                 [Service]

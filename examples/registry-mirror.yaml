@@ -1,5 +1,5 @@
 # Pulls the images of registry.example.org through a mirror, and from the registry itself if the mirror fails.
-# containerd reads this file at each pull. containerd 1 needs registry-folder.yaml first.
+# The patches make containerd read /etc/containerd/certs.d. Each is for one version of config.toml.
 apiVersion: machineconfiguration.alauda.io/v1alpha1
 kind: MachineConfiguration
 metadata:
@@ -9,6 +9,12 @@ metadata:
 spec:
   nodeDisruptionPolicy:
     files:
+      - path: /etc/containerd/config.toml
+        actions:
+          - type: Restart
+            restart:
+              serviceName: containerd.service
+      # containerd reads this file at each pull.
       - path: /etc/containerd/certs.d/registry.example.org/hosts.toml
         actions:
           - type: None
@@ -20,6 +26,28 @@ metadata:
   labels:
     machineconfiguration.alauda.io/role: worker
 spec:
+  filePatches:
+    - path: /etc/containerd/config.toml
+      patch:
+        type: MergePatch
+        content: |
+          version = 2
+          [plugins."io.containerd.grpc.v1.cri".registry]
+          config_path = "/etc/containerd/certs.d"
+    - path: /etc/containerd/config.toml
+      patch:
+        type: MergePatch
+        content: |
+          version = 3
+          [plugins."io.containerd.cri.v1.images".registry]
+          config_path = "/etc/containerd/certs.d"
+    - path: /etc/containerd/config.toml
+      patch:
+        type: MergePatch
+        content: |
+          version = 4
+          [plugins."io.containerd.cri.v1.images".registry]
+          config_path = "/etc/containerd/certs.d"
   config:
     ignition:
       version: 3.4.0

@@ -37,7 +37,7 @@ spec:
     name: v1alpha1
     schema:
       openAPIV3Schema:
-        description: Files, drop-ins, SSH keys and static pod patches for the nodes of each pool that selects this object, usually by the label machineconfiguration.alauda.io/role.
+        description: Files, drop-ins, SSH keys and patches for the nodes of each pool that selects this object, usually by the label machineconfiguration.alauda.io/role.
         properties:
           spec:
             description: What the nodes should have.
@@ -491,6 +491,39 @@ spec:
                   x-kubernetes-preserve-unknown-fields: true
                 maxItems: 0
                 type: array
+              filePatches:
+                description: "Changes to some keys of the node's own TOML, YAML or JSON files."
+                items:
+                  properties:
+                    patch:
+                      description: The change to make.
+                      properties:
+                        content:
+                          description: "The patch, as a string: TOML for a TOML file, and otherwise YAML or JSON."
+                          type: string
+                        type:
+                          description: "`MergePatch` (RFC 7386) or `JSON` (RFC 6902)."
+                          enum:
+                          - MergePatch
+                          - JSON
+                          type: string
+                      required:
+                      - type
+                      - content
+                      type: object
+                    path:
+                      description: "The file's absolute path on the node."
+                      maxLength: 512
+                      type: string
+                      x-kubernetes-validations:
+                      - message: "must be absolute, with no '.', '..', doubled slash or trailing slash"
+                        rule: "self.startsWith('/') && !self.matches('/[.]{0,2}(/|$)')"
+                  required:
+                  - path
+                  - patch
+                  type: object
+                maxItems: 100
+                type: array
               fips:
                 description: Not supported; must be false.
                 enum:
@@ -530,7 +563,7 @@ spec:
                 items:
                   properties:
                     patch:
-                      description: "The change to the pod's manifest."
+                      description: The change to make.
                       properties:
                         content:
                           description: The patch, as a string of YAML or JSON.
@@ -574,8 +607,8 @@ spec:
                 type: array
             type: object
             x-kubernetes-validations:
-            - message: rendered excludes config and staticPodPatches
-              rule: "!has(self.rendered) || !(has(self.config) || has(self.staticPodPatches))"
+            - message: rendered excludes config, staticPodPatches and filePatches
+              rule: "!has(self.rendered) || !(has(self.config) || has(self.staticPodPatches) || has(self.filePatches))"
           status:
             default:
               observedGeneration: -1

@@ -5,5 +5,5 @@ pub mod generate;
 pub mod kernel;
 pub mod kubelet;
 pub mod plan;
-mod runtime;
+pub mod runtime;
 pub mod settings;

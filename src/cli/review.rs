@@ -3,7 +3,7 @@
 use mcfgd_cluster::commands::diff::{FieldChange, RoleDiff, planned};
 use mcfgd_core::{
     base::{HostPath, Planned, text},
-    model::{Account, Body, Entry, Rendering},
+    model::{Account, Body, Entry, FileEdit, Rendering},
     stored::{Form, Item, Step},
 };
 use mcfgd_host::facts;
@@ -14,7 +14,7 @@ use super::{
     print::{BOLD, Page, WARN, diff},
 };
 
-/// One path, or the patches of one static pod.
+/// One path, or the patches of one file or static pod.
 struct ShownChange {
     verb: &'static str,
     subject: String,
@@ -122,6 +122,9 @@ fn paths_of(role: &RoleDiff) -> Vec<ShownChange> {
     let change = |path: &HostPath| {
         let old = role.old.entries.get(path);
         let new = role.new.entries.get(path);
+        if old == new {
+            return None;
+        }
         let step = Step {
             path: path.clone(),
             before: old.map(item),
@@ -135,7 +138,39 @@ fn paths_of(role: &RoleDiff) -> Vec<ShownChange> {
             step,
         })
     };
-    role.forecast.paths.iter().filter_map(change).collect()
+    let paths = role.forecast.paths.iter();
+    let changes = paths.flat_map(|path| [change(path), file_patches(role, path)]);
+    changes.flatten().collect()
+}
+
+/// Only a node knows whether the file is private, so its patches are shown as if it were.
+fn file_patches(role: &RoleDiff, path: &HostPath) -> Option<ShownChange> {
+    let [old, new] = [&role.old, &role.new].map(|rendering| rendering.edits_of(path));
+    let as_file = |edits: &[&FileEdit]| {
+        private_file(edits.iter().map(|edit| match edit {
+            FileEdit::Toml(text) => format!("{}\n", text.trim_end()),
+            FileEdit::Yaml(_, content) => format!("{content:#}\n"),
+        }))
+    };
+    let last = |rendering: &Rendering| Some(rendering.patches_of(path).pop()?.origin.clone());
+    let origin = last(&role.new).or_else(|| last(&role.old))?;
+    (old != new).then(|| ShownChange {
+        verb: "patch",
+        subject: path.to_string(),
+        object: origin.object,
+        remarks: Vec::new(),
+        step: Step {
+            path: path.clone(),
+            before: as_file(&old),
+            after: as_file(&new),
+        },
+    })
+}
+
+fn private_file(texts: impl Iterator<Item = String>) -> Option<Item> {
+    let text = String::from_iter(texts);
+    let file = Form::File(text.as_str().into());
+    (!text.is_empty()).then(|| Item::new(file, 0o600, facts::owner().ids()))
 }
 
 /// Only a node can look up the owner's name, so [`remarks`] shows the owner and this gives the usual one.
@@ -178,9 +213,7 @@ fn patches_of(role: &RoleDiff) -> Vec<ShownChange> {
                 .static_pod_patches
                 .iter()
                 .filter(|patch| patch.target == *pod);
-            let text = String::from_iter(patches.map(|patch| format!("{:#}\n", patch.content)));
-            let file = Form::File(text.as_str().into());
-            (!text.is_empty()).then(|| Item::new(file, 0o600, facts::owner().ids()))
+            private_file(patches.map(|patch| format!("{:#}\n", patch.content)))
         };
         let mut patches = role
             .new

@@ -57,7 +57,7 @@ pub fn run(arguments: &Arguments, global: &Global) -> Result<Exit, Error> {
                 "role": rendering.role,
                 "config": rendering.name,
                 "objects": rendering.objects,
-                "paths": rendering.entries.len(),
+                "paths": count_paths(rendering),
             })
         }));
         print::json(&json!({"valid": is_valid, "roles": roles, "diagnostics": found}));
@@ -113,11 +113,17 @@ impl Arguments {
     }
 }
 
+fn count_paths(rendering: &Rendering) -> usize {
+    let mut paths = rendering.patched_files();
+    paths.extend(rendering.entries.keys());
+    paths.len()
+}
+
 fn summary(renderings: &[Rendering]) -> print::Page {
     let mut page = print::Page::default();
     for rendering in renderings {
         let Rendering { role, name, .. } = rendering;
-        let paths = text::count(rendering.entries.len(), "path");
+        let paths = text::count(count_paths(rendering), "path");
         let configs = text::count(rendering.objects.len(), "MachineConfig");
         page.line(format!("{role}: {paths} from {configs}, as {name}"));
     }

@@ -32,21 +32,21 @@ pub fn forecast(from: &Rendering, to: &Rendering) -> Forecast {
     let mut actions = Actions::default();
     let mut paths = Vec::new();
     let mut without_policy = Vec::new();
-    for path in BTreeSet::from_iter(from.entries.keys().chain(to.entries.keys())) {
+    for path in &paths_of(from) | &paths_of(to) {
         let old = from.entries.get(path);
         let new = to.entries.get(path);
-        let Some(entry) = new.or(old) else { continue };
-        let old_policy = policy(from, path, old.unwrap_or(entry));
-        let new_policy = policy(to, path, entry);
-        let changes = old.map(on_disk) != new.map(on_disk);
+        let old_policy = policy(from, path, old.or(new));
+        let new_policy = policy(to, path, new.or(old));
+        let changes =
+            old.map(on_disk) != new.map(on_disk) || from.edits_of(path) != to.edits_of(path);
         if changes {
             paths.push(path.clone());
         }
-        let asked = match new {
-            None => for_removal(new_policy, old_policy.as_ref()),
+        let asked = if new.is_none() && to.patches_of(path).is_empty() {
+            for_removal(new_policy, old_policy.as_ref())
+        } else {
             // A file that was written with no policy gets its actions when a policy arrives.
-            Some(_) if changes || old_policy.is_none() => new_policy,
-            Some(_) => None,
+            new_policy.filter(|_| changes || old_policy.is_none())
         };
         match asked {
             Some(asked) => actions.ask(&asked.actions, ""),
@@ -83,6 +83,11 @@ pub fn forecast(from: &Rendering, to: &Rendering) -> Forecast {
     }
 }
 
+fn paths_of(rendering: &Rendering) -> BTreeSet<&HostPath> {
+    let entries = rendering.entries.keys();
+    entries.chain(rendering.patched_files()).collect()
+}
+
 fn changed_static_pods(from: &Rendering, to: &Rendering) -> BTreeSet<String> {
     let patches = |rendering: &Rendering, pod: &str| {
         let all = rendering.static_pod_patches.iter();
@@ -97,11 +102,11 @@ fn changed_static_pods(from: &Rendering, to: &Rendering) -> BTreeSet<String> {
         .collect()
 }
 
-fn policy(rendering: &Rendering, path: &HostPath, entry: &Entry) -> Option<Asked> {
+fn policy(rendering: &Rendering, path: &HostPath, entry: Option<&Entry>) -> Option<Asked> {
     let claim = Claim {
         declared: path.clone(),
         object: String::new(),
-        unit: entry.unit.clone(),
+        unit: entry.and_then(|entry| entry.unit.clone()),
         patched: false,
         ssh_user: None,
     };

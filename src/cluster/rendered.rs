@@ -54,6 +54,10 @@ const FEATURES: &[Feature] = &[
         name: "healthChecks",
         is_used: |rendering| !rendering.policies.health_checks.is_empty(),
     },
+    Feature {
+        name: "filePatches",
+        is_used: |rendering| !rendering.file_patches.is_empty(),
+    },
 ];
 
 /// etcd takes requests of up to 1.5 MiB by default; the rest is left for metadata.

@@ -5,12 +5,14 @@
 #![cfg(test)]
 
 mod commands;
+mod containerd;
 mod contents;
 mod faults;
 mod files;
 mod formats;
 mod inputs;
 mod kubelet;
+mod patches;
 mod paths;
 mod privileged;
 mod project;

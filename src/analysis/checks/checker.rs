@@ -59,6 +59,14 @@ impl<'a> Checker<'a> {
                 }
             }
         }
+        if let (Extent::Patched, Some(original)) = (candidate.extent, candidate.original) {
+            // A patch moves lines, so the original's findings are known by their words.
+            for old in self.findings(candidate, original) {
+                if let Some(at) = findings.iter().position(|new| new.message == old.message) {
+                    findings.remove(at);
+                }
+            }
+        }
         if is_world_readable(candidate.mode) {
             findings
         } else {

@@ -35,6 +35,8 @@ pub enum Extent {
     Whole,
     /// Its end. The checks see the node's original and then what is appended.
     Appended,
+    /// Some of its keys. The checks see the node's original with the patches applied.
+    Patched,
     /// Its end, and the checks see only that, because there is no node to give the original.
     Fragment,
 }

@@ -104,6 +104,8 @@ impl Draft<'_> {
         self.check_contents(found);
         let config_dir = self.ensure_config_dir()?;
         let review = self.review_kubelet(facts, found);
+        self.check_containerd(facts, found);
+        self.check_kernel_defaults(found);
         shutdown::check_static_pods(self.layout.tree(), &self.kubelet, found);
 
         let Disruption {

@@ -6,14 +6,15 @@ use std::{
 };
 
 use mcfgd_core::{
-    base::{Diagnostics, HostPath, Tree},
+    base::{Diagnostic, Diagnostics, HostPath, Tree},
     model::{Origin, Rendering},
     stored::{Claim, Form, Owned},
 };
 
 use super::{
-    Context, Drift, PathChange,
+    Cause, Context, Drift, Mode, PathChange,
     files::{
+        file_patches,
         layout::{Layout, Site},
         ssh_keys,
         static_pod_patches::{self, PatchedPod},
@@ -24,7 +25,7 @@ use super::{
         private::without_private_lines,
     },
 };
-use crate::kubelet::Kubelet;
+use crate::kubelet::{Kubelet, View, Views};
 
 pub struct Draft<'a> {
     pub(super) context: &'a Context<'a>,
@@ -101,6 +102,7 @@ pub fn draft<'a>(
             }
         }
     }
+    file_patches::place(&site, &mut layout, desired, &mut standing, found);
     let above = BTreeSet::from_iter(kubelet_before.inputs().iter().flat_map(HostPath::ancestors));
     let may_affect_kubelet =
         |path: &HostPath| above.contains(path.as_str()) || kubelet_before.depends_on(path);
@@ -161,6 +163,38 @@ impl Draft<'_> {
 
     pub(super) fn concerns_kubelet(&self, path: &HostPath) -> bool {
         self.context.kubelet.depends_on(path) || self.kubelet.depends_on(path)
+    }
+
+    /// The node without mcfgd's files, as it is, and as it will be. `stock_kubelet` goes with the first.
+    pub(super) fn views<'v>(&'v self, stock_kubelet: &'v Kubelet) -> Views<'v> {
+        let view = |tree, kubelet| View { tree, kubelet };
+        Views {
+            stock: view(&self.survey.stock as &dyn Tree, stock_kubelet),
+            before: view(self.before(), self.context.kubelet),
+            after: view(self.layout.tree(), &self.kubelet),
+        }
+    }
+
+    /// The first change that the manifests ask for, among the paths that `matters` picks.
+    pub(super) fn asked_change(&self, matters: impl Fn(&HostPath) -> bool) -> Option<&PathChange> {
+        let mut asked = self
+            .changes
+            .iter()
+            .filter(|change| change.cause == Cause::Desired);
+        asked.find(|change| matters(&change.step.path))
+    }
+
+    /// `fault` as that of the object that asks for `change`. It is only a warning on the way back.
+    pub(super) fn blame_change(&self, change: &PathChange, fault: Diagnostic) -> Diagnostic {
+        let fault = match self.layout.wanted.get(&change.step.path) {
+            Some(wanted) => wanted.origin.blame(fault),
+            None => fault.object(&change.claim.object),
+        };
+        if self.context.goes_back || self.context.mode != Mode::Normal {
+            fault.into_warning()
+        } else {
+            fault
+        }
     }
 
     pub(super) fn before(&self) -> &dyn Tree {

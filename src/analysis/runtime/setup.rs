@@ -1,16 +1,14 @@
 //! Which unit runs the kubelet's containerd, and where that keeps its records.
 
-use std::collections::VecDeque;
-
 use mcfgd_core::{
     base::{HostPath, Tree},
-    unit::{self, CommandLine},
+    unit,
 };
-use toml::de::{DeTable, DeValue};
 
-use crate::{checks::containerd, kubelet::View};
+use super::files::{ConfigFiles, flag};
+use crate::kubelet::View;
 
-const UNIT: &str = "containerd.service";
+pub const UNIT: &str = "containerd.service";
 const ROOT: &str = "/var/lib/containerd";
 const STATE: &str = "/run/containerd";
 const SOCKET: &str = "/run/containerd/containerd.sock";
@@ -43,9 +41,9 @@ impl Runtime {
             vec![("root", physical(tree, &kubelet.image_store()?))]
         } else {
             let line = unit.command_line(tree).ok()?;
-            let options = Options::read(tree, &line)?;
+            let options = ConfigFiles::of_command(tree, &line)?;
             let path = |flags: &[&str], key: &[&str], default| {
-                let given = flag(&line, flags).or_else(|| options.get(key));
+                let given = flag(&line, flags).or_else(|| options.text(key));
                 physical(tree, &HostPath::clean(given.as_deref().unwrap_or(default)))
             };
             // A kubelet that has the usual socket still means this containerd, if a change moves its socket away.
@@ -53,7 +51,7 @@ impl Runtime {
             if socket != served && socket != physical(tree, &HostPath::clean(SOCKET)) {
                 return None;
             }
-            inputs.extend(options.0.iter().map(|(file, _)| physical(tree, file)));
+            inputs.extend(options.paths().map(|file| physical(tree, file)));
             vec![
                 ("root", path(&["root"], &["root"], ROOT)),
                 ("state", path(&["state"], &["state"], STATE)),
@@ -88,66 +86,4 @@ impl Runtime {
 /// A path that cannot be resolved has no other spelling.
 pub fn physical(tree: &dyn Tree, path: &HostPath) -> HostPath {
     tree.resolve(path).unwrap_or_else(|_| path.clone())
-}
-
-/// The last value of a flag. containerd takes one dash or two.
-fn flag(line: &CommandLine, names: &[&str]) -> Option<String> {
-    let mut words = line.argv.iter().skip(1);
-    let mut value = None;
-    while let Some(word) = words.next() {
-        let Some(flag) = word.strip_prefix("--").or_else(|| word.strip_prefix('-')) else {
-            continue;
-        };
-        match flag.split_once('=') {
-            Some((name, given)) if names.contains(&name) => value = Some(given),
-            None if names.contains(&flag) => value = words.next().map(String::as_str),
-            _ => {}
-        }
-    }
-    value.filter(|value| !value.is_empty()).map(str::to_owned)
-}
-
-/// The configuration and its imports, each with its text. A later file overrides an earlier one.
-struct Options(Vec<(HostPath, String)>);
-
-impl Options {
-    /// `None` if the unit runs something else than containerd, or a file cannot be read.
-    fn read(tree: &dyn Tree, line: &CommandLine) -> Option<Self> {
-        if HostPath::clean(&line.program).name() != "containerd" {
-            return None;
-        }
-        let main = flag(line, &["config", "c"]);
-        let main = HostPath::clean(main.as_deref().unwrap_or(containerd::CONFIG));
-        let mut pending = VecDeque::from([main]);
-        let mut files = Vec::<(HostPath, String)>::new();
-        while let Some(file) = pending.pop_front() {
-            if files.len() > containerd::MOST_IMPORTS || files.iter().any(|(seen, _)| *seen == file)
-            {
-                continue;
-            }
-            for pattern in containerd::import_patterns(tree, &file).unwrap_or_default() {
-                pending.extend(unit::expand_glob(tree, &pattern).ok()?);
-            }
-            let bytes = tree.read(&file).ok()?.unwrap_or_default();
-            let text = String::from_utf8_lossy(&bytes).into_owned();
-            DeTable::parse(&text).ok()?;
-            files.push((file, text));
-        }
-        Some(Self(files))
-    }
-
-    fn get(&self, key: &[&str]) -> Option<String> {
-        self.0.iter().rev().find_map(|(_, text)| {
-            let top = DeValue::Table(DeTable::parse(text).ok()?.into_inner());
-            let value = key.iter().try_fold(&top, |value, name| {
-                let mut pairs = value.as_table()?.iter();
-                let (_, found) = pairs.find(|(key, _)| key.get_ref().eq_ignore_ascii_case(name))?;
-                Some(found.get_ref())
-            })?;
-            value
-                .as_str()
-                .filter(|text| !text.is_empty())
-                .map(str::to_owned)
-        })
-    }
 }

@@ -108,7 +108,7 @@ pub fn page(plan: &Plan, skipped: &[Skipped], shown: Shown) -> Page {
     let without_policy = plan
         .changes
         .iter()
-        .filter(|change| change.policy.is_none() && !change.claim.patched);
+        .filter(|change| change.policy.is_none() && !change.is_patched_pod);
     let without_policy = text::list(without_policy.map(|change| &change.step.path));
     if !without_policy.is_empty() {
         page.lead(

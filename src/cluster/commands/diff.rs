@@ -83,6 +83,7 @@ fn other_fields(rendering: &Rendering) -> BTreeMap<String, Value> {
     let rest = Rendering {
         entries: BTreeMap::new(),
         static_pod_patches: Vec::new(),
+        file_patches: Vec::new(),
         ..rendering.clone()
     };
     let parts = outline::parts(&rest).into_iter();

@@ -2,7 +2,7 @@
 
 use super::{
     declared::Declared,
-    ignition,
+    file_patch, ignition,
     names::{host_path, path_shape},
     refuse::{USE_THE_IMAGE, empty_list, empty_string, only_false},
     source::DecodedTotal,
@@ -10,7 +10,7 @@ use super::{
 };
 use crate::{
     base::{Diagnostics, HostPath, Place},
-    model::{SshKeys, StaticPodPatch, UnitExpectation},
+    model::{FilePatch, SshKeys, StaticPodPatch, UnitExpectation},
     yaml::{Fields, Shape},
 };
 
@@ -22,6 +22,7 @@ pub struct MachineConfig {
     /// By the user's name.
     pub ssh_keys: Vec<(String, SshKeys)>,
     pub static_pod_patches: Vec<StaticPodPatch>,
+    pub file_patches: Vec<FilePatch>,
     pub unchecked_paths: Vec<UncheckedPath>,
 }
 
@@ -33,7 +34,7 @@ pub struct UncheckedPath {
 
 pub fn shape() -> Shape {
     Shape::map(
-        "Files, drop-ins, SSH keys and static pod patches for the nodes of each pool that selects this object, \
+        "Files, drop-ins, SSH keys and patches for the nodes of each pool that selects this object, \
          usually by the label machineconfiguration.alauda.io/role.",
     )
     .required("spec", spec_shape())
@@ -70,6 +71,7 @@ fn spec_shape() -> Shape {
     Shape::map("What the nodes should have.")
         .optional("config", ignition::shape())
         .optional("staticPodPatches", static_pod::shape())
+        .optional("filePatches", file_patch::shape())
         .optional("uncheckedPaths", unchecked_paths.max(100))
         .only_in_api("rendered", rendered)
         .refused(
@@ -86,8 +88,8 @@ fn spec_shape() -> Shape {
         .refused(&["fips"], only_false(), USE_THE_IMAGE)
         .refused(&["kernelType"], kernel_type, USE_THE_IMAGE)
         .rule(
-            "!has(self.rendered) || !(has(self.config) || has(self.staticPodPatches))",
-            "rendered excludes config and staticPodPatches",
+            "!has(self.rendered) || !(has(self.config) || has(self.staticPodPatches) || has(self.filePatches))",
+            "rendered excludes config, staticPodPatches and filePatches",
         )
 }
 
@@ -106,6 +108,11 @@ pub fn read(
         .iter()
         .filter_map(|field| static_pod::read(field, object, found))
         .collect();
+    let file_patches = spec
+        .list("filePatches", found)
+        .iter()
+        .filter_map(|field| file_patch::read(field, object, found))
+        .collect();
     let mut unchecked_paths = Vec::new();
     for field in spec.list("uncheckedPaths", found) {
         let place = field.node.place.clone();
@@ -116,6 +123,7 @@ pub fn read(
         units: config.units,
         ssh_keys: config.ssh_keys,
         static_pod_patches,
+        file_patches,
         unchecked_paths,
     }
 }

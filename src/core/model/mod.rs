@@ -4,23 +4,23 @@
 mod entry;
 mod health_check;
 mod healthz;
+mod patch;
 mod policy;
 mod rendering;
 mod report;
 mod selector;
 mod state;
-mod static_pod;
 mod window;
 
 pub use entry::{Account, Body, Entry, Origin};
 pub use health_check::{HealthCheck, Test};
 pub use healthz::Healthz;
+pub use patch::{FileEdit, FilePatch, PatchType, StaticPodPatch};
 pub use policy::{Action, DrainPolicy, Policies, Policy};
 pub use rendering::{Rendering, SshKeys, UnitExpectation};
 pub use report::{Agent, NodeReport, Waiting, WithoutEffect};
 pub use selector::{Operator, Requirement, Selector};
 pub use state::NodeState;
-pub use static_pod::{PatchType, StaticPodPatch};
 pub use window::{Closed, Day, DisruptionLimits, Schedule, Window, time_zone};
 
 /// The API group of mcfgd's objects, and the prefix of its labels and annotations.

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use serde::{Deserialize, Serialize};
 
-use super::{Entry, Origin, Policies, StaticPodPatch};
+use super::{Entry, FileEdit, FilePatch, Origin, Policies, StaticPodPatch};
 use crate::base::HostPath;
 
 /// A unit's `enabled` and `mask`, which are never acted on: the node must already be so.
@@ -36,6 +36,9 @@ pub struct Rendering {
     pub units: BTreeMap<String, UnitExpectation>,
     /// In the order in which they apply.
     pub static_pod_patches: Vec<StaticPodPatch>,
+    /// In the order in which they apply.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub file_patches: Vec<FilePatch>,
     pub policies: Policies,
     /// By the user's name.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
@@ -46,6 +49,22 @@ pub struct Rendering {
 }
 
 impl Rendering {
+    /// The files that have patches, as declared.
+    pub fn patched_files(&self) -> BTreeSet<&HostPath> {
+        self.file_patches.iter().map(|patch| &patch.path).collect()
+    }
+
+    pub fn patches_of(&self, path: &HostPath) -> Vec<&FilePatch> {
+        let all = self.file_patches.iter();
+        all.filter(|patch| patch.path == *path).collect()
+    }
+
+    /// What the patches of `path` do, whichever objects they come from.
+    pub fn edits_of(&self, path: &HostPath) -> Vec<&FileEdit> {
+        let patches = self.patches_of(path).into_iter();
+        patches.map(|patch| &patch.edit).collect()
+    }
+
     pub fn is_unchecked(&self, path: &HostPath) -> bool {
         self.unchecked_paths
             .iter()

@@ -143,6 +143,9 @@ pub fn merge(
         rendering
             .static_pod_patches
             .extend_from_slice(&config.static_pod_patches);
+        rendering
+            .file_patches
+            .extend_from_slice(&config.file_patches);
         for (user, keys) in &config.ssh_keys {
             add_ssh_keys(&mut rendering.ssh_keys, user, keys);
         }
@@ -193,6 +196,7 @@ fn warn_of_needless_unchecked_paths(
             if !rendering
                 .entries
                 .keys()
+                .chain(rendering.patched_files())
                 .any(|entry| entry.is_within(path.as_str()))
             {
                 let warning = Diagnostic::warning(format!(

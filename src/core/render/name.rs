@@ -6,7 +6,7 @@ use sha2::{Digest, Sha256};
 
 use crate::{
     base::text::hex,
-    model::{Account, Action, Body, Entry, PatchType, Policy, Rendering},
+    model::{Account, Action, Body, Entry, FileEdit, PatchType, Policy, Rendering},
 };
 
 pub const PREFIX: &str = "rendered-";
@@ -25,12 +25,14 @@ pub fn name(rendering: &Rendering) -> String {
         hash.optional("masked", unit.masked);
     }
     for patch in &rendering.static_pod_patches {
-        let label = match patch.patch_type {
-            PatchType::MergePatch => "merge patch",
-            PatchType::Json => "json patch",
-        };
-        hash.field(label, &patch.target);
-        hash.json(&patch.content);
+        hash.patch(patch.patch_type, &patch.target, &patch.content);
+    }
+    for patch in &rendering.file_patches {
+        hash.field("patched file", patch.path.as_str());
+        match &patch.edit {
+            FileEdit::Toml(text) => hash.field("toml patch", text),
+            FileEdit::Yaml(patch_type, content) => hash.patch(*patch_type, "", content),
+        }
     }
     let policies = &rendering.policies;
     for (path, policy) in &policies.files {
@@ -151,6 +153,15 @@ impl Hash {
         }
         self.optional("overwrite", (!entry.overwrite).then_some(false));
         self.optional("unit", entry.unit.as_ref());
+    }
+
+    fn patch(&mut self, patch_type: PatchType, target: &str, content: &Value) {
+        let label = match patch_type {
+            PatchType::MergePatch => "merge patch",
+            PatchType::Json => "json patch",
+        };
+        self.field(label, target);
+        self.json(content);
     }
 
     fn policy(&mut self, label: &str, subject: &str, policy: &Policy) {

@@ -105,6 +105,7 @@ fn lookups<'a>(
         .rendering
         .entries
         .keys()
+        .chain(ledger.rendering.patched_files())
         .chain(ledger.owned.keys())
         .chain(&ledger.folders)
     {

@@ -92,6 +92,13 @@ pub fn drop_in(unit: &str, name: &str, contents: &str) -> Entry {
     }
 }
 
+/// A MachineConfig of merge patches, from paths and contents.
+pub fn patches(name: &str, patches: &[(&str, &str)]) -> String {
+    let patch = |(path, content): &(&str, &str)| json!({"path": path, "patch": {"type": "MergePatch", "content": content}});
+    let spec = json!({"filePatches": Vec::from_iter(patches.iter().map(patch))});
+    object("MachineConfig", json!({ "name": name }), spec)
+}
+
 /// Actions from text such as `Drain, Restart a.service`.
 pub fn actions(text: &str) -> Value {
     let action = |text: &str| match text.split_once(' ') {

@@ -81,7 +81,6 @@ fn the_recipes_for_registries_work() {
         "Authorization: Basic dXNlcjpwYXNzd29yZA==",
     );
 
-    apply(&node, "registry-folder");
     apply(&node, "registry-mirror");
     let at_the_mirror = "mirrored?ns=registry.example.org HTTP/1.1\nHost: mirror.example.org";
     pull(&node, "mirrored", requests, at_the_mirror);

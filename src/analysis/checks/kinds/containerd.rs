@@ -24,7 +24,7 @@ pub const FORMAT: Format = Format::document(applies, check);
 
 pub const CONFIG: &str = "/etc/containerd/config.toml";
 /// Distributions import these, and containerd itself imports the first from release 2.2.
-const USUAL_IMPORTS: [&str; 2] = ["/etc/containerd/conf.d", "/etc/containerd/config.d"];
+pub const USUAL_IMPORTS: [&str; 2] = ["/etc/containerd/conf.d", "/etc/containerd/config.d"];
 const NEWEST_VERSION: i128 = 4;
 pub const MOST_IMPORTS: usize = 1000;
 const CRI_OF_VERSION_2: &str = "io.containerd.grpc.v1.cri";

@@ -7,6 +7,7 @@ use crate::kubelet::forecast::{Node, Workload};
 #[derive(Clone, Debug, Default)]
 pub struct Facts {
     pub version: Option<Version>,
+    pub containerd: Option<crate::runtime::Release>,
     /// The file that the unit runs as the kubelet is a script.
     pub is_script: bool,
     pub cpus: Option<u64>,

@@ -17,6 +17,7 @@ use serde_json::Value;
 use super::{
     command_line::{Command, not_known},
     distribution::{Distribution, KUBEADM, OPENSHIFT, ROOT_DIR},
+    facts::Facts,
     script_flags,
     supervisor::relocate,
 };
@@ -246,6 +247,18 @@ impl Kubelet {
     pub fn setting(&self, key: &str) -> Option<&Value> {
         self.command.as_ref().ok()?;
         self.config.values.get(key)
+    }
+
+    /// The cgroup driver that its files name. `None` if they are not all there yet, as before the node joins.
+    pub(crate) fn cgroup_driver(&self) -> Option<&str> {
+        self.layers.base_file()?;
+        self.setting("cgroupDriver")?.as_str()
+    }
+
+    /// Whether it prefers the cgroup driver that the runtime reports to its own.
+    pub(crate) fn asks_runtime_for_cgroup_driver(&self, facts: &Facts) -> bool {
+        let config = self.layers.merge(facts.release());
+        config.gate("KubeletCgroupDriverFromCRI") == Some(true)
     }
 
     /// The lowest priority and the length of each phase of a graceful shutdown, in order. Empty when that is off.

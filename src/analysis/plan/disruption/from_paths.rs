@@ -110,7 +110,7 @@ impl Draft<'_> {
                     );
                 }
                 // The kubelet takes up a static pod's manifest by itself, and under `--root` no action is ever run.
-                _ if change.claim.patched || !context.live => {}
+                _ if change.is_patched_pod || !context.live => {}
                 _ if context.mode == Mode::Undo => {
                     inactive.remove(path);
                 }

@@ -43,6 +43,8 @@ pub struct PathChange {
     /// The unit whose drop-in this is.
     pub drop_in: Option<String>,
     pub concerns_kubelet: bool,
+    /// The kubelet takes such a manifest up by itself, so it needs no policy.
+    pub is_patched_pod: bool,
 }
 
 /// Drift that the plan leaves as it is.

@@ -8,6 +8,7 @@ use mcfgd_core::{
 use super::{
     disk::unreadable,
     layout::{FOLDER_MODE, Wanted},
+    patches::is_patched_pod,
 };
 use crate::{
     kubelet,
@@ -142,6 +143,7 @@ impl Draft<'_> {
             ),
             drop_in: rules.check(path, &Kind::File).unwrap_or_default(),
             concerns_kubelet: self.concerns_kubelet(path),
+            is_patched_pod: is_patched_pod(&self.context.ledger.rendering, &owned.claim),
         });
         Ok(())
     }
@@ -200,6 +202,7 @@ impl Draft<'_> {
             policy,
             drop_in: wanted.drop_in.clone(),
             concerns_kubelet: self.concerns_kubelet(path),
+            is_patched_pod: is_patched_pod(self.desired, &wanted.claim),
         };
         let allowed = match cause {
             Cause::Desired => true,
@@ -230,6 +233,7 @@ impl Draft<'_> {
         let entry = self.desired.entries.get(declared);
         (entry.is_some() || claim.patched)
             && applied.entries.get(declared) == entry
+            && applied.edits_of(declared) == self.desired.edits_of(declared)
             && applied.static_pod_patches == self.desired.static_pod_patches
     }
 

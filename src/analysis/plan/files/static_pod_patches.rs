@@ -4,15 +4,14 @@ use std::collections::BTreeMap;
 
 use mcfgd_core::{
     base::{Diagnostic, Diagnostics, HostPath},
-    model::{PatchType, Rendering, StaticPodPatch},
-    stored::{Claim, Form, Item},
+    model::{Rendering, StaticPodPatch},
     yaml,
 };
 use serde_json::Value;
 
 use super::{
-    disk::unreadable,
-    layout::{Layout, Site, Wanted},
+    layout::{Layout, Site},
+    patches::{edit, put},
     static_pods::{StaticPod, static_pods},
 };
 use crate::kubelet::Kubelet;
@@ -89,75 +88,14 @@ fn patch_one(
     pod: &StaticPod,
     patches: &[&StaticPodPatch],
 ) -> Result<Option<PatchedPod>, Diagnostic> {
-    let Some((last, earlier)) = patches.split_last() else {
+    let (json, priority_added) = apply(pod, patches)?;
+    let Some(last) = patches.last().filter(|_| json != pod.json) else {
         return Ok(None);
     };
-    let (json, priority_added) = apply(pod, patches)?;
-    if json == pod.json {
-        return Ok(None);
-    }
-    let blame = |fault| last.origin.blame(fault);
-    let text =
-        yaml::to_string(&json).map_err(|cause| blame(Diagnostic::error(cause.to_string())))?;
-    let form = Form::File(text.into_bytes().into());
-    let physical = layout
-        .tree()
-        .locate(&pod.declared)
-        .map_err(unreadable(&pod.declared))
-        .map_err(blame)?;
-    if let Some(wanted) = layout
-        .wanted
-        .remove(&physical)
-        .filter(|wanted| matches!(wanted.item.form, Form::File(_)))
-    {
-        layout.add(
-            physical,
-            Wanted {
-                item: Item {
-                    form,
-                    ..wanted.item
-                },
-                ..*wanted
-            },
-        )?;
-    } else {
-        let original = site.original(&physical).map_err(blame)?;
-        let item = match &original {
-            Some(
-                original @ Item {
-                    form: Form::File(_),
-                    ..
-                },
-            ) => Item {
-                form,
-                ..original.clone()
-            },
-            _ => Item::new(form, 0o600, site.context.owner.ids()),
-        };
-        let claim = Claim {
-            declared: pod.declared.clone(),
-            object: last.origin.object.clone(),
-            unit: None,
-            patched: true,
-            ssh_user: None,
-        };
-        let mut overrides: Vec<_> = earlier
-            .iter()
-            .map(|patch| patch.origin.object.clone())
-            .collect();
-        overrides.retain(|object| *object != claim.object);
-        layout.add(
-            physical,
-            Wanted {
-                claim,
-                origin: last.origin.clone(),
-                overrides,
-                item,
-                original,
-                drop_in: None,
-            },
-        )?;
-    }
+    let origins = Vec::from_iter(patches.iter().map(|patch| &patch.origin));
+    yaml::to_string(&json)
+        .and_then(|text| put(site, layout, &pod.declared, &text, &origins))
+        .map_err(|fault| last.origin.blame(fault))?;
     Ok(Some(PatchedPod {
         declared: pod.declared.clone(),
         priority_added,
@@ -175,20 +113,12 @@ fn apply(pod: &StaticPod, patches: &[&StaticPodPatch]) -> Result<(Value, Option<
             )
         };
         let before = json.clone();
-        match patch.patch_type {
-            PatchType::MergePatch => json_patch::merge(&mut json, &patch.content),
-            PatchType::Json => serde_json::from_value::<json_patch::Patch>(patch.content.clone())
-                .map_err(|_| "it is no list of operations".to_owned())
-                .and_then(|operations| {
-                    json_patch::patch(&mut json, &operations).map_err(|cause| cause.to_string())
-                })
-                .map_err(|cause| {
-                    refuse(
-                        format!("does not fit: {cause}"),
-                        "compare its paths with the manifest",
-                    )
-                })?,
-        }
+        edit(&mut json, patch.patch_type, &patch.content).map_err(|cause| {
+            refuse(
+                format!("does not fit: {cause}"),
+                "compare its paths with the manifest",
+            )
+        })?;
         let identity = [
             "/apiVersion",
             "/kind",

@@ -22,12 +22,13 @@ pub enum Waiver {
 impl Waiver {
     /// The waiver, if any, for the file that `rendering` declares at `path`. `earlier` are the renderings in use.
     pub fn of(rendering: &Rendering, path: &HostPath, earlier: &[&Rendering]) -> Option<Self> {
-        let body = &rendering.entries.get(path)?.body;
         let has_same_file = |other: &&Rendering| {
-            other
-                .entries
-                .get(path)
-                .is_some_and(|entry| is_same_file(&entry.body, body))
+            let has_same_body = match (rendering.entries.get(path), other.entries.get(path)) {
+                (Some(one), Some(other)) => is_same_file(&one.body, &other.body),
+                (None, None) => !rendering.patches_of(path).is_empty(),
+                _ => false,
+            };
+            has_same_body && other.edits_of(path) == rendering.edits_of(path)
         };
         if rendering.is_unchecked(path) {
             Some(Self::Unchecked)
@@ -127,7 +128,9 @@ impl Draft<'_> {
         for (physical, wanted) in &self.layout.wanted {
             let declared = &wanted.claim.declared;
             let entry = self.desired.entries.get(declared);
-            let Some(extent) = entry.and_then(|entry| extent(&entry.body, Extent::Appended)) else {
+            let is_patched = !self.desired.patches_of(declared).is_empty();
+            let extent = entry.and_then(|entry| extent(&entry.body, Extent::Appended));
+            let Some(extent) = extent.or(is_patched.then_some(Extent::Patched)) else {
                 continue;
             };
             let Some(bytes) = wanted.item.bytes() else {

@@ -1,6 +1,8 @@
 //! What is wrong with a change. Each file has the checks on one subject.
 
+pub mod containerd;
 pub mod contents;
+pub mod kernel_defaults;
 pub mod kubelet;
 pub mod paths;
 pub mod private;

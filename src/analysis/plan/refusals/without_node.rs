@@ -16,7 +16,7 @@ use super::{
 use crate::{
     checks::{Candidate, Checker, Extent},
     kubelet::{self, Rules, Version},
-    plan::files::layout::FILE_MODE,
+    plan::files::{file_patches, layout::FILE_MODE},
 };
 
 /// What is known of the nodes. Where a verdict depends on something unknown, it is a warning.
@@ -65,6 +65,11 @@ pub fn validate(rendering: &Rendering, assumptions: &Assumptions, found: &mut Di
     ));
 
     let kubelet = kubelet::inspect(tree);
+    let rules = PathRules::new(tree, &kubelet);
+    for patch in &rendering.file_patches {
+        let fault = file_patches::admit(&rules, tree, &kubelet, &patch.path).err();
+        found.extend(fault.map(|fault| patch.origin.blame(fault)));
+    }
     let checker = Checker::new(tree, &kubelet, jiff::Timestamp::now());
     for (physical, Placed { declared, entry }) in &placed {
         let (Some(extent), Ok(bytes)) =

@@ -171,9 +171,35 @@ fn faulty_specs_are_refused() {
     let patch = |name: &str, patch: &str| {
         format!("staticPodPatches: [{{target: {{name: {name}}}, patch: {{{patch}}}}}]")
     };
+    let of_file =
+        |path: &str, patch: &str| format!("filePatches: [{{path: {path}, patch: {{{patch}}}}}]");
     refused(
         |spec| document("MachineConfig", "name: a", spec),
         &[
+            (
+                &of_file("a.toml", "type: MergePatch, content: a = 1"),
+                "cannot be `a.toml`",
+            ),
+            (
+                &of_file("/a.toml", "type: JSON, content: a = 1"),
+                "MergePatch in TOML",
+            ),
+            (
+                &of_file("/a.toml", "type: MergePatch, content: {a: 1}"),
+                "MergePatch in TOML",
+            ),
+            (
+                &of_file("/a.toml", "type: MergePatch, content: a = secret"),
+                "is not TOML, in its line 1",
+            ),
+            (
+                &of_file("/a.toml", "type: MergePatch, content: version = 2"),
+                "sets no key",
+            ),
+            (
+                &of_file("/a.yaml", "type: MergePatch, content: a = 1"),
+                "must be a map",
+            ),
             (
                 "kernelArguments: [a]",
                 "`spec.kernelArguments` is not supported",
