@@ -31,6 +31,7 @@ pub use config::node_size::{NodeSize, depends_on_size, for_size};
 pub use config::show::Shown;
 pub(crate) use config::typed_setting::Setting;
 pub use discovery::setup::{HostKind, Kubelet};
+pub(crate) use discovery::supervisor::Copied;
 pub use discovery::version::Version;
 pub use forecast::remote::{RemoteForecast, RemoteNode, RenderedSnippets, forecast_remote};
 pub use review::key_rules::Rules;

@@ -18,6 +18,7 @@ use super::{
         layout::{Layout, Site},
         ssh_keys,
         static_pod_patches::{self, PatchedPod},
+        supervisor_copies,
         survey::{Survey, survey},
     },
     refusals::{
@@ -111,11 +112,14 @@ pub fn draft<'a>(
         .keys()
         .chain(survey.seen.keys().copied())
         .any(may_affect_kubelet);
-    let kubelet = if touches_kubelet {
+    let mut kubelet = if touches_kubelet {
         kubelet_before.with_files(layout.tree())
     } else {
         kubelet_before.clone()
     };
+    if supervisor_copies::place(&site, &mut layout, &kubelet, found) {
+        kubelet = kubelet.with_files(layout.tree());
+    }
     let pods =
         static_pod_patches::place(&site, &mut layout, &kubelet, desired, &mut standing, found);
 

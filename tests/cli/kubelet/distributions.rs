@@ -282,3 +282,67 @@ fn enable_and_set_work_with_no_node() {
         .says("rke2-server.service")
         .omits("warning");
 }
+
+#[test]
+fn a_kubelet_arg_on_the_command_line_adds_to_those_in_the_file() {
+    for (unit, program) in [("k3s", "k3s"), ("rke2-agent", "rke2")] {
+        let host = with_unit(
+            unit,
+            &format!("ExecStart=/usr/local/bin/{program} agent --kubelet-arg max-pods=120"),
+        );
+        let options = format!("/etc/rancher/{program}/config.yaml");
+        host.write(&options, "kubelet-arg: [max-pods=150, pods-per-core=9]\n");
+        assert_eq!(
+            [&shown(&host)["maxPods"], &shown(&host)["podsPerCore"]],
+            [120, 9]
+        );
+        host.apply(one_file(&options, "kubelet-arg: [max-pod=1]"))
+            .exits(1)
+            .says("did you mean `--max-pods`?");
+    }
+}
+
+#[test]
+fn what_a_supervisor_copies_is_checked_and_goes_with_a_rollback() {
+    for (argument, source, copy) in [
+        (
+            "config=/etc/own.yaml",
+            "/etc/own.yaml",
+            "10-cli-config.conf",
+        ),
+        (
+            "config-dir=/etc/own",
+            "/etc/own/a.conf",
+            "20-cli-config-dir/a.conf",
+        ),
+    ] {
+        let host = rke2("rke2-agent");
+        let copy = format!("{RKE2_FOLDER}/{copy}");
+        let option = || {
+            file(
+                "/etc/rancher/rke2/config.yaml",
+                format!("kubelet-arg: ['{argument}']"),
+            )
+        };
+        let with =
+            |body: &str| config("own", [option(), file(source, format!("{HEADER}{body}\n"))]);
+        host.apply(one_file("/etc/motd", "")).exits(0);
+        host.apply(config("own", [option()]))
+            .exits(1)
+            .says("which is missing");
+        host.apply(with("maxPod: 150"))
+            .exits(1)
+            .says("did you mean `maxPods`?");
+        host.apply(with("clusterDomain: other"))
+            .exits(1)
+            .says("managed by the platform");
+        host.apply(with("maxPods: 150")).exits(0);
+        host.apply(with("maxPods: 160")).exits(0);
+        assert_eq!(host.read(&copy), host.read(source));
+        assert_eq!(shown(&host)["maxPods"], 160);
+        host.run("rollback").exits(0);
+        assert_eq!(shown(&host)["maxPods"], 150);
+        host.run("rollback").exits(0);
+        assert!(!host.exists(&copy));
+    }
+}

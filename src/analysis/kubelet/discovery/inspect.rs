@@ -74,6 +74,7 @@ impl Service {
 fn describe(tree: &dyn Tree, service: Service, distribution: &'static Distribution) -> Kubelet {
     let mut named = Vec::new();
     let mut data_dir = None;
+    let mut copies = Vec::new();
     let command = match (&service.line, &distribution.supervisor) {
         (Err(reason), _) => Err(reason.clone()),
         (Ok(line), None) => Command::new(tree, line),
@@ -83,7 +84,9 @@ fn describe(tree: &dyn Tree, service: Service, distribution: &'static Distributi
                 .read_files(tree)
                 .map(|()| supervised.command(tree, distribution));
             data_dir = Some(supervised.data_dir());
+            copies = supervised.copies(distribution);
             named = supervised.inputs;
+            named.extend(copies.iter().map(|copied| copied.source.clone()));
             command
         }
     };
@@ -102,6 +105,7 @@ fn describe(tree: &dyn Tree, service: Service, distribution: &'static Distributi
         distribution,
         unit: service.name,
         data_dir,
+        copies,
         command,
         exec_starts: service.exec_starts,
         wrapper: if is_direct { None } else { service.line.ok() },

@@ -19,7 +19,7 @@ use super::{
     distribution::{Distribution, KUBEADM, OPENSHIFT, ROOT_DIR},
     facts::Facts,
     script_flags,
-    supervisor::relocate,
+    supervisor::{Copied, relocate},
 };
 use crate::kubelet::{
     config::{
@@ -40,6 +40,7 @@ pub struct Kubelet {
     pub(crate) unit: String,
     /// Where a supervisor keeps its data.
     pub(crate) data_dir: Option<HostPath>,
+    pub(crate) copies: Vec<Copied>,
     /// The command line, or why it is not known.
     pub(crate) command: Result<Command, String>,
     /// Every `ExecStart=` of the unit, also those that were reset. Empty if there is no kubelet.

@@ -21,6 +21,21 @@ struct Given {
     file: HostPath,
 }
 
+/// Each flag, and the name that its file or folder gets in the snippet folder.
+const COPIES: [(&str, &str); 2] = [
+    ("config=", "10-cli-config.conf"),
+    ("config-dir=", "20-cli-config-dir"),
+];
+
+/// A file or folder that k3s or RKE2 copies into its snippet folder at each start.
+#[derive(Clone)]
+pub struct Copied {
+    pub source: HostPath,
+    pub copy: HostPath,
+    /// The file that gives the option.
+    pub named_in: HostPath,
+}
+
 /// A supervisor as one node runs it.
 pub struct Supervised<'a> {
     supervisor: &'a Supervisor,
@@ -96,12 +111,9 @@ impl<'a> Supervised<'a> {
         values
     }
 
-    /// The command line replaces the files. A later file replaces an earlier one, unless its key ends in `+`.
+    /// The files' values, and then the command line's. A later file replaces an earlier one, unless its key ends in `+`.
     fn option(&self, name: &str) -> Vec<Given> {
-        let mut values = self.arguments(&[&format!("--{name}")]);
-        if !values.is_empty() {
-            return values;
-        }
+        let mut values = Vec::new();
         for (file, options) in &self.files {
             if !options[name].is_null() {
                 values.clear();
@@ -117,7 +129,28 @@ impl<'a> Supervised<'a> {
                 }));
             }
         }
+        values.extend(self.arguments(&[&format!("--{name}")]));
         values
+    }
+
+    /// What `config` and `config-dir` among the kubelet's flags name. The last of each counts.
+    pub(crate) fn copies(&self, distribution: &Distribution) -> Vec<Copied> {
+        let Some(folder) = distribution.snippet_folder() else {
+            return Vec::new();
+        };
+        let folder = relocate(folder, self.supervisor, &self.data_dir());
+        let given = self.option("kubelet-arg");
+        let copy = |(flag, name): (&str, &str)| {
+            let (source, file) = given.iter().rev().find_map(|Given { value, file }| {
+                Some((value.trim_start_matches('-').strip_prefix(flag)?, file))
+            })?;
+            (!source.starts_with(folder.as_str())).then(|| Copied {
+                source: HostPath::clean(source),
+                copy: folder.join(name),
+                named_in: file.clone(),
+            })
+        };
+        COPIES.into_iter().filter_map(copy).collect()
     }
 
     pub(crate) fn data_dir(&self) -> HostPath {

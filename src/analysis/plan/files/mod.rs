@@ -11,5 +11,6 @@ pub mod patches;
 pub mod ssh_keys;
 pub mod static_pod_patches;
 pub mod static_pods;
+pub mod supervisor_copies;
 pub mod survey;
 mod toml_merge;
