@@ -1,12 +1,16 @@
 //! The difference between two sets of objects, for people and as JSON.
 
+use std::time::Duration;
+
+use jiff::SignedDuration;
 use mcfgd_cluster::commands::diff::{FieldChange, RoleDiff, planned};
 use mcfgd_core::{
     base::{HostPath, Planned, text},
-    model::{Account, Body, Entry, FileEdit, Rendering},
+    model::{Account, Action, Body, Entry, FileEdit, Rendering, Test},
     stored::{Form, Item, Step},
 };
 use mcfgd_host::facts;
+use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::{
@@ -84,9 +88,33 @@ fn add_fields(page: &mut Page, title: &str, fields: &[FieldChange]) {
 fn arrow(name: &str, old: &Value, new: &Value) -> String {
     let show = |value: &Value| match value {
         Value::Null => "(not set)".to_owned(),
-        value => value.to_string(),
+        value => as_text(value).unwrap_or_else(|| value.to_string()),
     };
     format!("  {name}: {} → {}", show(old), show(new))
+}
+
+/// A policy's actions, a health check or a duration, in the words of a manifest.
+fn as_text(value: &Value) -> Option<String> {
+    if let Ok(actions) = Vec::<Action>::deserialize(&value["actions"]) {
+        return Some(text::list(actions));
+    }
+    let Ok(test) = Test::deserialize(&value["test"]) else {
+        let duration = Duration::deserialize(value.as_object().map(|_| value)?).ok()?;
+        return Some(format!("{:#}", SignedDuration::try_from(duration).ok()?));
+    };
+    let test = match test {
+        Test::Exec(command) => format!("exec {command:?}"),
+        Test::HttpGet { url, headers } if headers.is_empty() => format!("httpGet {url}"),
+        Test::HttpGet { url, headers } => {
+            format!("httpGet {url} with the headers {}", json!(headers))
+        }
+        Test::TcpSocket { host, port } => format!("tcpSocket {host}:{port}"),
+        Test::PodsReady {
+            namespace,
+            selector,
+        } => format!("podsReady in {namespace} for {}", json!(selector)),
+    };
+    Some(format!("{test} within {}", as_text(&value["timeout"])?))
 }
 
 pub fn json(roles: &[RoleDiff], shown: Shown) -> Value {
@@ -110,8 +138,9 @@ pub fn json(roles: &[RoleDiff], shown: Shown) -> Value {
     }))
 }
 
-fn verb(step: &Step) -> &'static str {
-    match (&step.before, &step.after) {
+fn verb(old: Option<&Entry>, new: Option<&Entry>) -> &'static str {
+    match (old, new) {
+        (None, Some(new)) if appends(new) => "append",
         (None, _) => "create",
         (_, None) => "remove",
         _ => "update",
@@ -131,7 +160,7 @@ fn paths_of(role: &RoleDiff) -> Vec<ShownChange> {
             after: new.map(item),
         };
         Some(ShownChange {
-            verb: verb(&step),
+            verb: verb(old, new),
             subject: path.to_string(),
             object: new.or(old)?.origin.object.clone(),
             remarks: new.map_or_else(Vec::new, |new| remarks(old, new)),
@@ -190,10 +219,14 @@ fn remarks(old: Option<&Entry>, new: &Entry) -> Vec<String> {
         None if owner(new) != "root:root" => remarks.push(format!("(owner {})", owner(new))),
         _ => {}
     }
-    if matches!(new.body, Body::File { contents: None, .. }) {
+    if appends(new) {
         remarks.push("(appended to the node's own file)".to_owned());
     }
     remarks
+}
+
+fn appends(entry: &Entry) -> bool {
+    matches!(entry.body, Body::File { contents: None, .. })
 }
 
 fn owner(entry: &Entry) -> String {
