@@ -1410,6 +1410,9 @@ spec:
               pools:
                 description: The pools that this object is for, separated by commas.
                 type: string
+              unreachedNodes:
+                description: "Only on `cluster`: the nodes that run mcfgd in cluster mode but are in no pool, each with the cause."
+                type: string
             type: object
         required:
         - spec
@@ -1469,6 +1472,9 @@ spec:
     - jsonPath: ".metadata.creationTimestamp"
       name: Age
       type: date
+    - jsonPath: ".status.waitingFor"
+      name: Waiting-for
+      type: string
     name: v1alpha1
     schema:
       openAPIV3Schema:
@@ -1628,16 +1634,26 @@ spec:
                   configuration:
                     description: The rendering that it tries.
                     type: string
+                  doubtedSince:
+                    description: Since when it has had the rendering without being able to verify it.
+                    format: date-time
+                    type: string
                   goodSince:
                     description: Since when it has been Done, verified and Ready.
                     format: date-time
                     type: string
+                  hasFaltered:
+                    description: It has been good, and then was not.
+                    type: boolean
                   node:
                     description: "The node's name."
                     type: string
-                required:
-                - node
-                - configuration
+                  standsIn:
+                    description: It was down or cordoned when it was chosen, for want of a healthy node.
+                    type: boolean
+                  uid:
+                    description: "Its Node's UID."
+                    type: string
                 type: object
               conditions:
                 description: Updated, Updating, RolledBack, Effective, one of Ready, Reconciling and Stalled, and Degraded with its causes RenderDegraded, NodeDegraded and TargetsDegraded.
@@ -1709,6 +1725,32 @@ spec:
                 - name
                 - source
                 type: object
+              failures:
+                description: "The last ten renderings that failed. No node gets one of them before `mcfgd cluster retry`."
+                items:
+                  properties:
+                    configuration:
+                      description: The rendering that failed.
+                      type: string
+                    from:
+                      description: The rendering that the node had.
+                      type: string
+                    node:
+                      description: The first node on which it did.
+                      type: string
+                    reason:
+                      description: What the node said.
+                      type: string
+                    refused:
+                      description: The node refused it, and so wrote nothing.
+                      type: boolean
+                  required:
+                  - configuration
+                  - node
+                  - reason
+                  - refused
+                  type: object
+                type: array
               history:
                 description: The last ten renderings that passed on their first node, the latest first.
                 items:
@@ -1736,6 +1778,21 @@ spec:
                   - pathCount
                   type: object
                 type: array
+              lostCanaries:
+                description: The nodes that were to try the desired rendering, and vanished or gave no proof.
+                properties:
+                  configuration:
+                    description: The rendering that they were to try.
+                    type: string
+                  nodes:
+                    description: Their names.
+                    items:
+                      type: string
+                    type: array
+                required:
+                - configuration
+                - nodes
+                type: object
               machineCount:
                 description: Nodes in the pool.
                 format: int64
@@ -1751,6 +1808,9 @@ spec:
               observedInputs:
                 description: "A digest of the versions of the objects that this status speaks of, which `mcfgd cluster wait` checks."
                 type: string
+              observedRetry:
+                description: "The last `mcfgd cluster retry` that this status speaks of."
+                type: string
               readyMachineCount:
                 description: Updated nodes that are Ready, are not cordoned, and run mcfgd.
                 format: int64
@@ -1759,10 +1819,18 @@ spec:
                 description: Nodes that are not Ready, are cordoned, or are not Done with what they were assigned.
                 format: int64
                 type: integer
+              unrecorded:
+                description: "Renderings that nodes run and that the cluster has no record of. `mcfgd cluster release` lets them go."
+                items:
+                  type: string
+                type: array
               updatedMachineCount:
                 description: Nodes that are Done with the desired rendering.
                 format: int64
                 type: integer
+              waitingFor:
+                description: What the node that has been at work for longest says of itself, or why the pool has stalled.
+                type: string
               zone:
                 description: The zone whose nodes are being updated.
                 type: string

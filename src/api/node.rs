@@ -19,6 +19,8 @@ pub const CORDONED: &str = "machineconfiguration.alauda.io/cordoned";
 const REBOOTING: &str = "machineconfiguration.alauda.io/rebooting";
 /// The rendering that the controller has assigned to a Node.
 pub const DESIRED: &str = "machineconfiguration.alauda.io/desiredConfig";
+/// Names that same rendering if it has passed on a canary, and so this node is none.
+pub const PROVEN: &str = "machineconfiguration.alauda.io/provenConfig";
 const PRESSURES: [&str; 3] = ["MemoryPressure", "DiskPressure", "PIDPressure"];
 /// The controller writes the [`DisruptionLimits`] of the node's pool here.
 pub const DISRUPTION_LIMITS: &str = "machineconfiguration.alauda.io/disruptionLimits";
@@ -144,7 +146,7 @@ impl NodeApi {
     }
 
     /// Does nothing if there is no such Node.
-    async fn annotate(&self, key: &str, value: Option<&str>) -> Result<(), ApiError> {
+    pub async fn annotate(&self, key: &str, value: Option<&str>) -> Result<(), ApiError> {
         let node = self.read().await?;
         if node.is_none_or(|node| node.metadata.annotation(key) == value) {
             return Ok(());
@@ -202,7 +204,7 @@ impl NodeApi {
         Ok(volumes.map(|volume| volume.name).collect())
     }
 
-    async fn read(&self) -> Result<Option<NodeObject>, ApiError> {
+    pub(super) async fn read(&self) -> Result<Option<NodeObject>, ApiError> {
         self.client
             .get(
                 &format!("read the Node {}", self.name()),

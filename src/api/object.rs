@@ -61,6 +61,7 @@ pub struct Status {
     pub reason: String,
     pub message: String,
     pub start_time: Option<Timestamp>,
+    pub allocatable: BTreeMap<String, String>,
     pub volumes_attached: Vec<Volume>,
 }
 
@@ -124,6 +125,7 @@ pub struct Pod {
 #[derive(Clone, Debug, Default, Deserialize)]
 #[serde(rename_all = "camelCase", default)]
 pub struct PodSpec {
+    pub node_name: String,
     pub termination_grace_period_seconds: Option<i64>,
     pub priority: i64,
     pub volumes: Vec<Volume>,
@@ -135,6 +137,7 @@ pub struct Volume {
     pub name: String,
     pub persistent_volume_claim: Option<Claim>,
     pub ephemeral: Option<IgnoredAny>,
+    pub empty_dir: Option<IgnoredAny>,
 }
 
 #[derive(Clone, Debug, Default, Deserialize)]

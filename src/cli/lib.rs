@@ -77,6 +77,9 @@ enum Command {
     Boot,
     /// Undo a change if the boot after it fails; mcfgd-rescue.service runs this
     Rescue,
+    /// Report on the Node that the daemon has stopped; mcfgd.service runs this when the daemon ends
+    #[command(hide = true)]
+    SignOff,
     /// Set up and inspect cluster mode
     #[command(subcommand)]
     Cluster(cluster::Command),
@@ -140,6 +143,7 @@ async fn dispatch(command: Command, global: &Global) -> Result<Exit, Error> {
         Command::New(arguments) => new::run(&arguments, global),
         Command::Run => serve::run(global).await,
         Command::Boot => serve::boot(global).await,
+        Command::SignOff => serve::sign_off(global).await,
         Command::Rescue => serve::rescue(global).await,
         Command::Cluster(command) => cluster::run(&command, global).await,
         Command::Controller(arguments) => controller::run(&arguments).await,

@@ -1,4 +1,4 @@
-//! `run`, `boot` and `rescue`, which systemd starts.
+//! `run`, `boot`, `finish`, `rescue` and `sign-off`, which systemd starts.
 
 use mcfgd_engine::reconcile;
 use mcfgd_node::daemon;
@@ -23,5 +23,10 @@ pub async fn boot(global: &Global) -> Result<Exit, Error> {
 pub async fn rescue(global: &Global) -> Result<Exit, Error> {
     let node = global.node_with(|event| print::progress(&event))?;
     reconcile::rescue(&node.root, |event| node.tell(event)).await?;
+    Ok(Exit::Done)
+}
+
+pub async fn sign_off(global: &Global) -> Result<Exit, Error> {
+    daemon::sign_off(&global.node()?).await?;
     Ok(Exit::Done)
 }

@@ -1,14 +1,17 @@
 //! The annotations on a Node, through which the controller and the node talk.
 
-use std::collections::BTreeMap;
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    sync::Arc,
+};
 
 use jiff::Timestamp;
 use mcfgd_api::Metadata;
 use mcfgd_core::{
     base::text::{printable, shorten},
-    model::{Agent, Waiting, WithoutEffect},
+    model::{Agent, Unloaded, Waiting, WithoutEffect},
 };
-use serde::{Deserialize, Serialize};
+use serde::{Deserialize, Serialize, de::DeserializeOwned};
 use serde_json::{Value, json};
 
 pub use mcfgd_api::DESIRED;
@@ -18,6 +21,14 @@ pub use mcfgd_core::model::NodeReport;
 pub const ASSIGNED_AT: &str = "machineconfiguration.alauda.io/assignedAt";
 /// The controller names a soak here that has ended. The canary runs its health gate again, and reports the name back.
 pub const SOAK_ENDED: &str = "machineconfiguration.alauda.io/soakEnded";
+/// The controller passes a pool's `cluster retry` on in this. The node acts on each value once, and reports it back.
+pub const RETRY: &str = "machineconfiguration.alauda.io/retry";
+/// What the assignment rests on, where the controller does not know what the node runs.
+pub const PREMISE: &str = "machineconfiguration.alauda.io/premise";
+/// Lists the autoscalers' annotations that the controller has set on a canary, and so may remove again.
+pub(crate) const PROTECTED: &str = "machineconfiguration.alauda.io/protected";
+/// The node says here whether it has pods, and room for one more.
+pub const OCCUPANCY: &str = "machineconfiguration.alauda.io/occupancy";
 
 const CURRENT: &str = "machineconfiguration.alauda.io/currentConfig";
 const ATTEMPTED: &str = "machineconfiguration.alauda.io/attemptedConfig";
@@ -29,6 +40,8 @@ const REASON: &str = "machineconfiguration.alauda.io/reason";
 const VERSION: &str = "machineconfiguration.alauda.io/version";
 const AGENT: &str = "machineconfiguration.alauda.io/agent";
 const WITHOUT_EFFECT: &str = "machineconfiguration.alauda.io/withoutEffect";
+const UNLOADED: &str = "machineconfiguration.alauda.io/unloaded";
+const SOURCES: &str = "machineconfiguration.alauda.io/sources";
 const DETAILS: &str = "machineconfiguration.alauda.io/details";
 /// When the node last stopped waiting for a window or for its pool. Its `progressDeadline` counts from then.
 pub const RESUMED_AT: &str = "machineconfiguration.alauda.io/resumedAt";
@@ -39,6 +52,10 @@ const LONGEST_NAME: usize = 253;
 /// The objects that `WITHOUT_EFFECT` can name, and the bytes that their sentences share.
 const MOST_OBJECTS: usize = 50;
 const LONGEST_SENTENCES: usize = 4096;
+const MOST_UNLOADED: usize = 50;
+const LONGEST_SOURCES: usize = 16 << 10;
+/// A time and a node's name.
+const LONGEST_RETRY: usize = 300;
 
 /// The value of `AGENT`.
 #[derive(Default, Serialize, Deserialize)]
@@ -50,6 +67,8 @@ struct AgentNote {
     waiting: Option<Waiting>,
     #[serde(skip_serializing_if = "Option::is_none")]
     soak: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    retried: Option<String>,
 }
 
 /// A report in the form of a Node's annotations.
@@ -64,7 +83,7 @@ pub trait Annotated: Sized {
 
 impl Annotated for NodeReport {
     fn read(node: &Metadata) -> Option<Self> {
-        let state = serde_json::from_value(node.annotation(STATE)?.into()).ok()?;
+        let state = word(node, STATE)?;
         let text = |key| node.annotation(key).unwrap_or_default();
         let note: AgentNote = serde_json::from_str(text(AGENT)).unwrap_or_default();
         let verified = text(VERIFIED) == "true";
@@ -74,6 +93,13 @@ impl Annotated for NodeReport {
             state,
             verified,
             passed: verified || text(PASSED) == "true",
+            unloaded: tidy_unloaded(serde_json::from_str(text(UNLOADED)).unwrap_or_default()),
+            sources: node.annotation(SOURCES).and_then(|names| {
+                tidy_sources(Arc::new(
+                    names.split_whitespace().map(str::to_owned).collect(),
+                ))
+            }),
+            retried: note.retried.as_deref().and_then(retry),
             // A node that does not say is taken to have failed.
             failed: text(FAILED) != "false",
             refused: note.refused,
@@ -99,6 +125,8 @@ impl Annotated for NodeReport {
             attempted: named(self.attempted),
             reason: tidy(&self.reason, LONGEST_REASON),
             without_effect: tidy_all(&self.without_effect),
+            unloaded: tidy_unloaded(self.unloaded),
+            sources: self.sources.and_then(tidy_sources),
             ..self
         }
     }
@@ -111,9 +139,13 @@ impl Annotated for NodeReport {
             refused: self.refused,
             waiting: self.waiting.clone(),
             soak: self.judged_soak.clone(),
+            retried: self.retried.clone(),
         };
         let without_effect =
             (!self.without_effect.is_empty()).then(|| json!(self.without_effect).to_string());
+        let sources = self.sources.as_ref();
+        let sources =
+            sources.map(|names| Vec::from_iter(names.iter().map(String::as_str)).join(" "));
         let mut annotations = json!({
             CURRENT: self.current,
             ATTEMPTED: self.attempted,
@@ -125,6 +157,8 @@ impl Annotated for NodeReport {
             VERSION: agent.map(|agent| &agent.version),
             AGENT: json!(note).to_string(),
             WITHOUT_EFFECT: without_effect,
+            UNLOADED: (!self.unloaded.is_empty()).then(|| json!(self.unloaded).to_string()),
+            SOURCES: sources,
             DETAILS: self.details,
         });
         if self.waiting.is_none() && before.is_some_and(|before| before.waiting.is_some()) {
@@ -136,6 +170,31 @@ impl Annotated for NodeReport {
 
 pub fn time(node: &Metadata, key: &str) -> Option<Timestamp> {
     node.annotation(key)?.parse().ok()
+}
+
+/// The value of an annotation that is one word.
+pub fn word<T: DeserializeOwned>(node: &Metadata, key: &str) -> Option<T> {
+    serde_json::from_value(node.annotation(key)?.into()).ok()
+}
+
+pub(crate) fn retry(text: &str) -> Option<String> {
+    (!text.is_empty()).then(|| tidy(text, LONGEST_RETRY))
+}
+
+fn tidy_unloaded(mut files: Vec<Unloaded>) -> Vec<Unloaded> {
+    if files.len() > MOST_UNLOADED {
+        files.truncate(MOST_UNLOADED - 1);
+        files.push(Unloaded::rest());
+    }
+    for file in &mut files {
+        file.unit = tidy(&file.unit, LONGEST_NAME);
+    }
+    files
+}
+
+/// A part of the list would pass for the whole, so one that is too long is left out.
+fn tidy_sources(names: Arc<BTreeSet<String>>) -> Option<Arc<BTreeSet<String>>> {
+    (names.iter().map(String::len).sum::<usize>() <= LONGEST_SOURCES).then_some(names)
 }
 
 fn tidy_all(sentences: &BTreeMap<String, String>) -> WithoutEffect {
@@ -171,6 +230,14 @@ mod tests {
             state: NodeState::Degraded,
             verified: false,
             passed: true,
+            unloaded: Vec::from_iter((0..60).map(|number| Unloaded {
+                path: mcfgd_core::base::HostPath::clean(&format!("/{number}")),
+                unit: "a.service".to_owned(),
+            })),
+            sources: Some(Arc::new(
+                reason.get(..1).map(str::to_owned).into_iter().collect(),
+            )),
+            retried: Some("2026-01-01T00:00:00Z a".to_owned()),
             failed: reason.is_empty(),
             refused: true,
             reason: reason.to_owned(),

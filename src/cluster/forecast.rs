@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use mcfgd_analysis::plan::{Actions, for_removal, policy_for};
 use mcfgd_core::{
     base::HostPath,
-    model::{Entry, Rendering},
+    model::{Action, Entry, Rendering},
     stored::{Asked, Claim},
 };
 use serde::Serialize;
@@ -17,6 +17,8 @@ pub struct Forecast {
     /// Those that are added, changed or removed.
     pub paths: Vec<HostPath>,
     pub actions: Vec<String>,
+    #[serde(skip)]
+    pub planned: Vec<Action>,
     #[serde(skip)]
     pub drains: bool,
     /// The paths for which nothing is restarted, because no policy matches them.
@@ -37,12 +39,11 @@ pub fn forecast(from: &Rendering, to: &Rendering) -> Forecast {
         let new = to.entries.get(path);
         let old_policy = policy(from, path, old.or(new));
         let new_policy = policy(to, path, new.or(old));
-        let changes =
-            old.map(on_disk) != new.map(on_disk) || from.edits_of(path) != to.edits_of(path);
+        let changes = differs(from, to, path);
         if changes {
             paths.push(path.clone());
         }
-        let asked = if new.is_none() && to.patches_of(path).is_empty() {
+        let asked = if !has(to, path) {
             for_removal(new_policy, old_policy.as_ref())
         } else {
             // A file that was written with no policy gets its actions when a policy arrives.
@@ -77,15 +78,38 @@ pub fn forecast(from: &Rendering, to: &Rendering) -> Forecast {
             .iter()
             .map(|planned| planned.action.to_string())
             .collect(),
+        planned: actions
+            .iter()
+            .map(|planned| planned.action.clone())
+            .collect(),
         drains: actions.iter().any(|planned| planned.action.is_disruptive()),
         static_pods: changed_static_pods(from, to),
         ssh_users,
     }
 }
 
+/// Whether `path` differs between the renderings, with no policy of `None` to say that it may go untried.
+pub fn needs_loading(from: &Rendering, to: &Rendering, path: &HostPath) -> bool {
+    let entry = to.entries.get(path).or(from.entries.get(path));
+    let mut asked = policy(to, path, entry);
+    if !has(to, path) {
+        asked = for_removal(asked, policy(from, path, entry).as_ref());
+    }
+    differs(from, to, path) && asked.is_none_or(|asked| asked.actions != [Action::None])
+}
+
 fn paths_of(rendering: &Rendering) -> BTreeSet<&HostPath> {
     let entries = rendering.entries.keys();
     entries.chain(rendering.patched_files()).collect()
+}
+
+fn has(rendering: &Rendering, path: &HostPath) -> bool {
+    rendering.entries.contains_key(path) || !rendering.patches_of(path).is_empty()
+}
+
+fn differs(from: &Rendering, to: &Rendering, path: &HostPath) -> bool {
+    from.entries.get(path).map(on_disk) != to.entries.get(path).map(on_disk)
+        || from.edits_of(path) != to.edits_of(path)
 }
 
 fn changed_static_pods(from: &Rendering, to: &Rendering) -> BTreeSet<String> {

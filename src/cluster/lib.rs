@@ -17,9 +17,11 @@ mod node;
 mod object;
 mod outline;
 pub mod rendered;
-mod rollback;
+mod requests;
 mod view;
 
 pub use backoff::Backoff;
 pub use controller::{Metrics as ControllerMetrics, run as run_controller};
 pub use details::Details;
+pub use node::Occupancy;
+pub use requests::Retry;

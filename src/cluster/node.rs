@@ -3,19 +3,27 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use jiff::Timestamp;
-use mcfgd_api::{CORDONED, DISRUPTION_LIMITS, Metadata, Versioned};
-use mcfgd_core::model::{Closed, DisruptionLimits, NodeState, Waiting};
-use serde::Deserialize;
+use mcfgd_api::{CORDONED, DISRUPTION_LIMITS, Metadata, PROVEN, Versioned};
+use mcfgd_core::model::{Closed, DisruptionLimits, NodeState, Premise, Waiting};
+use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::annotations::{self, ASSIGNED_AT, DESIRED, NodeReport, RESUMED_AT, SOAK_ENDED};
-use crate::annotations::Annotated;
+use super::annotations::{
+    self, ASSIGNED_AT, DESIRED, NodeReport, OCCUPANCY, PREMISE, PROTECTED, RESUMED_AT, SOAK_ENDED,
+};
+use crate::{annotations::Annotated, requests::Retry};
 
 pub const CONTROL_PLANE: &str = "node-role.kubernetes.io/control-plane";
 const OLD_CONTROL_PLANE: &str = "node-role.kubernetes.io/master";
 const ZONE: &str = "topology.kubernetes.io/zone";
 /// The key of the taint with which a node may register, to stay empty until it is configured.
 pub const UNCONFIGURED: &str = "machineconfiguration.alauda.io/unconfigured";
+
+/// With one of these set to `true`, Karpenter or the cluster autoscaler does not scale a Node away.
+pub const SCALE_DOWN_GUARDS: [&str; 2] = [
+    "karpenter.sh/do-not-disrupt",
+    "cluster-autoscaler.kubernetes.io/scale-down-disabled",
+];
 
 /// The parts of a Node that [`NodeInfo`] is made from.
 #[derive(Clone, Default, Deserialize)]
@@ -64,6 +72,7 @@ impl Versioned for NodeSummary {
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct NodeInfo {
     pub name: String,
+    pub uid: String,
     pub created: Timestamp,
     /// Only those that some pool's selector asks about.
     pub labels: BTreeMap<String, String>,
@@ -74,7 +83,13 @@ pub struct NodeInfo {
     pub other_taints: Option<Vec<Value>>,
     pub ready: bool,
     pub cordon: Option<Cordon>,
+    pub occupancy: Occupancy,
+    pub protection: Protection,
     pub desired: Option<String>,
+    pub proven: Option<String>,
+    pub premise: Option<Premise>,
+    /// The `cluster retry` that it has been told of since it was assigned `desired`.
+    pub retry: Option<Retry>,
     /// When it was assigned that, or when it last stopped waiting for a window or for its pool.
     pub started_at: Option<Timestamp>,
     pub limits: DisruptionLimits,
@@ -92,6 +107,45 @@ pub enum Cordon {
     Mcfgd,
     /// A person's, or another program's.
     Other,
+}
+
+/// What a node's pods let a trial show, from the most to the least.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub enum Occupancy {
+    /// It has pods to watch, and room for one more.
+    Partial,
+    #[default]
+    Unknown,
+    Empty,
+    Full,
+}
+
+/// How a Node stands with the [`SCALE_DOWN_GUARDS`].
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Protection {
+    /// The controller has protected it.
+    pub is_on: bool,
+    /// For each guard, whether someone else has set it.
+    foreign: [bool; 2],
+}
+
+impl Protection {
+    fn read(node: &Metadata) -> Self {
+        let ours = node.annotation(PROTECTED);
+        Self {
+            is_on: ours.is_some(),
+            foreign: SCALE_DOWN_GUARDS.map(|key| {
+                node.annotation(key).is_some() && !ours.is_some_and(|ours| ours.contains(key))
+            }),
+        }
+    }
+
+    pub fn is_foreign(self, guard: &str) -> bool {
+        SCALE_DOWN_GUARDS
+            .into_iter()
+            .zip(self.foreign)
+            .any(|(key, is_foreign)| key == guard && is_foreign)
+    }
 }
 
 /// How far a node has got with what it was assigned.
@@ -140,7 +194,12 @@ impl NodeInfo {
                 .iter()
                 .any(|condition| condition.r#type == "Ready" && condition.status == "True"),
             cordon: node.spec.unschedulable.then_some(cordon),
+            occupancy: annotations::word(&metadata, OCCUPANCY).unwrap_or_default(),
+            protection: Protection::read(&metadata),
             desired: annotations::name(&metadata, DESIRED),
+            proven: annotations::name(&metadata, PROVEN),
+            premise: annotations::word(&metadata, PREMISE),
+            retry: Retry::read(&metadata),
             started_at: annotations::time(&metadata, ASSIGNED_AT)
                 .max(annotations::time(&metadata, RESUMED_AT)),
             limits: DisruptionLimits::read(metadata.annotation(DISRUPTION_LIMITS)),
@@ -152,6 +211,7 @@ impl NodeInfo {
                 .filter(|(key, _)| label_keys.contains(key))
                 .collect(),
             name: metadata.name,
+            uid: metadata.uid,
         }
     }
 
@@ -161,6 +221,31 @@ impl NodeInfo {
 
     pub fn current(&self) -> Option<&str> {
         self.report.as_ref()?.current.as_deref()
+    }
+
+    pub fn attempted(&self) -> Option<&str> {
+        self.report.as_ref()?.attempted.as_deref()
+    }
+
+    /// Whether it is Ready, and no one but mcfgd has cordoned it.
+    pub fn is_fit(&self) -> bool {
+        self.ready && self.cordon != Some(Cordon::Other)
+    }
+
+    /// Whether it has been given another rendering than it has, and may yet apply that.
+    pub fn is_changing(&self) -> bool {
+        self.progress() == Progress::Busy && self.current() != self.desired.as_deref()
+    }
+
+    /// Whether its report is from before the `cluster retry` that it has been told of.
+    pub fn owes_a_retry(&self) -> bool {
+        let retried = self
+            .report
+            .as_ref()
+            .and_then(|report| report.retried.as_deref());
+        self.retry
+            .as_ref()
+            .is_some_and(|retry| Some(retry.as_str()) != retried)
     }
 
     pub fn reason(&self) -> &str {
@@ -181,7 +266,11 @@ impl NodeInfo {
         };
         let has_it = report.current == self.desired;
         if self.is_degraded() && report.failed {
-            Progress::Failed
+            if self.owes_a_retry() {
+                Progress::Busy
+            } else {
+                Progress::Failed
+            }
         } else if has_it && (report.state == NodeState::Done || self.is_degraded()) {
             Progress::Done
         } else {

@@ -3,6 +3,7 @@
 use std::{
     collections::{BTreeMap, BTreeSet},
     hash::{DefaultHasher, Hash, Hasher},
+    sync::LazyLock,
 };
 
 use mcfgd_core::{
@@ -17,6 +18,16 @@ pub struct Outline {
     /// Each file's contents are replaced by their digest.
     pub rendering: Rendering,
     parts: BTreeMap<String, Hashed>,
+}
+
+/// The renderings that the API server holds, by name.
+pub type Outlines<'a> = BTreeMap<&'a str, &'a Outline>;
+
+/// A node with no rendering, or with one that the API server does not hold, counts as having nothing.
+pub fn or_nothing<'a>(outlines: &Outlines<'a>, name: Option<&str>) -> &'a Outline {
+    static NOTHING: LazyLock<Outline> = LazyLock::new(Outline::default);
+    name.and_then(|name| outlines.get(name).copied())
+        .unwrap_or(&NOTHING)
 }
 
 /// One thing that a rendering asks for: a path, a policy, a patch and so on.
@@ -67,7 +78,10 @@ pub fn parts(rendering: &Rendering) -> BTreeMap<String, Part<Value>> {
 fn add_parts(place: String, value: Value, parts: &mut BTreeMap<String, Part<Value>>) {
     match value {
         Value::Null => {}
-        Value::Object(fields) if !fields.contains_key("origin") => {
+        // A duration is one value, though its JSON has two fields.
+        Value::Object(fields)
+            if !fields.contains_key("origin") && !fields.contains_key("nanos") =>
+        {
             for (name, value) in fields {
                 add_parts(format!("{place} {name}"), value, parts);
             }

@@ -24,10 +24,10 @@ use super::{
     membership::Pools,
     node::{NodeInfo, NodeSummary},
     object::{Key, Object, collection, document, plural},
-    outline::Outline,
+    outline::{Outline, Outlines},
     rendered,
 };
-use crate::rollback::Rollback;
+use crate::requests::Requests;
 
 /// A Node is 5 to 30 kB of JSON.
 const NODES_A_PAGE: u32 = 250;
@@ -46,6 +46,8 @@ pub struct View {
     packed: BTreeMap<String, Object>,
     /// One copy of each that some node reports.
     without_effect: BTreeSet<WithoutEffect>,
+    /// Likewise.
+    sources: BTreeSet<Arc<BTreeSet<String>>>,
     /// The Node labels that a pool selects by. Only these are kept, since a Node may have hundreds.
     label_keys: BTreeSet<String>,
 }
@@ -60,7 +62,7 @@ pub struct Stored {
     /// For a rendered object that this release can read.
     pub outline: Option<Outline>,
     /// For a pool.
-    pub rollback: Option<Rollback>,
+    pub requests: Requests,
     /// Whether it has labels or annotations, which kubectl and the GitOps tools add and the controller does not.
     pub is_applied: bool,
     labels: BTreeMap<String, String>,
@@ -75,6 +77,7 @@ impl Stored {
     /// Changes with every edit that can bear on a pool's target.
     fn stamp(&self) -> String {
         let rollback = self
+            .requests
             .rollback
             .as_ref()
             .map(|rollback| [&rollback.from, &rollback.to]);
@@ -172,7 +175,7 @@ impl View {
             .is_some_and(|stored| stored.is_rendered)
     }
 
-    pub fn outlines(&self) -> BTreeMap<&str, &Outline> {
+    pub fn outlines(&self) -> Outlines<'_> {
         let stored = self.stored.iter();
         stored
             .filter_map(|(key, stored)| Some((key.name.as_str(), stored.outline.as_ref()?)))
@@ -227,20 +230,13 @@ impl View {
             return Effect::Nothing;
         }
         if let Some(report) = &mut node.report {
-            self.share(&mut report.without_effect);
+            share(&mut self.without_effect, &mut report.without_effect);
+            if let Some(sources) = &mut report.sources {
+                share(&mut self.sources, sources);
+            }
         }
         self.nodes.insert(node.name.clone(), node);
         Effect::Decide
-    }
-
-    /// A pool's nodes mostly say the same, and thousands of copies would take megabytes.
-    fn share(&mut self, sentences: &mut WithoutEffect) {
-        if let Some(known) = self.without_effect.get(sentences) {
-            return sentences.clone_from(known);
-        }
-        self.without_effect
-            .retain(|known| Arc::strong_count(known) > 1);
-        self.without_effect.insert(sentences.clone());
     }
 
     fn put_object(&mut self, kind: ObjectKind, object: Object) -> Effect {
@@ -252,7 +248,6 @@ impl View {
         }
         let outline = rendered::unpack(&object).ok().map(Outline::new);
         let metadata = &object.metadata;
-        let rollback = Rollback::read(metadata);
         let has_annotations = metadata
             .annotations
             .keys()
@@ -264,7 +259,7 @@ impl View {
             status: object.status.clone(),
             is_rendered: object.spec.get("rendered").is_some(),
             outline,
-            rollback,
+            requests: Requests::read(metadata),
             is_applied: has_annotations || !metadata.labels.is_empty(),
             labels: metadata.labels.clone(),
         };
@@ -314,6 +309,15 @@ impl View {
             None => Effect::Decide,
         }
     }
+}
+
+/// A pool's nodes mostly say the same, and thousands of copies would take megabytes.
+fn share<T: Ord>(known: &mut BTreeSet<Arc<T>>, value: &mut Arc<T>) {
+    if let Some(copy) = known.get(value) {
+        return value.clone_from(copy);
+    }
+    known.retain(|copy| Arc::strong_count(copy) > 1);
+    known.insert(value.clone());
 }
 
 fn label_keys(pool: &Pool) -> impl Iterator<Item = &str> {

@@ -1,5 +1,6 @@
 //! Cluster mode on three real nodes, each on its kubelet's credentials, with the controller on its own.
 
+mod canary;
 mod pipeline;
 mod played;
 mod pools;
@@ -99,9 +100,14 @@ impl Cluster {
     /// Waits for the worker pool to want another rendering than `old`.
     #[track_caller]
     pub fn target_after(&self, old: &str) -> String {
+        self.target_of("worker", old)
+    }
+
+    #[track_caller]
+    fn target_of(&self, pool: &str, old: &str) -> String {
         let mut name = String::new();
-        wait_for("a new rendering", || {
-            name = self.get("mcp/worker")["status"]["desiredConfiguration"]["name"]
+        wait_for(&format!("a new rendering of {pool}"), || {
+            name = self.get(&format!("mcp/{pool}"))["status"]["desiredConfiguration"]["name"]
                 .as_str()
                 .unwrap_or(old)
                 .to_owned();

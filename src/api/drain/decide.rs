@@ -154,16 +154,21 @@ fn is_overdue(pod: &Pod, seen: Seen, clocks: &Clocks) -> bool {
         && seen.terminating_for.as_secs() >= grace
 }
 
+/// Whether a drain has to remove it.
+pub fn is_workload(pod: &Pod) -> bool {
+    let mut owners = pod.metadata.owner_references.iter();
+    let is_of_the_node = owners.any(|owner| owner.controller && owner.kind == "DaemonSet")
+        || pod.metadata.annotation(MIRROR).is_some();
+    !is_of_the_node && !pod.has_ended()
+}
+
 fn judge(pod: &Pod, clocks: &Clocks) -> Verdict {
     let metadata = &pod.metadata;
     let controller = metadata
         .owner_references
         .iter()
         .find(|owner| owner.controller);
-    if controller.is_some_and(|owner| owner.kind == "DaemonSet")
-        || metadata.annotation(MIRROR).is_some()
-        || pod.has_ended()
-    {
+    if !is_workload(pod) {
         return Verdict::Skip;
     }
     let forced = clocks.is_forced();

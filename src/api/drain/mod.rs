@@ -1,6 +1,7 @@
 //! Draining the node, one pass at a time.
 
 mod decide;
+mod outlook;
 mod volumes;
 
 use std::time::Duration;
@@ -27,6 +28,8 @@ use super::{
     node::{Name, NodeApi},
     object::Pod,
 };
+
+pub use self::outlook::scratch_data_warning;
 
 /// Evictions under way at once.
 const PARALLEL: usize = 32;

@@ -59,8 +59,9 @@ fn page(history: &History) -> print::Page {
     }
     match (&history.desired_config, &history.rolled_back_from) {
         (Some(desired), Some(from)) => {
-            let text =
-                format!("to {desired}, until its objects give another rendering than {from}.");
+            let text = format!(
+                "to {desired}, until its objects make none of the changes that led to {from}."
+            );
             page.lead(print::WARN, "Rolled back", text);
         }
         (Some(desired), None) => _ = page.line(format!("Its objects give {desired}.")),
@@ -80,7 +81,7 @@ pub async fn roll_back(arguments: &Rollback, global: &Global) -> Result<Exit, Er
         print::json(&json!({"pool": pool, "from": rollback.from, "to": to, "held": is_held}));
     } else if is_held {
         page.line(format!(
-            "The pool {pool} goes back to {to}, and stays there until its objects change."
+            "The pool {pool} goes back to {to}, and stays there until its objects make none of the changes that this undoes."
         ))
         .line(format!(
             "To wait for it: kubectl wait mcp/{pool} --for=condition=RolledBack --timeout=1h"

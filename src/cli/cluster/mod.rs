@@ -4,6 +4,7 @@ mod history;
 mod node;
 mod options;
 mod pools;
+mod request;
 mod wait;
 
 use clap::Subcommand;
@@ -29,8 +30,12 @@ pub enum Command {
     Wait(wait::Arguments),
     /// List the last renderings that a pool has verified
     History(history::Show),
-    /// Return a pool to an earlier rendering, and hold it there until its objects change
+    /// Return a pool to an earlier rendering, and hold it there until the change is reverted
     Rollback(history::Rollback),
+    /// Try a pool's failed rendering again, on the node that failed it
+    Retry(request::Retry),
+    /// End a rollback's hold, or let a pool remove files that it has no record of
+    Release(request::Release),
 }
 
 pub async fn run(command: &Command, global: &Global) -> Result<Exit, Error> {
@@ -41,6 +46,8 @@ pub async fn run(command: &Command, global: &Global) -> Result<Exit, Error> {
         Command::Wait(arguments) => wait::run(arguments, global).await,
         Command::History(arguments) => history::show(arguments, global).await,
         Command::Rollback(arguments) => history::roll_back(arguments, global).await,
+        Command::Retry(arguments) => request::retry(arguments, global).await,
+        Command::Release(arguments) => request::release(arguments, global).await,
     }
 }
 

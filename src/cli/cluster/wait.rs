@@ -10,8 +10,7 @@ use serde_json::json;
 use super::options::{Connection, Files};
 use crate::{Error, Exit, Global, print};
 
-pub const EXIT_STATUS: &str =
-    "Exit status: 0 live, 1 refused, 2 usage, 3 rolled back, 4 time ran out.";
+pub const EXIT_STATUS: &str = "Exit status: 0 live, 1 refused, 2 usage, 3 rolled back, 4 time ran out or a pool needs a person.";
 
 #[derive(Args)]
 pub struct Arguments {
@@ -37,7 +36,10 @@ pub async fn run(arguments: &Arguments, global: &Global) -> Result<Exit, Error> 
                 .lead(print::DIM, "..", line(standing))
                 .print_to_stderr();
         };
-        standings = wait(&client, commit.as_ref(), arguments.timeout, progress).await?;
+        let outcome = wait(&client, commit.as_ref(), arguments.timeout, progress).await?;
+        outcome.warnings.iter().for_each(print::diagnostic);
+        found.extend(outcome.warnings);
+        standings = outcome.standings;
         state = result(&standings);
     }
 
@@ -45,6 +47,7 @@ pub async fn run(arguments: &Arguments, global: &Global) -> Result<Exit, Error> 
         let result = match state {
             State::Live => "live",
             State::Pending => "timedOut",
+            State::Stuck => "stuck",
             State::Halted | State::RolledBack => "rolledBack",
             State::Refused => "refused",
         };
@@ -56,7 +59,7 @@ pub async fn run(arguments: &Arguments, global: &Global) -> Result<Exit, Error> 
     }
     Ok(match state {
         State::Live => Exit::Done,
-        State::Pending => Exit::NeedsAPerson,
+        State::Pending | State::Stuck => Exit::NeedsAPerson,
         State::Halted | State::RolledBack => Exit::RolledBack,
         State::Refused => Exit::Refused,
     })
@@ -71,8 +74,28 @@ fn page(state: State, standings: &[Standing]) -> print::Page {
     for standing in standings {
         page.line(line(standing));
     }
+    let empty = standings
+        .iter()
+        .filter(|standing| standing.nodes == Some(0));
+    let empty = base::text::list(empty.map(|standing| &standing.object));
+    let has_nodes = standings.iter().any(|standing| standing.nodes > Some(0));
     match state {
-        State::Live => page.lead(print::GOOD, "Live.", ""),
+        State::Live if !has_nodes => page.lead(
+            print::WARN,
+            "It reached no node.",
+            format!("There are no nodes in {empty}."),
+        ),
+        State::Live if empty.is_empty() => page.lead(print::GOOD, "Live.", ""),
+        State::Live => page.lead(
+            print::GOOD,
+            "Live.",
+            format!("There are no nodes in {empty}."),
+        ),
+        State::Stuck => page.lead(
+            print::WARN,
+            "Stuck.",
+            "The change goes no further by itself.",
+        ),
         State::Pending => page.lead(print::WARN, "Time ran out.", "The change is not live yet."),
         State::Halted => page.lead(print::BAD, "Halted.", ""),
         State::RolledBack => page.lead(print::BAD, "Rolled back.", ""),

@@ -1,19 +1,17 @@
 //! For `cluster history` and `cluster rollback`.
 
 use mcfgd_api::Client;
-use mcfgd_core::{
-    base::{Diagnostic, text},
-    manifest::ObjectKind,
-};
+use mcfgd_core::base::{Diagnostic, text};
 use serde::Serialize;
-use serde_json::Value;
 
-use super::failed;
+use super::{
+    failed,
+    request::{ask, find},
+};
 use crate::{
     crd::{HistoryEntry, PoolStatus},
-    object::{Key, collection},
-    rollback::Rollback,
-    view::{Stored, View},
+    requests::{Requests, Rollback},
+    view::View,
 };
 
 #[derive(Serialize)]
@@ -36,6 +34,7 @@ pub async fn history(client: &Client, pool: &str) -> Result<History, Diagnostic>
         pool: pool.to_owned(),
         desired_config: status.desired_configuration.map(|desired| desired.name),
         rolled_back_from: stored
+            .requests
             .rollback
             .as_ref()
             .map(|rollback| rollback.from.clone()),
@@ -50,42 +49,19 @@ pub async fn roll_back(
     pool: &str,
     wanted: Option<&str>,
 ) -> Result<Rollback, Diagnostic> {
-    let (view, _) = View::load_objects(client).await.map_err(failed)?;
-    let stored = find(&view, pool)?;
-    let status: PoolStatus = stored.status();
-    // Otherwise `from` could be out of date, and the rollback would end as soon as it began.
-    if status.observed_inputs != view.inputs_digest(pool) {
-        let message =
-            format!("the controller has not rendered the latest edit of the pool {pool} yet");
-        let remedy = "try again in a few seconds; if this lasts, check that the controller runs";
-        return Err(Diagnostic::error(message).help(remedy));
-    }
-    let rollback = choose(pool, &status, stored.rollback.as_ref(), wanted)?;
-    let is_hold = rollback.to != rollback.from;
-    if is_hold && !view.has_rendering(&rollback.to) {
-        let message = format!("the MachineConfig {} has been deleted", rollback.to);
-        return Err(
-            Diagnostic::error(message).help("name another rendering, or revert the objects")
-        );
-    }
-    let patch = Rollback::patch(is_hold.then_some(&rollback), &stored.version);
-    let pools = collection(ObjectKind::MachineConfigPool);
-    let tried = format!("roll back the pool {pool}");
-    client
-        .patch::<Value>(&tried, &pools, pool, &patch)
-        .await
-        .map_err(failed)?;
-    Ok(rollback)
-}
-
-fn find<'a>(view: &'a View, pool: &str) -> Result<&'a Stored, Diagnostic> {
-    view.stored.get(&Key::pool(pool)).ok_or_else(|| {
-        let remedy = match text::list(view.pools().keys()).as_str() {
-            "" => "start the controller, which creates master and worker".to_owned(),
-            pools => format!("the pools are {pools}"),
-        };
-        Diagnostic::error(format!("there is no pool {}", text::brief(pool))).help(remedy)
+    ask(client, pool, |view, status, requests: &mut Requests| {
+        let rollback = choose(pool, status, requests.rollback.as_ref(), wanted)?;
+        let is_hold = rollback.to != rollback.from;
+        if is_hold && !view.has_rendering(&rollback.to) {
+            let message = format!("the MachineConfig {} has been deleted", rollback.to);
+            return Err(
+                Diagnostic::error(message).help("name another rendering, or revert the objects")
+            );
+        }
+        requests.rollback = is_hold.then(|| rollback.clone());
+        Ok(rollback)
     })
+    .await
 }
 
 fn choose(

@@ -8,6 +8,7 @@ pub mod install;
 pub mod node;
 pub mod pools;
 pub mod preview;
+pub mod request;
 pub mod validate;
 pub mod wait;
 mod workloads;

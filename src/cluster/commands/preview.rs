@@ -4,7 +4,10 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use mcfgd_analysis::kubelet::Rules;
 use mcfgd_api::{ApiError, Client};
-use mcfgd_core::{base::Diagnostics, model::Rendering};
+use mcfgd_core::{
+    base::{Diagnostic, Diagnostics},
+    model::Rendering,
+};
 
 use super::{
     commit::{self, Commit},
@@ -14,8 +17,8 @@ use super::{
     workloads::{self, Transition},
 };
 use crate::{
-    catalog::Input, crd::PoolStatus, forecast::forecast, node::NodeInfo, object::Key, rendered,
-    view::View,
+    catalog::Input, crd::PoolStatus, forecast::forecast, node::NodeInfo, object::Key,
+    outline::Outline, rendered, view::View,
 };
 
 #[derive(Default)]
@@ -59,9 +62,16 @@ pub async fn preview(
         let rollback = view
             .stored
             .get(&Key::pool(pool))
-            .and_then(|stored| stored.rollback.as_ref());
-        if rollback.is_some_and(|rollback| rollback.from == target.name) {
-            // The commit does not change this pool, so its rollback goes on.
+            .and_then(|stored| stored.requests.rollback.as_ref());
+        if rollback
+            .is_some_and(|rollback| rollback.holds(&Outline::new(target.clone()), &view.outlines()))
+        {
+            let held = format!(
+                "the pool {pool} stays rolled back, since the objects still make a change that the rollback undid"
+            );
+            found.push(Diagnostic::warning(held).help(format!(
+                "revert that change, or run `mcfgd cluster release {pool}`"
+            )));
             *target = desired;
         } else {
             diffs.push(RoleDiff::new(desired, target.clone(), &assumptions));
@@ -141,6 +151,11 @@ async fn add_forecasts(
             });
         transition.nodes.push(row.name.clone());
     }
+    let drained = transitions
+        .values()
+        .filter(|transition| transition.drains)
+        .flat_map(|transition| &transition.nodes);
+    workloads::warn_of_drains(client, &drained.map(String::as_str).collect(), found).await;
     let mut by_node = BTreeMap::new();
     for transition in transitions.values() {
         by_node.extend(workloads::forecast(client, transition, found).await);

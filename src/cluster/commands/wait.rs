@@ -8,8 +8,9 @@ use std::time::Duration;
 use futures_util::StreamExt;
 use mcfgd_api::{ApiError, Client};
 use mcfgd_core::{
-    base::Diagnostic,
-    manifest::{ObjectKind, Pool},
+    base::{Diagnostic, text},
+    manifest::{CLUSTER, Object, ObjectKind, Pool},
+    model::GROUP,
 };
 use serde::Serialize;
 use tokio::time::{Instant, sleep, timeout_at};
@@ -18,7 +19,7 @@ use super::{commit::Commit, failed};
 use crate::{
     backoff::Backoff,
     catalog::selects,
-    crd::{Condition, ConditionType, ConfigStatus, PoolStatus, Reason},
+    crd::{Condition, ConditionType, ConfigStatus, ConfigurationStatus, PoolStatus, Reason},
     object::Key,
     view::{Updates, View},
 };
@@ -29,6 +30,8 @@ use crate::{
 pub enum State {
     Live,
     Pending,
+    /// It cannot go on without a person, though nothing has failed.
+    Stuck,
     /// An edit that it shares failed in another pool.
     Halted,
     RolledBack,
@@ -41,6 +44,17 @@ pub struct Standing {
     pub object: String,
     pub state: State,
     pub message: String,
+    /// For a pool: how many nodes it has.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub nodes: Option<i64>,
+}
+
+/// How a wait ended.
+#[derive(Default)]
+pub struct Outcome {
+    pub standings: Vec<Standing>,
+    /// The objects' own, and one for the nodes that no object can reach.
+    pub warnings: Vec<Diagnostic>,
 }
 
 pub fn result(standings: &[Standing]) -> State {
@@ -54,14 +68,14 @@ pub async fn wait(
     commit: Option<&Commit>,
     timeout: Duration,
     mut progress: impl FnMut(&Standing),
-) -> Result<Vec<Standing>, Diagnostic> {
+) -> Result<Outcome, Diagnostic> {
     let deadline = Instant::now() + timeout;
     let (mut view, mut updates) = View::load_objects(client).await.map_err(failed)?;
     let mut before = Vec::new();
     loop {
         let standings = assess(&view, commit);
         if result(&standings) != State::Pending {
-            return Ok(standings);
+            return Ok(outcome(&view, commit, standings));
         }
         for news in standings
             .iter()
@@ -72,7 +86,7 @@ pub async fn wait(
         before = standings;
         let next = follow(client, &mut view, &mut updates, &mut progress);
         if timeout_at(deadline, next).await.is_err() {
-            return Ok(before);
+            return Ok(outcome(&view, commit, before));
         }
     }
 }
@@ -107,6 +121,7 @@ fn standing(object: impl ToString, state: State, message: impl Into<String>) -> 
         object: object.to_string(),
         state,
         message: message.into(),
+        nodes: None,
     }
 }
 
@@ -121,27 +136,76 @@ fn assess(view: &View, commit: Option<&Commit>) -> Vec<Standing> {
         let message = "there is no pool yet; check that the controller runs";
         return vec![standing("the cluster", State::Pending, message)];
     }
-    // A prune may have deleted an object of any pool.
-    let awaited = commit.filter(|commit| !commit.prune);
-    let awaited = awaited.map_or(&view.inputs, |commit| &commit.inputs);
-    let objects = Vec::from_iter(
-        awaited
-            .keys()
-            .filter_map(|key| view.inputs.get(key)?.object.as_ref()),
-    );
+    let objects = awaited(view, commit);
     let is_reached =
         |name: &str, pool: &Pool| objects.iter().any(|object| selects(name, pool, object));
     let reached = pools.iter().filter(|(name, pool)| is_reached(name, pool));
     let mut standings = Vec::from_iter(reached.map(|(name, _)| assess_pool(view, name)));
+    let is_live = result(&standings) == State::Live;
     for object in objects
         .iter()
-        .filter(|object| object.kind == ObjectKind::MachineConfig)
+        .filter(|object| object.kind != ObjectKind::MachineConfigPool)
     {
+        let key = Key::of(object);
         if !pools.iter().any(|(name, pool)| selects(name, pool, object)) {
-            standings.push(assess_unselected(view, &Key::of(object)));
+            let remedy = format!(
+                "set its label {GROUP}/role to one of {}",
+                text::list(pools.keys())
+            );
+            let message = format!("no pool selects it, so it reaches no node; {remedy}");
+            standings.push(standing(key, State::Refused, message));
+        } else if is_live && conditions(view, &key).is_none() {
+            // Its warnings are still to come.
+            standings.push(standing(
+                key,
+                State::Pending,
+                "the controller has not checked it yet",
+            ));
         }
     }
     standings
+}
+
+fn awaited<'a>(view: &'a View, commit: Option<&Commit>) -> Vec<&'a Object> {
+    // A prune may have deleted an object of any pool.
+    let commit = commit.filter(|commit| !commit.prune);
+    let keys = commit.map_or(&view.inputs, |commit| &commit.inputs).keys();
+    keys.filter_map(|key| view.inputs.get(key)?.object.as_ref())
+        .collect()
+}
+
+/// An object's conditions, if they speak of it as it is now. Every kind has them in the same place.
+fn conditions(view: &View, key: &Key) -> Option<Vec<Condition>> {
+    let stored = view.stored.get(key)?;
+    let status: ConfigStatus = stored.status();
+    (status.observed_generation == stored.generation).then_some(status.conditions)
+}
+
+fn outcome(view: &View, commit: Option<&Commit>, standings: Vec<Standing>) -> Outcome {
+    let of_object = |object: &Object| {
+        let key = Key::of(object);
+        let conditions = conditions(view, &key)?;
+        let valid = Condition::find(&conditions, ConditionType::Valid)?;
+        valid
+            .has_reason(Reason::ValidWithWarnings)
+            .then(|| Diagnostic::warning(format!("{key}: {}", valid.message)))
+    };
+    let mut warnings = Vec::from_iter(awaited(view, commit).into_iter().filter_map(of_object));
+    let cluster = view
+        .stored
+        .get(&Key::new(ObjectKind::MachineConfiguration, CLUSTER));
+    if let Some(nodes) =
+        cluster.and_then(|cluster| cluster.status::<ConfigurationStatus>().unreached_nodes)
+    {
+        let warning = Diagnostic::warning(format!(
+            "some nodes run mcfgd but are in no pool, so nothing reaches them: {nodes}"
+        ));
+        warnings.push(warning.help("label them for a pool, or correct the pools"));
+    }
+    Outcome {
+        standings,
+        warnings,
+    }
 }
 
 fn missing(view: &View, commit: &Commit) -> Vec<Standing> {
@@ -157,12 +221,19 @@ fn missing(view: &View, commit: &Commit) -> Vec<Standing> {
 /// The pool's status, if it speaks of the objects as they are now.
 fn current_status(view: &View, pool: &str) -> Option<PoolStatus> {
     let status: PoolStatus = view.stored.get(&Key::pool(pool))?.status();
-    (status.observed_inputs == view.inputs_digest(pool)).then_some(status)
+    let retry = view.stored.get(&Key::pool(pool))?.requests.retry.as_ref();
+    let has_seen_retry = status.desired_configuration.is_none()
+        || retry.is_none_or(|retry| status.observed_retry.as_deref() == Some(retry.as_str()));
+    (has_seen_retry && status.observed_inputs == view.inputs_digest(pool)).then_some(status)
 }
 
 fn assess_pool(view: &View, pool: &str) -> Standing {
     let key = Key::pool(pool);
-    let conditions = current_status(view, pool).unwrap_or_default().conditions;
+    let PoolStatus {
+        conditions,
+        machine_count,
+        ..
+    } = current_status(view, pool).unwrap_or_default();
     let Some(ready) = Condition::find(&conditions, ConditionType::Ready) else {
         let message = "the controller has not rendered its objects yet";
         return standing(key, State::Pending, message);
@@ -181,6 +252,8 @@ fn assess_pool(view: &View, pool: &str) -> Standing {
         State::RolledBack
     } else if ready.has_reason(Reason::HaltedElsewhere) && has_halted_pool(view) {
         State::Halted
+    } else if is_any(&[Reason::NeedsPolicy, Reason::NoCanary]) {
+        State::Stuck
     } else {
         State::Pending
     };
@@ -191,38 +264,23 @@ fn assess_pool(view: &View, pool: &str) -> Standing {
     {
         message += &format!("; but {}", effective.message);
     }
-    standing(key, state, message)
+    Standing {
+        nodes: Some(machine_count),
+        ..standing(key, state, message)
+    }
 }
 
 /// A fix to one pool frees the others, whose own objects and so whose digests have not changed.
 fn has_halted_pool(view: &View) -> bool {
     let is_halted = |status: PoolStatus| {
         let phase = Condition::find(&status.conditions, ConditionType::Updating);
-        let is_still = phase.is_some_and(|phase| {
-            phase.has_reason(Reason::Halted) || phase.has_reason(Reason::Paused)
-        });
-        is_still && status.degraded_machine_count > 0
+        phase.is_some_and(|phase| {
+            phase.has_reason(Reason::Halted)
+                || (phase.has_reason(Reason::Paused) && status.degraded_machine_count > 0)
+        })
     };
     view.pools()
         .keys()
         .filter_map(|pool| current_status(view, pool))
         .any(is_halted)
-}
-
-fn assess_unselected(view: &View, key: &Key) -> Standing {
-    let status = view.stored.get(key).and_then(|stored| {
-        let status: ConfigStatus = stored.status();
-        (status.observed_generation == stored.generation).then_some(status)
-    });
-    let Some(status) = status else {
-        return standing(key, State::Pending, "the controller has not checked it yet");
-    };
-    match Condition::find(&status.conditions, ConditionType::Valid) {
-        Some(valid) if !valid.is_true() => standing(key, State::Refused, &valid.message),
-        _ => standing(
-            key,
-            State::Live,
-            "no pool selects it, so it reaches no node",
-        ),
-    }
 }

@@ -1,11 +1,14 @@
 //! For `cluster pools -f`: whether each node's pods would survive a change, going by what the API server knows.
 
-use std::{collections::BTreeMap, time::Duration};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    time::Duration,
+};
 
 use futures_util::{StreamExt, stream};
 use kube::api::ListParams;
 use mcfgd_analysis::kubelet::{self, Forecast, RemoteForecast, RemoteNode, RenderedSnippets};
-use mcfgd_api::{ApiError, Client, NODES};
+use mcfgd_api::{ApiError, Client, NODES, Pod, Query, scratch_data_warning};
 use mcfgd_core::{
     base::{Diagnostic, Diagnostics, HostPath, Overlay, Planned, text},
     model::{Origin, Rendering},
@@ -14,6 +17,7 @@ use serde_json::Value;
 
 /// How many nodes are asked about at once.
 const AT_ONCE: usize = 16;
+const PODS_A_PAGE: u32 = 500;
 /// The API server passes these requests on to the kubelet, which may be down.
 const PROXY_TIMEOUT: Duration = Duration::from_secs(10);
 
@@ -101,6 +105,38 @@ pub async fn forecast(
         );
     }
     forecasts
+}
+
+/// Warns of the pods that would lose their `emptyDir` data. The pods are listed once, as a drain may reach every node.
+pub async fn warn_of_drains(client: &Client, nodes: &BTreeSet<&str>, found: &mut Diagnostics) {
+    if nodes.is_empty() {
+        return;
+    }
+    let query = Query {
+        what: "the pods".to_owned(),
+        collection: "/api/v1/pods".to_owned(),
+        fields: None,
+        page: PODS_A_PAGE,
+    };
+    let mut by_node = BTreeMap::<String, Vec<Pod>>::new();
+    let keep = |pod: Pod| {
+        if pod.has_scratch_data() && nodes.contains(pod.spec.node_name.as_str()) {
+            by_node
+                .entry(pod.spec.node_name.clone())
+                .or_default()
+                .push(pod);
+        }
+    };
+    if let Err(error) = client.follow(query, keep).await {
+        found.push(Diagnostic::warning(format!(
+            "it is not known which pods would lose emptyDir data: {error}"
+        )));
+    }
+    found.extend(
+        by_node
+            .iter()
+            .filter_map(|(node, pods)| scratch_data_warning(node, pods)),
+    );
 }
 
 async fn read(client: &Client, name: &str) -> RemoteNode {

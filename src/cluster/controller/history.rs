@@ -2,8 +2,8 @@
 
 use mcfgd_core::model::Rendering;
 
-use super::rollout::{Outlines, Verified};
-use crate::{crd::HistoryEntry, forecast::forecast};
+use super::rollout::Verified;
+use crate::{crd::HistoryEntry, forecast::forecast, outline::Outlines};
 
 const LONGEST: usize = 10;
 /// Keeps the status small. `pathCount` has the whole number.

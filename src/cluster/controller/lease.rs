@@ -1,11 +1,15 @@
 //! Leader election by a Lease.
 
-use std::time::Duration;
+use std::{path::Path, thread, time::Duration};
 
 use jiff::Timestamp;
 use mcfgd_api::{ApiError, Client};
 use serde_json::{Value, json};
-use tokio::time::{Instant, sleep, timeout_at};
+use tokio::{
+    runtime,
+    sync::watch,
+    time::{Instant, sleep, timeout_at},
+};
 
 pub const NAMESPACE: &str = "kube-system";
 pub const NAME: &str = "mcfgd-controller";
@@ -17,15 +21,24 @@ const GIVE_UP: Duration = Duration::from_secs(10);
 const RENEW: Duration = Duration::from_secs(4);
 const RETRY: Duration = Duration::from_secs(1);
 
+#[derive(Clone)]
 pub struct Lease {
     identity: String,
     seen: Option<Seen>,
 }
 
 /// The Lease's spec as last read, and since when it has not changed.
+#[derive(Clone)]
 struct Seen {
     spec: Value,
     since: Instant,
+}
+
+/// When the Lease was last renewed, or why it no longer is.
+type Renewal = Result<Instant, ApiError>;
+
+fn lost(cause: impl ToString) -> ApiError {
+    ApiError::new("keep the Lease", cause.to_string())
 }
 
 fn collection() -> String {
@@ -51,28 +64,60 @@ impl Lease {
         }
     }
 
-    /// Returns when this process must stop leading.
-    pub async fn keep(&mut self, client: &Client, mut renewed: Instant) -> ApiError {
-        let lost = |cause| ApiError::new("keep the Lease", cause);
+    /// Returns when this process must stop leading. The renewals have a thread and a connection of their own, since
+    /// rendering can keep the caller's thread busy for longer than the Lease lasts.
+    pub async fn keep(&self, kubeconfig: Option<&Path>, since: Instant) -> ApiError {
+        let (sender, mut renewals) = watch::channel(Ok(since));
+        let (lease, kubeconfig) = (self.clone(), kubeconfig.map(Path::to_owned));
+        let renew = move || {
+            match runtime::Builder::new_current_thread().enable_all().build() {
+            Ok(runtime) => runtime.block_on(async {
+                tokio::select! {
+                    () = sender.closed() => {}
+                    error = lease.renew(kubeconfig.as_deref(), &sender) => drop(sender.send_replace(Err(error))),
+                }
+            }),
+            Err(error) => _ = sender.send_replace(Err(lost(error))),
+        }
+        };
+        if let Err(error) = thread::Builder::new().name("lease".to_owned()).spawn(renew) {
+            return lost(error);
+        }
+        loop {
+            let renewed = match renewals.borrow_and_update().clone() {
+                Ok(renewed) => renewed,
+                Err(error) => return error,
+            };
+            if !matches!(
+                timeout_at(renewed + GIVE_UP, renewals.changed()).await,
+                Ok(Ok(()))
+            ) {
+                return lost("it was not renewed in time");
+            }
+        }
+    }
+
+    async fn renew(
+        mut self,
+        kubeconfig: Option<&Path>,
+        renewals: &watch::Sender<Renewal>,
+    ) -> ApiError {
+        let client = match super::connect(kubeconfig).await {
+            Ok(client) => client,
+            Err(error) => return error,
+        };
         let mut pause = RENEW;
         loop {
-            let renewal = async {
-                sleep(pause).await;
-                let asked = Instant::now();
-                let is_ours = self.claim(client).await?;
-                Ok::<_, ApiError>(is_ours.then_some(asked))
-            };
-            match timeout_at(renewed + GIVE_UP, renewal).await {
-                Ok(Ok(Some(asked))) => {
-                    renewed = asked;
-                    pause = RENEW;
-                }
-                Ok(Ok(None)) => return lost("another controller has it"),
-                Ok(Err(error)) => {
+            sleep(pause).await;
+            let asked = Instant::now();
+            pause = RENEW;
+            match self.claim(&client).await {
+                Ok(true) => _ = renewals.send_replace(Ok(asked)),
+                Ok(false) => return lost("another controller has it"),
+                Err(error) => {
                     tracing::warn!("{error}");
                     pause = RETRY;
                 }
-                Err(_) => return lost("it was not renewed in time"),
             }
         }
     }

@@ -2,6 +2,7 @@
 
 mod conditions;
 mod debounce;
+mod decision;
 mod effect;
 mod history;
 pub mod lease;
@@ -13,6 +14,8 @@ mod pool_status;
 mod progress;
 mod readiness;
 mod rollout;
+#[cfg(test)]
+mod simulation;
 mod target;
 mod writer;
 
@@ -53,7 +56,7 @@ pub async fn run(
     loop {
         let attempt = async {
             let started = Instant::now();
-            let Err(error) = lead(&client, &mut lease, rules, metrics).await;
+            let Err(error) = lead(&client, kubeconfig, &mut lease, rules, metrics).await;
             metrics.stop_leading();
             tracing::warn!("{error}");
             sleep(backoff.after(started.elapsed())).await;
@@ -83,6 +86,7 @@ async fn connect(kubeconfig: Option<&Path>) -> Result<Client, ApiError> {
 
 async fn lead(
     client: &Client,
+    kubeconfig: Option<&Path>,
     lease: &mut Lease,
     rules: &Rules,
     metrics: &Metrics,
@@ -97,7 +101,7 @@ async fn lead(
     };
     tokio::select! {
         biased;
-        error = lease.keep(client, since) => Err(error),
+        error = lease.keep(kubeconfig, since) => Err(error),
         result = work => result,
     }
 }

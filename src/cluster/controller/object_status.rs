@@ -118,8 +118,14 @@ impl ObjectFacts<'_> {
             extra: cluster.rules.extra_keys.clone(),
             protected: cluster.rules.protected_keys.clone(),
         });
+        let outsiders = cluster.iter().flat_map(|cluster| &cluster.census.outsiders);
+        let unreached = list(
+            outsiders
+                .filter(|outsider| outsider.node.report.is_some() && !outsider.node.is_stopped),
+        );
         NextStatus {
             status: ConfigurationStatus {
+                unreached_nodes: (!unreached.is_empty()).then_some(unreached),
                 kubelet_keys,
                 pools: self.findings.pools.join(","),
                 observed_generation: self.generation,

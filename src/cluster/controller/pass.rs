@@ -13,13 +13,13 @@ use mcfgd_core::manifest::{CLUSTER, ObjectKind};
 use tokio::time::Instant;
 
 use super::{
-    conditions::{Cause, NextStatus},
+    conditions::Cause,
+    decision::{Decision, decide},
     metrics::Metrics,
-    node_edit,
+    node_edit::{self, NodeEdit},
     object_status::{ClusterFacts, ObjectFacts, PoolState},
     pool_status::{self, PoolFacts, differ_only_in_counts},
-    rollout::{Outlines, Step, step_all},
-    target::{self, Target},
+    target::{Origins, Target},
     writer::Writer,
 };
 use crate::{
@@ -28,6 +28,7 @@ use crate::{
     crd::PoolStatus,
     defaults,
     membership::Census,
+    node::NodeInfo,
     object::Key,
     view::{Effect, Update, View},
 };
@@ -136,12 +137,15 @@ impl Controller {
     pub async fn pass(&mut self) -> Next {
         let mut writes = Writes::default();
         self.create_defaults(&mut writes).await;
-        self.create_renderings(&mut writes).await;
         if self.is_rendered {
-            self.end_rollbacks(&mut writes).await;
+            self.create_renderings(&mut writes).await;
         }
         // This pass must see the new renderings: under steady edits, it is the only one that assigns them.
-        let effect = self.apply_answers(&mut writes);
+        let mut effect = self.apply_answers(&mut writes);
+        if self.is_rendered {
+            self.end_requests(&mut writes).await;
+            effect = effect.max(self.apply_answers(&mut writes));
+        }
         // An edit that is not rendered yet may withdraw a target, so until then no node is assigned anything.
         if self.is_rendered {
             self.write_statuses(&mut writes).await;
@@ -206,15 +210,28 @@ impl Controller {
         }
     }
 
-    async fn end_rollbacks(&self, writes: &mut Writes) {
+    async fn end_requests(&self, writes: &mut Writes) {
+        let outlines = self.view.outlines();
+        let is_on_a_node = |name: &str| {
+            self.view
+                .nodes
+                .values()
+                .any(|node| node.current() == Some(name))
+        };
         for (pool, target) in &self.targets {
             let key = Key::pool(pool);
-            // An edit that is refused ends nothing, or the pool would go forward to what it was rolled back from.
-            if let (Ok(target), Some(stored)) = (target, self.view.stored.get(&key))
-                && let Some(rollback) = &stored.rollback
-                && rollback.from != target.configuration.name
-            {
-                writes.record(self.writer.end_rollback(&key, stored).await);
+            let Some(stored) = self.view.stored.get(&key) else {
+                continue;
+            };
+            let target = target
+                .as_ref()
+                .ok()
+                .and_then(|target| outlines.get(target.configuration.name.as_str()));
+            let remaining = stored
+                .requests
+                .remaining(target.copied(), &outlines, is_on_a_node);
+            if remaining != stored.requests {
+                writes.record(self.writer.end_requests(&key, stored, &remaining).await);
             }
         }
     }
@@ -237,117 +254,109 @@ impl Controller {
     }
 
     async fn write_statuses(&self, writes: &mut Writes) {
-        let census = Census::new(&self.view.nodes, &self.view.pools());
-        let outlines = self.view.outlines();
-        let pools = self.pool_facts(&census, &outlines);
-        let steps = step_all(
-            pools.iter().filter_map(PoolFacts::rollout).collect(),
-            &outlines,
+        let view = &self.view;
+        let census = Census::new(&view.nodes, &view.pools());
+        let outlines = view.outlines();
+        let pools = view
+            .inputs
+            .iter()
+            .filter_map(|(key, input)| Some((input, input.pool()?, view.stored.get(key)?)));
+        let pools = Vec::from_iter(
+            pools.map(|(input, pool, stored)| (input, pool, stored, stored.status::<PoolStatus>())),
         );
-        let outcomes = Vec::from_iter(pools.iter().map(|pool| pool.outcome(steps.get(pool.name))));
+        let recorded =
+            BTreeSet::from_iter(pools.iter().flat_map(|(.., before)| before.renderings()));
+        let no_origins = Origins::default();
+        let now = Timestamp::now();
+        let facts = Vec::from_iter(pools.iter().filter_map(
+            |(input, (name, spec), stored, before)| {
+                let target = self.targets.get(*name)?.as_ref();
+                Some(PoolFacts {
+                    name,
+                    spec,
+                    has_errors: input.found.has_errors(),
+                    generation: stored.generation,
+                    requests: &stored.requests,
+                    before,
+                    inputs_digest: self.digests.get(*name)?,
+                    rendered: target.and_then(Target::stored),
+                    origins: target.map_or(&no_origins, |target| &target.origins),
+                    nodes: census.nodes_of(name),
+                    recorded: &recorded,
+                    outlines: &outlines,
+                    census: &census,
+                    now,
+                })
+            },
+        ));
+        let decisions = decide(&facts);
         // With no `await` in between, so that no scrape finds a pool missing.
         self.metrics.forget_pools();
-        for (pool, outcome) in pools.iter().zip(&outcomes) {
-            self.metrics.show_pool(pool.name, &outcome.next.status);
+        for (pool, decision) in facts.iter().zip(&decisions) {
+            self.metrics
+                .show_pool(pool.name, &decision.outcome.next.status);
         }
         let mut states = BTreeMap::new();
-        for (pool, outcome) in pools.iter().zip(outcomes) {
-            let step = steps.get(pool.name);
-            self.write_pool(pool, &outcome.next, step, writes).await;
+        for (pool, decision) in facts.iter().zip(decisions) {
+            self.write_pool(pool, &decision, writes).await;
             let state = PoolState {
-                readiness: outcome.readiness,
-                without_effect: outcome.without_effect,
-                has_rollback: pool.stored.rollback.is_some(),
+                readiness: decision.outcome.readiness,
+                without_effect: decision.outcome.without_effect,
+                has_rollback: pool.requests.rollback.is_some(),
             };
             states.insert(pool.name, state);
         }
+        let leftovers = census
+            .outsiders
+            .iter()
+            .filter_map(|outsider| node_edit::leftover(outsider.node));
+        self.edit_nodes(&Vec::from_iter(leftovers), writes).await;
         self.write_objects(&census, &states, writes).await;
     }
 
-    fn pool_facts<'a>(&'a self, census: &'a Census, outlines: &'a Outlines) -> Vec<PoolFacts<'a>> {
-        let now = Timestamp::now();
-        let facts = self.view.inputs.iter().filter_map(|(key, input)| {
-            let (name, spec) = input.pool()?;
-            let stored = self.view.stored.get(key)?;
-            let rendered = match &stored.rollback {
-                Some(rollback) => {
-                    target::rolled_back(name, rollback, outlines.get(rollback.to.as_str()).copied())
-                }
-                None => {
-                    let target = self.targets.get(name)?.as_ref();
-                    target
-                        .and_then(Target::stored)
-                        .cloned()
-                        .map_err(Cause::clone)
-                }
-            };
-            let refusal = self.targets.get(name)?.as_ref().err();
-            Some(PoolFacts {
-                name,
-                spec,
-                has_errors: input.found.has_errors(),
-                stored,
-                before: stored.status(),
-                inputs_digest: self.digests.get(name)?,
-                refusal: refusal.or(rendered.as_ref().err()).cloned(),
-                rendered: rendered.ok(),
-                outlines,
-                census,
-                now,
-            })
-        });
-        facts.collect()
-    }
-
-    async fn write_pool(
-        &self,
-        pool: &PoolFacts<'_>,
-        next: &NextStatus<PoolStatus>,
-        step: Option<&Step<'_>>,
-        writes: &mut Writes,
-    ) {
+    async fn write_pool(&self, pool: &PoolFacts<'_>, decision: &Decision<'_>, writes: &mut Writes) {
+        let next = &decision.outcome.next;
+        let key = Key::pool(pool.name);
         let counts_due = self
             .status_written
             .get(pool.name)
             .map(|at| *at + COUNT_INTERVAL);
-        if next.status != pool.before {
+        if next.status != *pool.before {
             if let Some(due) = counts_due
                 && due > Instant::now()
-                && differ_only_in_counts(&next.status, &pool.before)
+                && differ_only_in_counts(&next.status, pool.before)
             {
                 writes.wake_by(due);
-            } else {
-                let key = Key::pool(pool.name);
+            } else if let Some(stored) = self.view.stored.get(&key) {
                 let answer = self
                     .writer
-                    .status(&key, pool.stored, &next.status, &next.events)
+                    .status(&key, stored, &next.status, &next.events)
                     .await;
                 let is_stored = answer.is_ok();
                 writes.record(answer);
-                // A controller that takes over must find in the status whatever the nodes have been told.
                 if !is_stored {
                     return;
                 }
                 writes.pools.push(pool.name.to_owned());
             }
         }
-        let Some(step) = step else { return };
-        let wake = step.wake.into_iter().chain(pool.next_window_change()).min();
-        let wait = wake.map(|at| at.duration_since(pool.now).unsigned_abs());
+        let wait = decision
+            .wake
+            .map(|at| at.duration_since(pool.now).unsigned_abs());
         if let Some(at) = wait.and_then(|wait| Instant::now().checked_add(wait)) {
             writes.wake_by(at);
         }
-        self.edit_nodes(pool, step, writes).await;
+        self.edit_nodes(&decision.edits, writes).await;
     }
 
-    async fn edit_nodes(&self, pool: &PoolFacts<'_>, step: &Step<'_>, writes: &mut Writes) {
-        let mut edits = node_edit::edits(pool, step);
-        edits.retain(|(_, edit)| {
+    async fn edit_nodes(&self, edits: &[(&NodeInfo, NodeEdit)], writes: &mut Writes) {
+        let edits = edits.iter().filter(|(_, edit)| {
             edit.assign
-                .as_ref()
-                .is_none_or(|name| self.view.has_rendering(name))
+                .iter()
+                .flatten()
+                .all(|name| self.view.has_rendering(name))
         });
-        let patches = edits.iter().map(|(node, edit)| {
+        let patches = edits.map(|(node, edit)| {
             self.writer
                 .edit_node(node, self.view.node_versions.get(&node.name), edit)
         });
@@ -410,6 +419,14 @@ impl Controller {
                         .status::<PoolStatus>()
                         .renderings()
                         .map(str::to_owned),
+                );
+                // What a rollback undid is the difference from this one.
+                in_pools.extend(
+                    stored
+                        .requests
+                        .rollback
+                        .iter()
+                        .map(|rollback| rollback.from.clone()),
                 );
             }
         }

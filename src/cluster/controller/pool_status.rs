@@ -1,9 +1,10 @@
 //! From a pool's status to its rollout, and from the rollout's next step back to a status. Pure.
 
-use std::time::Duration;
+use std::{collections::BTreeSet, time::Duration};
 
 use jiff::Timestamp;
 use mcfgd_core::{
+    base::text::shorten,
     manifest::Pool,
     model::{Closed, Schedule},
 };
@@ -11,20 +12,24 @@ use mcfgd_core::{
 use super::{
     conditions::{Announce, Cause, Conditions, NextStatus},
     effect::{self, Sentences},
-    history, progress,
+    history,
+    progress::{self, Position},
     readiness::Readiness,
-    rollout::{Memory, Outlines, Phase, PoolRollout, Rollout, Step, Trial, Verified},
+    rollout::{Memory, Phase, PoolRollout, Rollout, Step, Verified},
+    target::{self, Origins},
 };
 use crate::{
-    crd::{Canary, ConditionType, PoolConfiguration, PoolStatus, Reason},
+    crd::{ConditionType, PoolConfiguration, PoolStatus, Reason},
     membership::Census,
     node::NodeInfo,
-    rollback::Rollback,
-    view::Stored,
+    outline::Outlines,
+    requests::{Requests, Rollback},
 };
 
 /// The default, which is enough for most drains and reboots.
 const PROGRESS_DEADLINE: Duration = Duration::from_secs(600);
+/// For a column of `kubectl get`.
+const LONGEST_WAIT: usize = 240;
 
 /// What is known of one pool.
 pub struct PoolFacts<'a> {
@@ -32,13 +37,16 @@ pub struct PoolFacts<'a> {
     pub spec: &'a Pool,
     /// Whether the pool's own spec has an error. Its rollout is then paused, since its limits are unknown.
     pub has_errors: bool,
-    pub stored: &'a Stored,
-    pub before: PoolStatus,
+    pub generation: i64,
+    pub requests: &'a Requests,
+    pub before: &'a PoolStatus,
     pub inputs_digest: &'a str,
-    /// What its objects or its rollback ask for. With neither, the pool keeps its last rendering.
-    pub rendered: Option<PoolConfiguration>,
-    /// Why its objects or its rollback give no rendering.
-    pub refusal: Option<Cause>,
+    /// What its objects give, or why they give nothing.
+    pub rendered: Result<&'a PoolConfiguration, &'a Cause>,
+    pub origins: &'a Origins,
+    pub nodes: &'a [&'a NodeInfo],
+    /// The renderings that the status of any pool names.
+    pub recorded: &'a BTreeSet<&'a str>,
     pub outlines: &'a Outlines<'a>,
     pub census: &'a Census<'a>,
     pub now: Timestamp,
@@ -51,22 +59,47 @@ pub struct PoolOutcome {
 }
 
 impl<'a> PoolFacts<'a> {
-    pub fn nodes(&self) -> &'a [&'a NodeInfo] {
-        self.census.nodes_of(self.name)
+    /// What its rollback, or else its objects, ask for.
+    fn asked_for(&self) -> Result<PoolConfiguration, Cause> {
+        match &self.requests.rollback {
+            Some(rollback) => target::rolled_back(
+                self.name,
+                rollback,
+                self.outlines.get(rollback.to.as_str()).copied(),
+            ),
+            None => self.rendered.cloned().map_err(Cause::clone),
+        }
     }
 
-    fn desired(&self) -> Option<&PoolConfiguration> {
-        self.rendered
-            .as_ref()
-            .or(self.before.desired_configuration.as_ref())
+    /// While nothing can be had of what is asked for, the pool keeps its last rendering.
+    fn desired(&self) -> Option<PoolConfiguration> {
+        self.asked_for()
+            .ok()
+            .or_else(|| self.before.desired_configuration.clone())
     }
 
     /// `None` if the pool has never had a rendering.
-    pub fn rollout(&'a self) -> Option<PoolRollout<'a>> {
+    pub fn rollout(&self) -> Option<PoolRollout<'a>> {
+        // Two control-plane nodes that are away at once can cost etcd its quorum.
+        let is_control_plane = self.nodes.iter().any(|node| node.control_plane);
         let rollout = Rollout {
-            target: self.desired()?.name.clone(),
-            nodes: self.nodes(),
-            max_unavailable: self.spec.max_unavailable.of(self.nodes().len()),
+            target: self.desired()?.name,
+            sources: &self.origins.sources,
+            nodes: self.nodes,
+            history: self
+                .before
+                .history
+                .iter()
+                .map(|entry| entry.name.as_str())
+                .collect(),
+            recorded: self.recorded,
+            outlines: self.outlines,
+            requests: self.requests,
+            max_unavailable: if is_control_plane {
+                1
+            } else {
+                self.spec.max_unavailable.of(self.nodes.len())
+            },
             paused: self.spec.paused || self.has_errors,
             closed: self.closed(),
             waits_for: None,
@@ -78,18 +111,12 @@ impl<'a> PoolFacts<'a> {
             name: self.name,
             rollout,
             memory: self.memory(),
-            history: self
-                .before
-                .history
-                .iter()
-                .map(|entry| entry.name.as_str())
-                .collect(),
         })
     }
 
     /// A rollback waits for no window.
     fn closed(&self) -> Option<Closed> {
-        if self.stored.rollback.is_some() {
+        if self.requests.rollback.is_some() {
             return None;
         }
         Schedule(&[&self.spec.maintenance_windows]).closed(self.now)
@@ -110,14 +137,12 @@ impl<'a> PoolFacts<'a> {
                     at: configuration.verified_at?,
                 })
             });
-        let trial = self.before.canary.clone().map(|canary| Trial {
-            rendering: canary.configuration,
-            node: canary.node,
-            good_since: canary.good_since,
-        });
         Memory {
             verified,
-            trial,
+            trial: self.before.canary.clone(),
+            lost: self.before.lost_canaries.clone(),
+            failures: self.before.failures.clone(),
+            retry: self.before.observed_retry.clone(),
             zone: self.before.zone.clone(),
         }
     }
@@ -126,35 +151,60 @@ impl<'a> PoolFacts<'a> {
         let mut status = self.counts();
         if let Some(step) = step {
             self.remember(&step.memory, &mut status);
+            status.unrecorded = step
+                .unrecorded
+                .iter()
+                .map(|name| name.to_string())
+                .collect();
         }
         let phase = step.map(|step| &step.phase);
         if let Some(Phase::OutsideWindow(closed)) = phase {
             status.next_window = closed.opens;
         }
+        let position = step
+            .zip(status.desired_configuration.as_ref())
+            .map(|(step, target)| Position {
+                pool: self.name,
+                target: &target.name,
+                step,
+                status: &status,
+                nodes: self.nodes,
+            });
         let is_complete = phase == Some(&Phase::Complete);
-        let rollback = self.rollback(is_complete);
-        let progress = match &rollback {
-            Some(rollback) if rollback.reason == Reason::RolledBack => rollback.clone(),
-            _ => progress::describe(phase, &status, self.nodes()),
+        let rollback = self.rollback(is_complete, &status);
+        let progress = match (&rollback, &position) {
+            (Some(rollback), _) if rollback.reason == Reason::RolledBack => rollback.clone(),
+            (_, Some(position)) => position.describe(),
+            (_, None) => Cause::new(
+                Reason::NoRendering,
+                "every rendering of the pool so far was refused",
+            ),
         };
-        let stall = self
-            .desired()
-            .and_then(|target| progress::refusal(&progress, &target.name, self.nodes()))
-            .or_else(|| progress::stall(step?, &progress));
+        let stall = position
+            .as_ref()
+            .and_then(|position| position.stall(&progress));
+        let waiting_for = position.and_then(|position| position.waiting_for());
+        let waiting_for = waiting_for.or_else(|| Some(stall.as_ref()?.message.clone()));
+        status.waiting_for = waiting_for.map(|text| shorten(&text, LONGEST_WAIT).into_owned());
+        let refusal = self
+            .rendered
+            .err()
+            .cloned()
+            .or_else(|| self.asked_for().err());
         // A refusal has an event of its own.
-        let announce = if self.refusal.is_none() {
+        let announce = if refusal.is_none() {
             Announce::EachReason
         } else {
             Announce::Never
         };
-        let readiness = match self.refusal.clone().or(stall) {
+        let readiness = match refusal.clone().or(stall) {
             Some(cause) => Readiness::Stalled(cause),
             None if is_complete => Readiness::Ready(progress.clone()),
             None => Readiness::Reconciling(progress.clone()),
         };
 
         let mut conditions = Conditions::after(&self.before.conditions, self.now);
-        let why = self.refusal.as_ref().unwrap_or(&progress);
+        let why = refusal.as_ref().unwrap_or(&progress);
         conditions.set(
             ConditionType::Updated,
             readiness.is_ready(),
@@ -169,7 +219,7 @@ impl<'a> PoolFacts<'a> {
             Announce::Progress,
         );
         readiness.set(&mut conditions, announce);
-        self.set_degraded(&mut conditions);
+        self.set_degraded(refusal.as_ref(), &mut conditions);
         let rollback = rollback.unwrap_or_else(|| Reason::AsExpected.into());
         let is_rolled_back = rollback.reason == Reason::RolledBack;
         conditions.set(
@@ -178,7 +228,7 @@ impl<'a> PoolFacts<'a> {
             &rollback,
             Announce::Never,
         );
-        let without_effect = effect::gather(self.nodes());
+        let without_effect = effect::gather(self.nodes, self.outlines, self.origins);
         effect::set_for_pool(&without_effect, &mut conditions);
         status.conditions = conditions.list;
         let next = NextStatus {
@@ -192,31 +242,40 @@ impl<'a> PoolFacts<'a> {
         }
     }
 
-    fn rollback(&self, is_complete: bool) -> Option<Cause> {
-        let Rollback { to, from } = self.stored.rollback.as_ref()?;
-        let has_arrived = is_complete && self.desired().is_some_and(|desired| desired.name == *to);
+    fn rollback(&self, is_complete: bool, status: &PoolStatus) -> Option<Cause> {
+        let Rollback { to, from } = self.requests.rollback.as_ref()?;
+        let has_arrived = is_complete
+            && status
+                .desired_configuration
+                .as_ref()
+                .is_some_and(|desired| desired.name == *to);
         let reason = if has_arrived {
             Reason::RolledBack
         } else {
             Reason::RollingBack
         };
         let message = format!(
-            "the pool is held at {to} until its objects give another rendering than {from}"
+            "the pool is held at {to} until its objects make none of the changes that led to {from}, or until `mcfgd cluster release {}`",
+            self.name
         );
         Some(Cause::new(reason, message))
     }
 
     fn counts(&self) -> PoolStatus {
         let count = |test: &dyn Fn(&NodeInfo) -> bool| {
-            self.nodes().iter().filter(|node| test(node)).count() as i64
+            self.nodes.iter().filter(|node| test(node)).count() as i64
         };
         let desired = self.desired();
-        let is_updated = |node: &NodeInfo| desired.is_some_and(|desired| node.has(&desired.name));
+        let is_updated = |node: &NodeInfo| {
+            desired
+                .as_ref()
+                .is_some_and(|desired| node.has(&desired.name))
+        };
         PoolStatus {
-            observed_generation: self.stored.generation,
+            observed_generation: self.generation,
             observed_inputs: self.inputs_digest.to_owned(),
-            desired_configuration: desired.cloned(),
-            machine_count: self.nodes().len() as i64,
+            desired_configuration: desired.clone(),
+            machine_count: self.nodes.len() as i64,
             updated_machine_count: count(&is_updated),
             ready_machine_count: count(&|node| {
                 is_updated(node) && node.is_available() && !node.is_stopped
@@ -230,7 +289,10 @@ impl<'a> PoolFacts<'a> {
     /// The inverse of [`Self::memory`].
     fn remember(&self, memory: &Memory, status: &mut PoolStatus) {
         status.configuration = memory.verified.as_ref().and_then(|verified| {
-            let mut known = self.desired().into_iter().chain(&self.before.configuration);
+            let mut known = status
+                .desired_configuration
+                .iter()
+                .chain(&self.before.configuration);
             Some(PoolConfiguration {
                 verified_at: Some(verified.at),
                 ..known
@@ -240,22 +302,20 @@ impl<'a> PoolFacts<'a> {
         });
         // A rollback leaves the order alone, so that the next one can go further back.
         status.history = match &memory.verified {
-            Some(verified) if self.stored.rollback.is_none() => {
+            Some(verified) if self.requests.rollback.is_none() => {
                 history::updated(&self.before.history, verified, self.outlines)
             }
             _ => self.before.history.clone(),
         };
         // The nodes with no label go first anyway, so their zone needs no remembering.
         status.zone = memory.zone.clone().filter(|zone| !zone.is_empty());
-        status.canary = memory.trial.clone().map(|trial| Canary {
-            node: trial.node,
-            configuration: trial.rendering,
-            good_since: trial.good_since,
-        });
+        status.canary.clone_from(&memory.trial);
+        status.lost_canaries.clone_from(&memory.lost);
+        status.failures.clone_from(&memory.failures);
+        status.observed_retry.clone_from(&memory.retry);
     }
 
-    fn set_degraded(&self, conditions: &mut Conditions) {
-        let render = self.refusal.as_ref();
+    fn set_degraded(&self, render: Option<&Cause>, conditions: &mut Conditions) {
         let nodes = self.degraded_nodes();
         let targets = self.doubtful_nodes();
         let first = render.or(nodes.as_ref()).or(targets.as_ref());
@@ -274,7 +334,7 @@ impl<'a> PoolFacts<'a> {
     }
 
     fn degraded_nodes(&self) -> Option<Cause> {
-        let degraded = self.nodes().iter().filter(|node| is_unwell(node));
+        let degraded = self.nodes.iter().filter(|node| is_unwell(node));
         let sentences = degraded.map(|node| format!("{}: {}", node.name, progress::trouble(node)));
         Cause::listing(Reason::NodeDegraded, sentences)
     }
@@ -319,6 +379,7 @@ pub fn differ_only_in_counts(one: &PoolStatus, other: &PoolStatus) -> bool {
             ready_machine_count: 0,
             unavailable_machine_count: 0,
             degraded_machine_count: 0,
+            waiting_for: None,
             ..status.clone()
         };
         for condition in &mut status.conditions {

@@ -1,6 +1,9 @@
-//! How far a rollout has got, in the words of a condition.
+//! How far a rollout has got, and what would move it on, in the words of a condition.
 
-use mcfgd_core::base::text::{count, list};
+use mcfgd_core::{
+    base::text::{count, list},
+    model::Unloaded,
+};
 
 use super::{
     conditions::Cause,
@@ -11,97 +14,271 @@ use crate::{
     node::{NodeInfo, Progress},
 };
 
-/// `status` has the counts and the canary of the step that gave `phase`.
-pub fn describe(phase: Option<&Phase>, status: &PoolStatus, nodes: &[&NodeInfo]) -> Cause {
-    let (Some(phase), Some(desired)) = (phase, &status.desired_configuration) else {
-        return Cause::new(
-            Reason::NoRendering,
-            "every rendering of the pool so far was refused",
-        );
-    };
-    let target = &desired.name;
-    let canary = status.canary.as_ref().map_or("", |canary| &canary.node);
-    let names = |test: &dyn Fn(&NodeInfo) -> bool| {
-        list(
-            nodes
-                .iter()
-                .filter(|node| test(node))
-                .map(|node| &node.name),
+/// A pool after one step.
+pub struct Position<'a> {
+    pub pool: &'a str,
+    pub target: &'a str,
+    pub step: &'a Step<'a>,
+    /// With the step's counts.
+    pub status: &'a PoolStatus,
+    pub nodes: &'a [&'a NodeInfo],
+}
+
+impl Position<'_> {
+    pub fn describe(&self) -> Cause {
+        let Self { target, step, .. } = self;
+        let canary = step.memory.trial.as_ref().map_or("", |trial| &trial.node);
+        let (reason, message) = match &step.phase {
+            Phase::Complete if self.nodes.is_empty() => (
+                Reason::Complete,
+                format!(
+                    "{}; the pool has no nodes, so {}",
+                    self.so_far(),
+                    self.what_a_node_would_get()
+                ),
+            ),
+            Phase::Complete => (Reason::Complete, self.so_far()),
+            Phase::Rolling => (Reason::Rolling, self.with_wait(self.so_far())),
+            Phase::Paused => (Reason::Paused, self.so_far()),
+            Phase::Waiting(waits_for) => return describe_wait(waits_for, &self.so_far()),
+            Phase::OutsideWindow(closed) => (
+                Reason::OutsideWindow,
+                format!("{}; {closed}", self.so_far()),
+            ),
+            Phase::Canary => (
+                Reason::Canary,
+                self.with_wait(format!("{canary} tries {target} first")),
+            ),
+            Phase::Soaking { until } => (
+                Reason::Soaking,
+                format!("{canary} must stay well on {target} until {until:.0}"),
+            ),
+            Phase::Halted => (Reason::Halted, self.halt()),
+            Phase::Unverified => (Reason::Unverified, self.doubt()),
+            Phase::NeedsPolicy(files) => (Reason::NeedsPolicy, missing_policy(canary, files)),
+            Phase::NoCanary => {
+                let lost = list(step.memory.lost_nodes());
+                let cause = format!(
+                    "{target} is unproven, since each of its canaries vanished or gave no proof ({lost})"
+                );
+                (
+                    Reason::NoCanary,
+                    format!("{cause}; {} tries other nodes", self.command("retry")),
+                )
+            }
+            Phase::NoRecord(nodes) => {
+                let names = list(nodes.iter().map(|node| &node.name));
+                let cause = format!(
+                    "the pool has no record of what runs on {names}, so it removes nothing there"
+                );
+                let remedy = format!(
+                    "apply the missing objects, or accept the removal with {}",
+                    self.command("release")
+                );
+                (Reason::NoRecord, format!("{cause}; {remedy}"))
+            }
+            Phase::Blocked => (Reason::Blocked, self.blockage()),
+        };
+        Cause::new(reason, message)
+    }
+
+    /// What the node that has been at work for longest says of itself.
+    pub fn waiting_for(&self) -> Option<String> {
+        if !matches!(self.step.phase, Phase::Canary | Phase::Rolling) {
+            return None;
+        }
+        let at_work = self.nodes.iter().filter(|node| {
+            node.progress() == Progress::Busy && node.has_answered() && !node.reason().is_empty()
+        });
+        let node = at_work.min_by_key(|node| node.started_at)?;
+        Some(format!("{}: {}", node.name, node.reason()))
+    }
+
+    /// Why the rollout will not go on by itself, or not in the time allowed. `progress` describes its phase.
+    pub fn stall(&self, progress: &Cause) -> Option<Cause> {
+        let failure = self.step.memory.failure(self.target);
+        match progress.reason {
+            Reason::Halted if failure.is_some_and(|failure| failure.refused) => {
+                return Some(Cause::new(Reason::RefusedByNode, &progress.message));
+            }
+            Reason::Halted
+            | Reason::HaltedElsewhere
+            | Reason::RolledBack
+            | Reason::NeedsPolicy
+            | Reason::NoCanary
+            | Reason::NoRecord => {
+                return Some(progress.clone());
+            }
+            _ => {}
+        }
+        let overdue = self.step.overdue.iter();
+        let overdue = overdue.map(|node| {
+            format!(
+                "{} is past the progressDeadline: {}",
+                node.name,
+                self.why_overdue(node)
+            )
+        });
+        let needs_a_person = matches!(self.step.phase, Phase::Unverified | Phase::Blocked);
+        Cause::listing(Reason::NoProgress, overdue)
+            .or_else(|| needs_a_person.then(|| progress.clone()))
+    }
+
+    fn command(&self, verb: &str) -> String {
+        format!("`mcfgd cluster {verb} {}`", self.pool)
+    }
+
+    fn so_far(&self) -> String {
+        let updated = self.status.updated_machine_count;
+        format!(
+            "{} is on {updated} of {}",
+            self.target,
+            count(self.nodes.len(), "node")
         )
-    };
-    let updated = status.updated_machine_count;
-    let so_far = format!("{target} is on {updated} of {}", count(nodes.len(), "node"));
-    match phase {
-        Phase::Complete => Cause::new(Reason::Complete, so_far),
-        Phase::Rolling => Cause::new(Reason::Rolling, so_far),
-        Phase::Paused => Cause::new(Reason::Paused, so_far),
-        Phase::Waiting(waits_for) => describe_wait(waits_for, &so_far),
-        Phase::OutsideWindow(closed) => {
-            Cause::new(Reason::OutsideWindow, format!("{so_far}; {closed}"))
+    }
+
+    fn with_wait(&self, message: String) -> String {
+        match self.waiting_for() {
+            Some(wait) => format!("{message}; {wait}"),
+            None => message,
         }
-        Phase::Canary => Cause::new(Reason::Canary, format!("{canary} tries {target} first")),
-        Phase::Soaking { until } => {
-            let message = format!("{canary} must stay well on {target} until {until:.0}");
-            Cause::new(Reason::Soaking, message)
+    }
+
+    fn what_a_node_would_get(&self) -> &'static str {
+        if self.step.memory.has_verified(self.target) {
+            "nothing runs it"
+        } else {
+            "it is untried, and one node will go first"
         }
-        Phase::Halted => {
-            let has_failed =
-                |node: &NodeInfo| node.wants(target) && node.progress() == Progress::Failed;
-            let why = nodes
-                .iter()
-                .find(|node| has_failed(node))
-                .map_or("", |node| node.reason());
-            let failed = names(&has_failed);
-            let message =
-                format!("{target} failed on {failed} ({why}); mend or delete the object at fault");
-            Cause::new(Reason::Halted, message)
-        }
-        Phase::Unverified => {
-            let mut holders = nodes.iter().filter(|node| node.has(target));
-            let node = holders.find(|node| match status.canary {
-                Some(_) => node.name == canary,
-                None => !node.is_verified(),
-            });
-            let name = node.map_or("", |node| &node.name);
-            let why = node.map_or("", |node| trouble(node));
-            let remedy = match status.canary {
-                Some(_) => "mend that, or cordon it to have another node try",
-                None => "mend that",
-            };
-            let message = format!("{name} has {target} but could not verify it ({why}); {remedy}");
-            Cause::new(Reason::Unverified, message)
-        }
-        Phase::Blocked => {
-            let unavailable = names(&|node| !node.is_available());
-            let message = format!("{so_far}; maxUnavailable is used up by {unavailable}");
-            Cause::new(Reason::Blocked, message)
+    }
+
+    fn halt(&self) -> String {
+        let failure = self.step.memory.failure(self.target);
+        let (first, why) = failure.map_or(("", ""), |failure| (&failure.node, &failure.reason));
+        let has_failed_too = |node: &&&NodeInfo| {
+            node.name != first && node.wants(self.target) && node.progress() == Progress::Failed
+        };
+        let others = self
+            .nodes
+            .iter()
+            .filter(has_failed_too)
+            .map(|node| node.name.as_str());
+        let failed = list([first].into_iter().chain(others));
+        let remedy = format!(
+            "mend or delete the object at fault, or run {}",
+            self.command("retry")
+        );
+        format!("{} failed on {failed} ({why}); {remedy}", self.target)
+    }
+
+    fn doubt(&self) -> String {
+        let trial = self.step.memory.trial.as_ref();
+        let node = self.nodes.iter().find(|node| match trial {
+            Some(trial) => trial.node == node.name,
+            None => !node.is_verified() || !self.step.memory.has_verified(self.target),
+        });
+        let (name, why) = node.map_or(("", ""), |node| {
+            (
+                &node.name,
+                if node.ready {
+                    trouble(node)
+                } else {
+                    "it is not Ready"
+                },
+            )
+        });
+        let remedy = match trial {
+            Some(trial) if trial.doubted_since.is_some() => {
+                "unless that passes soon, the pool gives this canary up".to_owned()
+            }
+            Some(_) => format!(
+                "mend that or the objects, or have another node try with {}",
+                self.command("retry")
+            ),
+            None => format!("mend that, or replace the node and run `kubectl delete node {name}`"),
+        };
+        format!(
+            "{name} has {} but could not verify it ({why}); {remedy}",
+            self.target
+        )
+    }
+
+    fn blockage(&self) -> String {
+        let unavailable = self.nodes.iter().filter(|node| !node.is_available());
+        let unavailable = list(unavailable.map(|node| &node.name));
+        let remedy = if self.nodes.iter().any(|node| node.control_plane) {
+            "control-plane nodes go one at a time, so repair those, or use `kubectl uncordon` or `kubectl delete node`"
+        } else {
+            "repair those, raise it, or use `kubectl uncordon` or `kubectl delete node`"
+        };
+        format!(
+            "{}; maxUnavailable is used up by {unavailable}; {remedy}",
+            self.so_far()
+        )
+    }
+
+    fn why_overdue(&self, node: &NodeInfo) -> String {
+        let remove = format!("or remove it with `kubectl delete node {}`", node.name);
+        match &node.report {
+            _ if !node.ready && self.step.memory.is_canary(node) => {
+                format!(
+                    "it is not Ready; if the change is not the cause, have another node try with {}",
+                    self.command("retry")
+                )
+            }
+            _ if !node.ready => format!("it is not Ready; repair it, {remove}"),
+            _ if node.is_stopped => format!("{}; start it, {remove}", trouble(node)),
+            None => format!(
+                "it has never reported; check that mcfgd runs there with `source: cluster`, {remove}"
+            ),
+            Some(_) if !node.has_answered() || node.owes_a_retry() => {
+                format!("it has not answered; check that mcfgd runs there, {remove}")
+            }
+            Some(report) => report.reason.clone(),
         }
     }
 }
 
+fn missing_policy(canary: &str, files: &[&Unloaded]) -> String {
+    let paths = list(
+        files
+            .iter()
+            .filter(|file| !file.is_rest())
+            .map(|file| format!("{} ({})", file.path, file.unit)),
+    );
+    let example = files.first().map(|file| file.remedy()).unwrap_or_default();
+    format!(
+        "{canary} has written files that no unit has read yet, so they are untried: {paths}; {example}"
+    )
+}
+
 fn describe_wait(waits_for: &WaitsFor, so_far: &str) -> Cause {
-    match waits_for {
-        WaitsFor::Trial { pool, node } => {
-            let message = format!(
-                "{so_far}; {} in the pool {pool} tries the edit first",
-                node.name
-            );
-            Cause::new(Reason::Waiting, message)
-        }
-        WaitsFor::Rollout { pool } => {
-            let message =
-                format!("{so_far}; master goes last, and the pool {pool} has not finished");
-            Cause::new(Reason::Waiting, message)
+    let (reason, cause) = match waits_for {
+        WaitsFor::Trial { pool, node } => (
+            Reason::Waiting,
+            format!("{node} in the pool {pool} tries the edit first"),
+        ),
+        WaitsFor::Rollout { pool } => (
+            Reason::Waiting,
+            format!("master goes last, and the pool {pool} has not finished"),
+        ),
+        WaitsFor::Retry { pool } => {
+            let cause = format!("no canary in the pool {pool} could prove the edit");
+            (
+                Reason::Waiting,
+                format!("{cause}; `mcfgd cluster retry {pool}` tries other nodes"),
+            )
         }
         WaitsFor::Halt { pool, node } => {
-            let remedy = "mend or delete the object at fault";
-            let message = format!(
-                "{so_far}; the edit failed on {} in the pool {pool}; {remedy}",
-                node.name
-            );
-            Cause::new(Reason::HaltedElsewhere, message)
+            let remedy =
+                format!("mend or delete the object at fault, or run `mcfgd cluster retry {pool}`");
+            (
+                Reason::HaltedElsewhere,
+                format!("the edit failed on {node} in the pool {pool}; {remedy}"),
+            )
         }
-    }
+    };
+    Cause::new(reason, format!("{so_far}; {cause}"))
 }
 
 /// Why a node is Degraded or could not verify a change.
@@ -110,46 +287,5 @@ pub fn trouble(node: &NodeInfo) -> &str {
         "mcfgd is not running there"
     } else {
         node.reason()
-    }
-}
-
-/// The cause of a halt, if every node that failed refused `target` and so wrote nothing. `halt` describes the phase.
-pub fn refusal(halt: &Cause, target: &str, nodes: &[&NodeInfo]) -> Option<Cause> {
-    let has_failed = |node: &&&NodeInfo| node.wants(target) && node.progress() == Progress::Failed;
-    let failed = Vec::from_iter(nodes.iter().filter(has_failed));
-    let all_refused = !failed.is_empty() && failed.iter().all(|node| node.has_refused());
-    all_refused.then(|| Cause::new(Reason::RefusedByNode, halt.message.clone()))
-}
-
-/// Why the rollout will not go on by itself, or not in the time allowed. `progress` describes the step's phase.
-pub fn stall(step: &Step, progress: &Cause) -> Option<Cause> {
-    if matches!(
-        progress.reason,
-        Reason::Halted | Reason::HaltedElsewhere | Reason::RolledBack
-    ) {
-        return Some(progress.clone());
-    }
-    let overdue = step.overdue.iter().map(|node| {
-        format!(
-            "{} is past the progressDeadline: {}",
-            node.name,
-            why_overdue(node)
-        )
-    });
-    let needs_a_person = matches!(step.phase, Phase::Unverified | Phase::Blocked);
-    Cause::listing(Reason::NoProgress, overdue).or_else(|| needs_a_person.then(|| progress.clone()))
-}
-
-fn why_overdue(node: &NodeInfo) -> &str {
-    if !node.ready {
-        return "it is not Ready";
-    }
-    match &node.report {
-        _ if node.is_stopped => trouble(node),
-        None => "it has never reported; check that mcfgd runs there with `source: cluster`",
-        Some(report) if report.attempted != node.desired => {
-            "it has not answered; check that mcfgd runs there"
-        }
-        Some(report) => &report.reason,
     }
 }

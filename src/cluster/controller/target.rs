@@ -1,8 +1,15 @@
 //! A pool's target: what its objects render to now, and getting that stored in the API server.
 
-use std::time::Duration;
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    time::Duration,
+};
 
-use mcfgd_core::{base::Diagnostics, manifest::ObjectKind, model::Rendering};
+use mcfgd_core::{
+    base::{Diagnostics, HostPath},
+    manifest::ObjectKind,
+    model::Rendering,
+};
 use serde_json::Value;
 use tokio::time::Instant;
 
@@ -12,7 +19,7 @@ use crate::{
     object::Key,
     outline::Outline,
     rendered,
-    rollback::Rollback,
+    requests::Rollback,
     view::{Update, View},
 };
 
@@ -22,9 +29,18 @@ const PAYLOAD_TOO_LARGE: u16 = 413;
 
 pub struct Target {
     pub configuration: PoolConfiguration,
+    pub origins: Origins,
     /// The rendered MachineConfig, ready to be sent.
     document: Value,
     pub rejection: Option<Rejection>,
+}
+
+/// Which objects a pool has now. Its stored rendering names those that it was first made from, since renaming an
+/// object changes no rendering.
+#[derive(Default)]
+pub struct Origins {
+    pub sources: BTreeSet<String>,
+    pub by_path: BTreeMap<HostPath, String>,
 }
 
 /// The API server did not store the rendered object.
@@ -39,6 +55,13 @@ impl Target {
         let rendering = rendering.map_err(|found| Cause::new(Reason::Refused, found.summary()))?;
         let document = rendered::pack(&rendering)
             .map_err(|error| Cause::new(Reason::TooLarge, error.to_string()))?;
+        let by_path = rendering
+            .origins()
+            .map(|(path, origin)| (path.clone(), origin.object.clone()));
+        let origins = Origins {
+            sources: rendering.sources(),
+            by_path: by_path.collect(),
+        };
         let configuration = PoolConfiguration {
             name: rendering.name,
             source: rendering.objects,
@@ -46,6 +69,7 @@ impl Target {
         };
         Ok(Self {
             configuration,
+            origins,
             document,
             rejection: None,
         })
@@ -100,8 +124,8 @@ pub fn rolled_back(
             verified_at: None,
         }),
         _ => {
-            let Rollback { to, from } = rollback;
-            let remedy = format!("`mcfgd cluster rollback {pool} {from}` ends the rollback");
+            let to = &rollback.to;
+            let remedy = format!("`mcfgd cluster release {pool}` ends the rollback");
             let message = format!("the pool has no rendering {to} to go back to; {remedy}");
             Err(Cause::new(Reason::NoSuchRendering, message))
         }

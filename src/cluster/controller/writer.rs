@@ -12,7 +12,7 @@ use super::{
 use crate::{
     node::NodeInfo,
     object::{Key, Object, api_version, collection, without_nulls},
-    rollback::Rollback,
+    requests::Requests,
     view::{Stored, Update},
 };
 
@@ -103,15 +103,29 @@ impl Writer {
         }
     }
 
-    pub async fn end_rollback(&self, key: &Key, stored: &Stored) -> Result<Update, ApiError> {
+    /// Leaves the pool with only the `remaining` requests.
+    pub async fn end_requests(
+        &self,
+        key: &Key,
+        stored: &Stored,
+        remaining: &Requests,
+    ) -> Result<Update, ApiError> {
         let Key { kind, name } = key;
-        let tried = format!("end the rollback of the pool {name}");
-        let patch = Rollback::patch(None, &stored.version);
+        let tried = format!("update the annotations of the pool {name}");
         let object = self
             .client
-            .patch(&tried, &collection(*kind), name, &patch)
+            .patch(
+                &tried,
+                &collection(*kind),
+                name,
+                &remaining.patch(&stored.version),
+            )
             .await?;
-        tracing::info!("ended the rollback of the pool {name}, since its objects have changed");
+        if remaining.rollback != stored.requests.rollback {
+            tracing::info!(
+                "ended the rollback of the pool {name}, since its objects no longer make what it undid"
+            );
+        }
         Ok(Update::Object(*kind, Delta::Put(object)))
     }
 
@@ -126,8 +140,13 @@ impl Writer {
         let patch = edit.patch(node, version, Timestamp::now());
         let tried = format!("update the Node {name}");
         let patched = self.client.patch(&tried, NODES, name, &patch).await?;
-        if let Some(rendering) = &edit.assign {
-            tracing::info!("assigned {rendering} to {name}");
+        match &edit.assign {
+            Some(Some(rendering)) => tracing::info!("assigned {rendering} to {name}"),
+            Some(None) => tracing::info!("withdrew the assignment of {name}"),
+            None => {}
+        }
+        if edit.retry.is_some() {
+            tracing::info!("told {name} to try again");
         }
         if edit.remove_taint {
             tracing::info!("removed the taint of {name}, which is configured");

@@ -20,8 +20,8 @@ pub use self::{
     check::Checker,
     condition::{Condition, ConditionType, Reason},
     status::{
-        Canary, ConfigStatus, ConfigurationStatus, HistoryEntry, KubeletKeys, PoolConfiguration,
-        PoolStatus,
+        ConfigStatus, ConfigurationStatus, Failure, HistoryEntry, KubeletKeys, LostCanaries,
+        PoolConfiguration, PoolStatus, Trial,
     },
 };
 
@@ -86,6 +86,9 @@ fn columns(kind: ObjectKind) -> Vec<Value> {
         ],
     };
     columns.push(column("Age", "date", ".metadata.creationTimestamp"));
+    if kind == ObjectKind::MachineConfigPool {
+        columns.push(text("Waiting-for", ".status.waitingFor"));
+    }
     columns
 }
 

@@ -30,6 +30,8 @@ pub struct ConfigurationStatus {
     pub node_disruption_policy_status: Option<serde_json::Value>,
     /// Only on `cluster`: the lists in the controller's settings.
     pub kubelet_keys: Option<KubeletKeys>,
+    /// Only on `cluster`: the nodes that run mcfgd in cluster mode but are in no pool, each with the cause.
+    pub unreached_nodes: Option<String>,
     /// The pools that this object is for, separated by commas.
     pub pools: String,
     /// Valid, one of Ready, Reconciling and Stalled, and on `cluster` NodesInPools.
@@ -69,7 +71,19 @@ pub struct PoolStatus {
     /// The rendering that the nodes are being moved to: the last one that was not refused, or that of a rollback.
     pub desired_configuration: Option<PoolConfiguration>,
     /// The node that is trying a new rendering first.
-    pub canary: Option<Canary>,
+    pub canary: Option<Trial>,
+    /// The nodes that were to try the desired rendering, and vanished or gave no proof.
+    pub lost_canaries: Option<LostCanaries>,
+    /// The last ten renderings that failed. No node gets one of them before `mcfgd cluster retry`.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub failures: Vec<Failure>,
+    /// The last `mcfgd cluster retry` that this status speaks of.
+    pub observed_retry: Option<String>,
+    /// Renderings that nodes run and that the cluster has no record of. `mcfgd cluster release` lets them go.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub unrecorded: Vec<String>,
+    /// What the node that has been at work for longest says of itself, or why the pool has stalled.
+    pub waiting_for: Option<String>,
     /// The zone whose nodes are being updated.
     pub zone: Option<String>,
     /// When the maintenance window opens that the rollout waits for.
@@ -104,16 +118,50 @@ pub struct PoolConfiguration {
     pub verified_at: Option<Timestamp>,
 }
 
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
-#[serde(rename_all = "camelCase")]
-pub struct Canary {
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase", default)]
+pub struct Trial {
     /// The node's name.
     pub node: String,
+    /// Its Node's UID.
+    pub uid: String,
     /// The rendering that it tries.
-    pub configuration: String,
+    #[serde(rename = "configuration")]
+    pub rendering: String,
     /// Since when it has been Done, verified and Ready.
     #[schemars(with = "Option<String>", extend("format" = "date-time"))]
     pub good_since: Option<Timestamp>,
+    /// Since when it has had the rendering without being able to verify it.
+    #[schemars(with = "Option<String>", extend("format" = "date-time"))]
+    pub doubted_since: Option<Timestamp>,
+    /// It has been good, and then was not.
+    pub has_faltered: bool,
+    /// It was down or cordoned when it was chosen, for want of a healthy node.
+    pub stands_in: bool,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub struct LostCanaries {
+    /// The rendering that they were to try.
+    #[serde(rename = "configuration")]
+    pub rendering: String,
+    /// Their names.
+    pub nodes: Vec<String>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub struct Failure {
+    /// The rendering that failed.
+    #[serde(rename = "configuration")]
+    pub rendering: String,
+    /// The first node on which it did.
+    pub node: String,
+    /// The rendering that the node had.
+    pub from: Option<String>,
+    /// What the node said.
+    pub reason: String,
+    /// The node refused it, and so wrote nothing.
+    pub refused: bool,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]

@@ -18,7 +18,7 @@ pub use healthz::Healthz;
 pub use patch::{FileEdit, FilePatch, PatchType, StaticPodPatch};
 pub use policy::{Action, DrainPolicy, Policies, Policy};
 pub use rendering::{Rendering, SshKeys, UnitExpectation};
-pub use report::{Agent, NodeReport, Waiting, WithoutEffect};
+pub use report::{Agent, NodeReport, Premise, Unloaded, Waiting, WithoutEffect};
 pub use selector::{Operator, Requirement, Selector};
 pub use state::NodeState;
 pub use window::{Closed, Day, DisruptionLimits, Schedule, Window, time_zone};

@@ -49,6 +49,19 @@ pub struct Rendering {
 }
 
 impl Rendering {
+    /// Each path that it gives or patches, with the object that asks for that.
+    pub fn origins(&self) -> impl Iterator<Item = (&HostPath, &Origin)> {
+        let entries = self
+            .entries
+            .iter()
+            .map(|(path, entry)| (path, &entry.origin));
+        entries.chain(
+            self.file_patches
+                .iter()
+                .map(|patch| (&patch.path, &patch.origin)),
+        )
+    }
+
     /// The files that have patches, as declared.
     pub fn patched_files(&self) -> BTreeSet<&HostPath> {
         self.file_patches.iter().map(|patch| &patch.path).collect()
@@ -63,6 +76,28 @@ impl Rendering {
     pub fn edits_of(&self, path: &HostPath) -> Vec<&FileEdit> {
         let patches = self.patches_of(path).into_iter();
         patches.map(|patch| &patch.edit).collect()
+    }
+
+    /// The objects that it was made from, as `KIND/NAME`. A MachineConfiguration counts only if it gives a policy or a check.
+    pub fn sources(&self) -> BTreeSet<String> {
+        let policies = &self.policies;
+        let named = policies.files.values().chain(policies.units.values());
+        let others = [
+            &policies.sshkey,
+            &policies.default_files,
+            &policies.default_units,
+        ];
+        let origins = named
+            .chain(others.into_iter().flatten())
+            .map(|policy| &policy.origin);
+        let origins = origins.chain(policies.health_checks.values().map(|check| &check.origin));
+        let configs = self
+            .objects
+            .iter()
+            .map(|name| format!("MachineConfig/{name}"));
+        configs
+            .chain(origins.map(|origin| format!("MachineConfiguration/{}", origin.object)))
+            .collect()
     }
 
     pub fn is_unchecked(&self, path: &HostPath) -> bool {

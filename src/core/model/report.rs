@@ -1,10 +1,14 @@
 //! What a node says of itself, on its Node object and in its log.
 
-use std::{collections::BTreeMap, sync::Arc};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    sync::Arc,
+};
 
 use serde::{Deserialize, Serialize};
 
 use super::{state::NodeState, window::Closed};
+use crate::base::HostPath;
 
 /// For each object, what of it the node knows to have no effect. Many nodes say the same, so it can be shared.
 pub type WithoutEffect = Arc<BTreeMap<String, String>>;
@@ -17,8 +21,14 @@ pub struct NodeReport {
     pub state: NodeState,
     /// As in `mcfgd status`: all of the node's configuration has been seen to work.
     pub verified: bool,
-    /// The last change passed its health gate. Unlike `verified`, this does not wait for the kubelet's next start.
+    /// The last change passed its health gate. Unlike `verified`, this does not wait for a unit's next start.
     pub passed: bool,
+    /// What does wait for one, unless a policy of `None` accepts that.
+    pub unloaded: Vec<Unloaded>,
+    /// The cluster's objects that `current` was made from. `None` if the node does not say.
+    pub sources: Option<Arc<BTreeSet<String>>>,
+    /// The last `cluster retry` that the node has acted on.
+    pub retried: Option<String>,
     /// Whether a Degraded node is so because of `attempted`, as against drift, its own settings or its host.
     pub failed: bool,
     /// It failed by being refused, so nothing of it was written.
@@ -32,6 +42,43 @@ pub struct NodeReport {
     pub agent: Option<Agent>,
     /// JSON for `cluster node`, which the controller does not read.
     pub details: String,
+}
+
+/// A file that has been written or removed since the unit that reads it started.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Unloaded {
+    pub path: HostPath,
+    pub unit: String,
+}
+
+impl Unloaded {
+    /// Ends a list that is cut short, and stands for any file at all.
+    pub fn rest() -> Self {
+        Self {
+            path: HostPath::clean("/"),
+            unit: String::new(),
+        }
+    }
+
+    pub fn is_rest(&self) -> bool {
+        self.unit.is_empty()
+    }
+
+    pub fn remedy(&self) -> String {
+        let Self { path, unit } = self;
+        format!(
+            "give {path} a policy that restarts {unit}, or a policy of None to roll it out untried"
+        )
+    }
+}
+
+/// What an assignment rests on, where the controller does not know what the node runs.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Premise {
+    /// The node has not reported, and is taken for a new one. If it does run something, it must wait.
+    RunsNothing,
+    /// `cluster release` has given up what it runs.
+    Released,
 }
 
 /// Why a change that needs a Drain or a Reboot has not begun.
@@ -59,6 +106,8 @@ impl NodeReport {
             attempted: Some(config.to_owned()),
             state: NodeState::Working,
             reason: format!("applying {config}"),
+            sources: self.sources,
+            retried: self.retried,
             without_effect: self.without_effect,
             agent: self.agent,
             details: self.details,

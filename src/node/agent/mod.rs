@@ -1,8 +1,12 @@
 //! A node's side of cluster mode: learn which rendering it should have, and say how it stands.
 
 mod details;
+mod occupancy;
+mod remedies;
+mod sign_off;
 
 pub use details::details_json;
+pub use sign_off::sign_off;
 
 use std::{convert::Infallible, sync::Arc, time::Duration};
 
@@ -32,6 +36,8 @@ const FLUSH_TIMEOUT: Duration = Duration::from_secs(3);
 const FETCH_TIMEOUT: Duration = Duration::from_secs(30);
 /// The least time between two writes of one report, should something else keep undoing it.
 const REPUBLISH_AFTER: Duration = Duration::from_secs(1);
+/// The least time between two counts of the node's pods.
+const SURVEY_AFTER: Duration = Duration::from_secs(5);
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Assignment {
@@ -71,6 +77,7 @@ impl Agent {
             published: publish,
             fetched: None,
             written: None,
+            surveyed: None,
         };
         Self {
             assignment,
@@ -144,6 +151,8 @@ struct Task {
     /// Renderings never change, so the last one is fetched once, and its object may then be deleted.
     fetched: Option<Box<Rendering>>,
     written: Option<(NodeReport, Instant)>,
+    /// When the node's pods were last counted.
+    surveyed: Option<Instant>,
 }
 
 impl Task {
@@ -187,6 +196,7 @@ impl Task {
                 .inspect_err(|error| self.unreachable(error))?;
             replace(&self.assignment, Some(assignment));
             published.inspect_err(|error| tracing::warn!("{error}"))?;
+            self.survey(&api, node.as_ref()).await;
             tokio::select! {
                 // A broken watch is routine. Only a failure to list again makes the server unreachable.
                 Some(change) = changes.next() => match change? {
@@ -198,6 +208,22 @@ impl Task {
                     Delta::Gone(_) => node = None,
                 },
                 Ok(()) = self.reports.changed() => {}
+            }
+        }
+    }
+
+    /// Only when the task is awake anyway, which a kubelet's updates of its Node see to every five minutes.
+    async fn survey(&mut self, api: &NodeApi, node: Option<&Metadata>) {
+        let is_at_rest = self
+            .published
+            .borrow()
+            .as_ref()
+            .is_some_and(|report| report.state != NodeState::Working);
+        let is_due = self.surveyed.is_none_or(|at| at.elapsed() >= SURVEY_AFTER);
+        if let Some(node) = node.filter(|_| is_at_rest && is_due) {
+            self.surveyed = Some(Instant::now());
+            if let Err(error) = occupancy::publish(api, node).await {
+                tracing::warn!("{error}");
             }
         }
     }
@@ -251,9 +277,10 @@ impl Task {
         api: &NodeApi,
         node: &mut Option<Metadata>,
     ) -> Result<(), ApiError> {
-        let (Some(report), Some(node)) = (self.reports.borrow_and_update().clone(), node) else {
+        let (Some(given), Some(node)) = (self.reports.borrow_and_update().clone(), node) else {
             return Ok(());
         };
+        let report = remedies::for_kubectl(given.clone(), api.name()).published();
         let before = NodeReport::read(node);
         if before.as_ref() != Some(&report) {
             if let Some((_, at)) = self
@@ -279,7 +306,7 @@ impl Task {
                 tracing::warn!("{error}");
             }
         }
-        replace(&self.published, Some(report));
+        replace(&self.published, Some(given));
         Ok(())
     }
 }

@@ -30,7 +30,7 @@ use tokio::{
 };
 
 use self::{publisher::Publisher, watched::Watched};
-use crate::agent::{Agent, Assignment};
+use crate::agent::{self, Agent, Assignment};
 
 /// For what inotify cannot see: a new mount, a network file system, a watch that could not be set.
 const RESYNC: Duration = Duration::from_secs(600);
@@ -86,6 +86,16 @@ pub async fn run(root: Option<&Path>, role: Option<String>) -> Result<(), Diagno
         agent.sign_off().await;
     }
     Ok(())
+}
+
+/// For the unit to run once the daemon has ended, however it did.
+pub async fn sign_off(node: &LocalNode) -> Result<(), Diagnostic> {
+    if node.settings.source != Source::Cluster || !node.root.is_live() {
+        return Ok(());
+    }
+    agent::sign_off(&node.connection())
+        .await
+        .map_err(|error| Diagnostic::error(error.to_string()))
 }
 
 impl Daemon {

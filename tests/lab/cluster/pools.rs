@@ -3,7 +3,7 @@
 use serde_json::json;
 
 use super::{Cluster, WORKER, config, file, object};
-use crate::harness::{Lab, wait_for};
+use crate::harness::Lab;
 
 /// Each pool's desired rendering.
 struct Targets {
@@ -13,19 +13,6 @@ struct Targets {
 }
 
 impl Cluster {
-    fn target_of(&self, pool: &str, old: &str) -> String {
-        let mut name = String::new();
-        wait_for(&format!("a new rendering of {pool}"), || {
-            let status = self.get(&format!("mcp/{pool}"))["status"].take();
-            name = status["desiredConfiguration"]["name"]
-                .as_str()
-                .unwrap_or(old)
-                .to_owned();
-            name != old
-        });
-        name
-    }
-
     /// Gives all pools the same file, by one object for `master` and one for the rest.
     fn edit_all_pools(&self, text: &str, old: &Targets) -> Targets {
         let copy = |role| config(role, role, &[file("/etc/motd", text)]);

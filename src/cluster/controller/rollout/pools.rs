@@ -3,10 +3,7 @@
 //! One node in all tries an edit, `master` goes last, and a halt stops every pool that has the edit still to make.
 //! A pool that is paused or blocked keeps no other waiting.
 
-use std::{
-    collections::{BTreeMap, BTreeSet},
-    sync::LazyLock,
-};
+use std::collections::{BTreeMap, BTreeSet};
 
 use jiff::Timestamp;
 use mcfgd_core::model::{MASTER, WORKER};
@@ -14,18 +11,13 @@ use mcfgd_core::model::{MASTER, WORKER};
 use super::{Memory, Phase, Rollout, Step, WaitsFor};
 use crate::{
     node::{NodeInfo, Progress},
-    outline::{Edits, Outline},
+    outline::Edits,
 };
-
-/// The renderings that the API server holds, by name.
-pub type Outlines<'a> = BTreeMap<&'a str, &'a Outline>;
 
 pub struct PoolRollout<'a> {
     pub name: &'a str,
     pub rollout: Rollout<'a>,
     pub memory: Memory,
-    /// The renderings that the pool has verified, the latest first.
-    pub history: Vec<&'a str>,
 }
 
 /// A pool with its next step, which is first worked out as if it were the only pool.
@@ -54,16 +46,15 @@ enum Precedence {
     /// It has no node that could be a canary.
     CannotTry,
     Master,
+    /// Its canary is down, and may not answer for days.
+    Dormant,
 }
 
-/// The next step of each pool.
-pub fn step_all<'a>(
-    pools: Vec<PoolRollout<'a>>,
-    outlines: &Outlines<'a>,
-) -> BTreeMap<&'a str, Step<'a>> {
-    let mut entrants = Vec::from_iter(pools.into_iter().map(|pool| Entrant::new(pool, outlines)));
+/// The next step of each pool, beside the rollout that gave it.
+pub fn step_all<'a>(pools: Vec<PoolRollout<'a>>) -> BTreeMap<&'a str, (Rollout<'a>, Step<'a>)> {
+    let mut entrants = Vec::from_iter(pools.into_iter().map(Entrant::new));
     if entrants.iter().any(|entrant| !entrant.untried.is_empty()) {
-        let passed = Vec::from_iter(entrants.iter().flat_map(|entrant| entrant.passed(outlines)));
+        let passed = Vec::from_iter(entrants.iter().flat_map(Entrant::passed));
         for entrant in &mut entrants {
             for edits in &passed {
                 entrant.untried.remove(edits);
@@ -72,11 +63,7 @@ pub fn step_all<'a>(
     }
     entrants.sort_by_key(|entrant| (entrant.precedence(), entrant.pool.name));
 
-    let obstacles = Vec::from_iter(
-        entrants
-            .iter()
-            .flat_map(|entrant| entrant.obstacles(outlines)),
-    );
+    let obstacles = Vec::from_iter(entrants.iter().flat_map(Entrant::obstacles));
     let mut settled: Vec<Entrant> = Vec::new();
     for mut entrant in entrants {
         if let Some(waits_for) = entrant
@@ -90,7 +77,7 @@ pub fn step_all<'a>(
     put_master_last(&mut settled);
     settled
         .into_iter()
-        .map(|entrant| (entrant.pool.name, entrant.step))
+        .map(|entrant| (entrant.pool.name, (entrant.pool.rollout, entrant.step)))
         .collect()
 }
 
@@ -113,18 +100,15 @@ fn put_master_last(entrants: &mut [Entrant]) {
     }
 }
 
-/// A node that failed, or that is still trying an earlier rendering. Other pools must not make the same edits.
+/// A failure, a lack of canaries, or a node that is still trying an earlier rendering. Other pools must not make the
+/// same edits.
 struct Obstacle<'a> {
     pool: &'a str,
-    node: &'a NodeInfo,
+    /// `None` for a lack of canaries.
+    node: Option<String>,
+    has_failed: bool,
     edits: Edits<'a>,
     newer: Newer,
-}
-
-impl Obstacle<'_> {
-    fn has_failed(&self) -> bool {
-        self.node.progress() == Progress::Failed
-    }
 }
 
 /// Whether an obstacle's pool has a newer rendering, which may be the fix.
@@ -137,21 +121,20 @@ enum Newer {
 }
 
 impl<'a> Entrant<'a> {
-    fn new(pool: PoolRollout<'a>, outlines: &Outlines<'a>) -> Self {
+    fn new(pool: PoolRollout<'a>) -> Self {
         let step = pool.rollout.step(pool.memory.clone());
         let rollout = &pool.rollout;
         let behind = rollout.nodes().filter(|node| !node.has(&rollout.target));
         let starting_points = BTreeSet::from_iter(behind.map(NodeInfo::current));
         let mut pending = Edits::default();
         for from in starting_points {
-            pending.add(edits(outlines, from, Some(&rollout.target)));
+            pending.add(rollout.edits(from, Some(&rollout.target)));
         }
         let mut untried = Edits::default();
         if !rollout.is_verified(&step.memory) && !rollout.nodes.is_empty() {
             // Until the trial ends these count too, even if the canary is the only node and has them.
-            let verified = step.memory.verified.as_ref();
-            let from = verified.map(|verified| verified.rendering.as_str());
-            pending.add(edits(outlines, from, Some(&rollout.target)));
+            let from = step.memory.verified_name();
+            pending.add(rollout.edits(from, Some(&rollout.target)));
             untried = pending.clone();
         }
         Self {
@@ -168,42 +151,64 @@ impl<'a> Entrant<'a> {
     }
 
     /// What the pool's verified rendering shows to work: all that it holds, and what it removed.
-    fn passed(&self, outlines: &Outlines<'a>) -> Vec<Edits<'a>> {
+    fn passed(&self) -> Vec<Edits<'a>> {
         let Some(verified) = &self.step.memory.verified else {
             return Vec::new();
         };
         let verified = verified.rendering.as_str();
         let previous = self
             .pool
+            .rollout
             .history
             .iter()
             .copied()
             .find(|name| *name != verified);
         [None, previous]
-            .map(|from| edits(outlines, from, Some(verified)))
+            .map(|from| self.pool.rollout.edits(from, Some(verified)))
             .into()
     }
 
-    fn obstacles(&self, outlines: &Outlines<'a>) -> Vec<Obstacle<'a>> {
-        let rollout = &self.pool.rollout;
+    fn obstacles(&self) -> Vec<Obstacle<'a>> {
+        let (rollout, memory) = (&self.pool.rollout, &self.step.memory);
         let is_obstacle = |node: &&NodeInfo| {
-            node.progress() == Progress::Failed || rollout.tries_earlier(node, &self.step.memory)
+            node.progress() == Progress::Failed || rollout.tries_earlier(node, memory)
         };
         let mut nodes = Vec::from_iter(rollout.nodes().filter(is_obstacle));
         nodes.dedup_by_key(|node| (node.progress(), node.current(), node.desired.as_deref()));
         let obstacle = |node: &'a NodeInfo| Obstacle {
             pool: self.pool.name,
-            node,
-            edits: edits(outlines, node.current(), node.desired.as_deref()),
+            node: Some(node.name.clone()),
+            has_failed: node.progress() == Progress::Failed,
+            edits: rollout.edits(node.current(), node.desired.as_deref()),
             newer: if node.wants(&rollout.target) {
                 Newer::None
-            } else if rollout.paused {
+            } else if rollout.stands_still(memory) {
                 Newer::Paused
             } else {
                 Newer::Due
             },
         };
-        nodes.into_iter().map(obstacle).collect()
+        nodes
+            .into_iter()
+            .map(obstacle)
+            .chain(self.remembered_obstacle())
+            .collect()
+    }
+
+    /// What stands in the way even though its nodes may be gone.
+    fn remembered_obstacle(&self) -> Option<Obstacle<'a>> {
+        let (rollout, memory) = (&self.pool.rollout, &self.step.memory);
+        let failure = memory.failure(&rollout.target);
+        let from = failure
+            .and_then(|failure| failure.from.as_deref())
+            .or(memory.verified_name());
+        (failure.is_some() || rollout.is_out_of_canaries(memory)).then(|| Obstacle {
+            pool: self.pool.name,
+            node: failure.map(|failure| failure.node.clone()),
+            has_failed: failure.is_some(),
+            edits: rollout.edits(from, Some(&rollout.target)),
+            newer: Newer::None,
+        })
     }
 
     fn obstacle_among(&self, obstacles: &[Obstacle<'a>]) -> Option<WaitsFor<'a>> {
@@ -211,7 +216,7 @@ impl<'a> Entrant<'a> {
         // Two pools that both have an obstacle must not wait for each other. A failure has the better claim.
         let has_its_like = |theirs: &Obstacle| {
             let mut ours = obstacles.iter().filter(|obstacle| is_ours(obstacle));
-            ours.any(|ours| ours.has_failed() || !theirs.has_failed())
+            ours.any(|ours| ours.has_failed || !theirs.has_failed)
         };
         let is_in_the_way = |obstacle: &&Obstacle| match obstacle.newer {
             _ if is_ours(obstacle) => false,
@@ -220,33 +225,42 @@ impl<'a> Entrant<'a> {
             Newer::Due | Newer::Paused => obstacle.edits.have_one_in_common(&self.pending),
         };
         let obstacle = obstacles.iter().find(is_in_the_way)?;
-        let Obstacle { pool, node, .. } = obstacle;
-        if obstacle.has_failed() && obstacle.newer != Newer::Due {
-            Some(WaitsFor::Halt { pool, node })
-        } else {
-            Some(WaitsFor::Trial { pool, node })
-        }
+        let pool = obstacle.pool;
+        Some(match obstacle.node.clone() {
+            None => WaitsFor::Retry { pool },
+            Some(node) if obstacle.has_failed && obstacle.newer != Newer::Due => {
+                WaitsFor::Halt { pool, node }
+            }
+            Some(node) => WaitsFor::Trial { pool, node },
+        })
     }
 
     fn trial_among(&self, ahead: &[Self]) -> Option<WaitsFor<'a>> {
         ahead.iter().find_map(|other| {
-            let node = other.active_canary()?;
+            let node = &other.active_canary()?.name;
             let pool = other.pool.name;
             other
                 .untried
                 .overlap(&self.untried)
-                .then_some(WaitsFor::Trial { pool, node })
+                .then(|| WaitsFor::Trial {
+                    pool,
+                    node: node.clone(),
+                })
         })
     }
 
     /// A canary that is Ready and overdue is stuck, as in a blocked drain, so its pool counts as blocked. One that is
-    /// not Ready may have been broken by the edit, so it keeps the other pools waiting.
+    /// not Ready, or that has undone the edit, may have been broken by it, so it keeps the other pools waiting.
     fn active_canary(&self) -> Option<&'a NodeInfo> {
         let rollout = &self.pool.rollout;
         let canary = rollout.canary(&self.step.memory)?;
-        let is_stuck = canary.wants(&rollout.target) && canary.ready && rollout.is_overdue(canary);
+        let is_stuck = canary.wants(&rollout.target)
+            && canary.ready
+            && !canary.is_degraded()
+            && rollout.is_overdue(canary);
         let is_paused = rollout.paused && canary.waiting().is_some();
-        (!is_stuck && !is_paused).then_some(canary)
+        (!is_stuck && !is_paused && !rollout.has_dormant_canary(&self.step.memory))
+            .then_some(canary)
     }
 
     /// Whether the pool is on its way, so that `master` should wait for it.
@@ -274,6 +288,8 @@ impl<'a> Entrant<'a> {
             Precedence::IsTrying
         } else if canary.is_some() && self.pool.memory.trial.is_some() && closed.is_none() {
             Precedence::HasCanary
+        } else if rollout.has_dormant_canary(&self.step.memory) {
+            Precedence::Dormant
         } else if self.pool.name == MASTER {
             Precedence::Master
         } else if canary.is_none() {
@@ -290,12 +306,8 @@ impl<'a> Entrant<'a> {
     }
 }
 
-/// A node with no rendering, or with one that the API server does not hold, counts as having nothing.
-fn edits<'a>(outlines: &Outlines<'a>, from: Option<&str>, to: Option<&str>) -> Edits<'a> {
-    static NOTHING: LazyLock<Outline> = LazyLock::new(Outline::default);
-    let outline = |name: Option<&str>| name.and_then(|name| outlines.get(name).copied());
-    Edits::between(
-        outline(from).unwrap_or(&NOTHING),
-        outline(to).unwrap_or(&NOTHING),
-    )
+impl<'a> Rollout<'a> {
+    fn edits(&self, from: Option<&str>, to: Option<&str>) -> Edits<'a> {
+        Edits::between(self.outline(from), self.outline(to))
+    }
 }

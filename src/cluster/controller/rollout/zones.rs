@@ -9,7 +9,9 @@ impl<'a> Rollout<'a> {
         if let Some(canary) = self.canary(memory) {
             return Some(&canary.zone);
         }
-        let unfinished = self.nodes().filter(|node| self.keeps_its_zone_open(node));
+        let unfinished = self
+            .nodes()
+            .filter(|node| self.keeps_its_zone_open(node) && !self.is_held_back(node, memory));
         let zones = unfinished.map(|node| node.zone.as_str());
         zones.min_by_key(|zone| (memory.zone.as_deref() != Some(zone), *zone))
     }

@@ -1,10 +1,15 @@
 mod pools;
 mod windows;
 
+use std::sync::LazyLock;
+
 use mcfgd_core::model::{NodeReport, NodeState, Waiting};
 
 use super::*;
-use crate::node::Cordon;
+use crate::{
+    crd::{LostCanaries, Trial},
+    node::{Cordon, Occupancy},
+};
 
 const NOW: i64 = 10_000;
 
@@ -47,6 +52,12 @@ fn nodes(text: &str) -> Vec<NodeInfo> {
                 .to_owned(),
             other_taints: flag("tainted").then(Vec::new),
             is_stopped: flag("stopped"),
+            control_plane: flag("cp"),
+            occupancy: match (flag("pods"), flag("full")) {
+                (true, _) => Occupancy::Partial,
+                (_, true) => Occupancy::Full,
+                _ => Occupancy::Unknown,
+            },
             ready: !flag("down"),
             cordon: flag("cordoned")
                 .then_some(Cordon::Other)
@@ -55,7 +66,7 @@ fn nodes(text: &str) -> Vec<NodeInfo> {
             started_at: Some(at(if flag("overdue") { 0 } else { NOW })),
             report: (!flag("silent")).then(|| NodeReport {
                 current: named(current),
-                attempted: named(desired),
+                attempted: named(if flag("unaware") { current } else { desired }),
                 state,
                 verified: !flag("unverified"),
                 passed: !flag("unverified"),
@@ -77,10 +88,11 @@ fn nodes(text: &str) -> Vec<NodeInfo> {
     ('a'..).zip(text.split_whitespace()).map(node).collect()
 }
 
-/// `1` is "1 is verified"; `1 a:2` adds "a tries 2"; `1@x` adds "it is the turn of zone x".
+/// `1` is "1 is verified"; `1 a:2` adds "a tries 2"; `1/xy` adds "x and y were lost as canaries"; `1@x` adds "it is the turn of zone x".
 fn memory(text: &str) -> Memory {
     let zone = text.split_once('@').map(|(_, zone)| zone.to_owned());
     let text = text.split('@').next().unwrap();
+    let (text, lost) = text.split_once('/').unwrap_or((text, ""));
     let (verified, trial) = text.split_once(' ').unwrap_or((text, ""));
     Memory {
         zone,
@@ -91,14 +103,32 @@ fn memory(text: &str) -> Memory {
         trial: trial.split_once(':').map(|(node, to)| Trial {
             rendering: to.into(),
             node: node.into(),
-            good_since: None,
+            ..Trial::default()
         }),
+        lost: (!lost.is_empty()).then(|| LostCanaries {
+            rendering: "2".to_owned(),
+            nodes: lost.chars().map(String::from).collect(),
+        }),
+        ..Memory::default()
     }
 }
 
 fn rollout<'a>(nodes: &'a [&'a NodeInfo], max_unavailable: usize) -> Rollout<'a> {
+    const NAMES: [&str; 7] = ["0", "1", "2", "3", "4", "9", "bad"];
+    static OUTLINES: LazyLock<Outlines> = LazyLock::new(|| {
+        NAMES
+            .map(|name| (name, outline::or_nothing(&Outlines::new(), None)))
+            .into()
+    });
+    static RECORDED: LazyLock<BTreeSet<&str>> = LazyLock::new(|| NAMES.into());
+    static REQUESTS: LazyLock<Requests> = LazyLock::new(Requests::default);
     Rollout {
         target: "2".into(),
+        sources: const { &BTreeSet::new() },
+        history: Vec::new(),
+        recorded: &RECORDED,
+        outlines: &OUTLINES,
+        requests: &REQUESTS,
         nodes,
         max_unavailable,
         paused: false,
@@ -111,12 +141,19 @@ fn rollout<'a>(nodes: &'a [&'a NodeInfo], max_unavailable: usize) -> Rollout<'a>
 }
 
 fn assigned(step: &Step) -> String {
-    Vec::from_iter(
-        step.assignments
-            .iter()
-            .map(|given| format!("{}:{}", given.node.name, given.rendering)),
-    )
+    Vec::from_iter(step.assignments.iter().map(|given| {
+        format!(
+            "{}:{}",
+            given.node.name,
+            given.rendering.as_deref().unwrap_or("-")
+        )
+    }))
     .join(" ")
+}
+
+fn phase_name(step: &Step) -> String {
+    let phase = format!("{:?}", step.phase);
+    phase.split('(').next().unwrap().to_owned()
 }
 
 /// Lets a node finish what it was assigned.
@@ -149,11 +186,61 @@ fn who_gets_rendering_2() {
         let nodes = nodes(before);
         let nodes = Vec::from_iter(&nodes);
         let step = rollout(&nodes, max.parse().unwrap()).step(memory(remembered));
-        if assigned(&step) != expected || format!("{:?}", step.phase) != phase {
-            wrong.push(format!("{case}: `{}`, {:?}", assigned(&step), step.phase));
+        if assigned(&step) != expected || phase_name(&step) != phase {
+            wrong.push(format!(
+                "{case}: `{}`, {}",
+                assigned(&step),
+                phase_name(&step)
+            ));
         }
     }
     assert!(wrong.is_empty(), "{wrong:#?}");
+}
+
+#[test]
+fn a_return_waits_for_no_proof() {
+    for (before, remembered, expected) in [
+        ("2,unverified 9 9", "9 a:2", "b:2"),
+        ("9,down 9,down", "9", "a:2"),
+        ("2,down 9", "9 a:2", ""),
+    ] {
+        let nodes = nodes(before);
+        let nodes = Vec::from_iter(&nodes);
+        let back = Rollout {
+            history: vec!["9", "2"],
+            soak_time: Duration::from_secs(60),
+            ..rollout(&nodes, 1)
+        };
+        assert_eq!(
+            assigned(&back.step(memory(remembered))),
+            expected,
+            "{before}"
+        );
+    }
+}
+
+#[test]
+fn a_canary_with_no_proof_is_replaced_unless_it_has_lost_its_proof() {
+    for (states, expected) in [
+        (["2,unverified"; 3], "b:2"),
+        (["2", "2,unverified", "2,unverified"], ""),
+    ] {
+        let mut remembered = memory("1 a:2");
+        let mut given = Vec::new();
+        for (state, second) in states.into_iter().zip([0, 59, 120]) {
+            let nodes = nodes(&format!("{state} 1"));
+            let nodes = Vec::from_iter(&nodes);
+            let later = Rollout {
+                soak_time: Duration::from_secs(600),
+                now: at(NOW + second),
+                ..rollout(&nodes, 1)
+            };
+            let step = later.step(remembered);
+            given.push(assigned(&step));
+            remembered = step.memory;
+        }
+        assert_eq!(given, ["", "", expected]);
+    }
 }
 
 #[test]
@@ -259,7 +346,7 @@ fn random_rollouts_keep_their_limits_and_end() {
                     .iter_mut()
                     .find(|other| other.name == node.name)
                     .unwrap()
-                    .desired = Some(rendering);
+                    .desired = rendering;
             }
             remembered = step.memory;
             assert!(

@@ -18,7 +18,7 @@ struct Pool {
 struct Outcome {
     memory: Memory,
     /// The rendering for each node, by name.
-    assignments: BTreeMap<String, String>,
+    assignments: BTreeMap<String, Option<String>>,
     text: String,
 }
 
@@ -66,15 +66,16 @@ fn step(pools: &[Pool], known: &mut BTreeMap<String, Outline>) -> Vec<Outcome> {
         rollout: Rollout {
             target: pool.target.clone(),
             paused: pool.paused,
+            outlines: &outlines,
+            history: Vec::from_iter(verified(pool)),
             ..rollout(nodes, 1)
         },
         memory: pool.memory.clone(),
-        history: Vec::from_iter(verified(pool)),
     });
-    let steps = step_all(rollouts.collect(), &outlines);
+    let steps = step_all(rollouts.collect());
     pools
         .iter()
-        .map(|pool| outcome(&steps[pool.name.as_str()]))
+        .map(|pool| outcome(&steps[pool.name.as_str()].1))
         .collect()
 }
 
@@ -123,7 +124,7 @@ fn play(pools: &mut [Pool], known: &mut BTreeMap<String, Outline>, random: &mut 
         pool.memory = outcome.memory;
         for node in &mut pool.nodes {
             if let Some(rendering) = outcome.assignments.get(&node.name) {
-                node.desired = Some(rendering.clone());
+                node.desired.clone_from(rendering);
             } else if node.ready && random.bool() {
                 let fails = node.desired.as_ref().is_some_and(|name| name.contains('B'));
                 answer(

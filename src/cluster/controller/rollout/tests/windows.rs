@@ -28,8 +28,7 @@ fn a_node_gets_its_change_and_waits_for_the_window_by_itself() {
             ..rollout(&nodes, 1)
         };
         let step = rollout.step(memory(remembered));
-        let phase = format!("{:?}", step.phase);
-        let got = format!("{} {}", assigned(&step), phase.split('(').next().unwrap());
+        let got = format!("{} {}", assigned(&step), phase_name(&step));
         if got.trim() != expected || !step.overdue.is_empty() {
             wrong.push(format!("{case}: {got}"));
         }
