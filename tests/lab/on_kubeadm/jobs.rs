@@ -1,0 +1,100 @@
+//! The everyday jobs, each by its recipe. They share one cluster, with containerd 1 on node1 and 2 on node2.
+
+use std::thread;
+
+use serde_json::json;
+
+use crate::harness::{Containerd, Kubeadm, Node, wait_for};
+
+#[test]
+#[ignore = "needs the lab"]
+fn the_everyday_jobs_work() {
+    let cluster = Kubeadm::init(Containerd::V1);
+    let worker = cluster.join(2, Containerd::V2);
+    let master = &cluster.control_plane;
+    let class = json!({"apiVersion": "node.k8s.io/v1", "kind": "RuntimeClass", "metadata": {"name": "crun"}, "handler": "crun"});
+    master
+        .feed("kubectl apply -f -", &class.to_string())
+        .wait()
+        .success();
+    master.sh("sed -i 's/role: worker/role: master/' /examples/*.yaml");
+
+    thread::scope(|scope| {
+        scope.spawn(|| a_mirror_and_a_second_handler(&cluster, master, "node1"));
+        a_mirror_and_a_second_handler(&cluster, &worker, "node2");
+    });
+    the_firewall_keeps_other_tables(&worker);
+}
+
+#[track_caller]
+fn apply(node: &Node, files: &str) {
+    let output = node.mcfgd(&format!("apply -f {files}")).exits(0);
+    assert!(!output.stderr.contains("warning"), "{}", output.stderr);
+    assert_eq!(node.status()["verified"], true, "{files}");
+}
+
+fn a_mirror_and_a_second_handler(cluster: &Kubeadm, node: &Node, name: &str) {
+    let unread =
+        "echo '[host]' | mcfgd new a /etc/containerd/certs.d/a/hosts.toml=- | mcfgd plan -f -";
+    assert!(node.try_sh(unread).stderr.contains("`config_path` is not"));
+    // The lab's kubelets have the driver cgroupfs.
+    let refusal = node
+        .mcfgd("apply -f /examples/runtime-handler.yaml")
+        .exits(1);
+    assert!(
+        refusal.stderr.contains("set `SystemdCgroup = false`"),
+        "{}",
+        refusal.stderr
+    );
+
+    node.write(
+        "/usr/bin/crun",
+        "#!/bin/sh\necho \"$@\" >>/srv/crun.log\nexec /usr/local/sbin/runc \"$@\"\n",
+    );
+    node.sh("chmod +x /usr/bin/crun
+        sed -i 's/SystemdCgroup = true/SystemdCgroup = false/' /examples/runtime-handler.yaml
+        sed -i s/mirror.example.org/registry.lab.invalid/ /examples/registry-mirror.yaml");
+    apply(
+        node,
+        "/examples/registry-mirror.yaml -f /examples/runtime-handler.yaml",
+    );
+
+    // No name server knows this registry, so only the mirror can serve the image.
+    let overrides = json!({"spec": {"nodeName": name, "runtimeClassName": "crun"}});
+    cluster.kubectl(&format!(
+        "run on-{name} --image registry.example.org/public/idle:1 --overrides '{overrides}'"
+    ));
+    cluster.kubectl(&format!(
+        "wait --for=condition=Ready --timeout=120s pod/on-{name}"
+    ));
+    assert!(node.read("/srv/crun.log").contains(" create "));
+}
+
+fn the_firewall_keeps_other_tables(node: &Node) {
+    let keeps_table = || node.sh("nft list table ip network");
+    let is_open = || {
+        node.try_sh("curl -sf -m 5 http://127.0.0.1:9100/hostname")
+            .code
+            == 0
+    };
+    node.sh("systemd-run -q busybox httpd -f -p 127.0.0.1:9100 -h /etc");
+    wait_for("the server to answer", is_open);
+
+    // Debian does not start the firewall, and neither does the recipe.
+    node.sh("nft add table ip network");
+    node.mcfgd("apply -f /examples/firewall-port.yaml").exits(0);
+    node.mcfgd("delete 50-firewall-port").exits(0);
+    keeps_table();
+
+    node.sh(
+        "sed -i '/hook input/a tcp dport 9100 reject' /etc/nftables.conf
+        systemctl start nftables
+        nft add table ip network",
+    );
+    assert!(!is_open());
+    apply(node, "/examples/firewall-port.yaml");
+    assert!(is_open());
+    node.mcfgd("delete 50-firewall-port").exits(0);
+    assert!(!is_open());
+    keeps_table();
+}
