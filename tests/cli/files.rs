@@ -415,3 +415,20 @@ fn more_files_than_may_be_open_at_once_are_written() {
     assert_eq!(fs::read_dir(host.path("/etc/d")).unwrap().count(), 1100);
     assert_eq!([host.mode("/etc/d"), host.mode("/etc/d/0")], [0o755, 0o644]);
 }
+
+#[test]
+fn a_reboot_waits_while_it_would_start_a_staged_update() {
+    let host = Host::new();
+    host.mkdir("/usr/etc")
+        .write("/run/ostree/staged-deployment", "");
+    host.apply(config("calm", [file("/etc/calm", "a")]))
+        .exits(0);
+    let manifests = config("a", [file("/etc/a", "a")]) + &policy("a", &[("/etc/a", "Reboot")]);
+    host.apply(&manifests)
+        .exits(1)
+        .says("an OS update is staged");
+    assert!(!host.exists("/etc/a"));
+    host.write("/run/ostree/staged-deployment-locked", "")
+        .apply(&manifests)
+        .exits(0);
+}

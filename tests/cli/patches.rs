@@ -160,3 +160,48 @@ fn the_rules_for_paths_and_contents_hold() {
     host.apply(patches("a", &[(containerd, "oom_score = 'x'")]))
         .exits(1);
 }
+
+const POD: &str = "/etc/pods/a.yaml";
+
+/// A host whose static pod has a patch that appends a flag and a volume.
+fn with_patched_pod(metadata: &str) -> Host {
+    let host = Host::new();
+    let pod = format!(
+        "kind: Pod\nmetadata: {{name: a, {metadata}}}\nspec: {{volumes: [], containers: [{{name: a, image: old, args: []}}]}}\n"
+    );
+    let content = "[{op: add, path: /spec/containers/0/args/-, value: --b=1}, {op: add, path: /spec/volumes/-, value: {name: logs}}]";
+    let patch = json!({"target": {"name": "a"}, "patch": {"type": "JSON", "content": content}});
+    host.write(
+        "/usr/lib/systemd/system/kubelet.service",
+        "[Service]\nExecStart=/usr/bin/kubelet --pod-manifest-path=/etc/pods\n",
+    )
+    .write(POD, pod)
+    .apply(object(
+        "MachineConfig",
+        json!({"name": "a"}),
+        json!({"staticPodPatches": [patch]}),
+    ))
+    .exits(0);
+    host
+}
+
+#[test]
+fn an_edit_of_a_patched_pod_gets_nothing_twice() {
+    let host = with_patched_pod("");
+    let edited = host.read(POD).replace("image: old", "image: new");
+    host.write(POD, &edited).run("apply").exits(0);
+    assert_eq!(host.read(POD), edited);
+}
+
+#[test]
+fn a_pod_with_a_fixed_uid_gets_another() {
+    let host = with_patched_pod("uid: fixed");
+    let patched = host.read(POD);
+    assert!(
+        patched.contains("uid: ") && !patched.contains("fixed"),
+        "{patched}"
+    );
+    host.run("apply").exits(0);
+    assert_eq!(host.read(POD), patched);
+    assert!(!with_patched_pod("").read(POD).contains("uid"));
+}

@@ -11,7 +11,7 @@ use mcfgd_core::{
 use super::{
     Actions, Cause, Draft, Drift, Mode, PathChange, PlannedAction, UnitFacts,
     disruption::from_paths::Disruption,
-    files::static_pods::StaticPod,
+    files::{ostree::Ostree, static_pods::StaticPod},
     kernel::{files::KernelFiles, modules, sysctls},
     refusals::{kubelet::manager_keys, shutdown},
 };
@@ -117,7 +117,10 @@ impl Draft<'_> {
             found.extend(self.allow_reset(&manager_keys(&review), &mut actions).err());
         }
         found.extend(self.allow_loss_of_room(&review.unless_drained, &mut actions));
-        let waits = self.check_running_pods(facts, &review, &mut actions, found);
+        let mut waits = self.check_running_pods(facts, &review, &mut actions, found);
+        if actions.has(&Action::Reboot) && !self.context.goes_back {
+            waits.extend(Ostree::of(self.context).and_then(Ostree::staged_update));
+        }
         let mut original_sysctls = self.context.ledger.original_sysctls.clone();
         let mut sysctls = Vec::new();
         let mut modules = Vec::new();

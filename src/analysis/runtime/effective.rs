@@ -94,7 +94,7 @@ impl Effective {
                 version_of(file).unwrap_or(1)
             };
             let old = OLD_SECTIONS.iter().filter(|_| version < 3);
-            for section in old.chain(&NEW_SECTIONS).filter_map(|name| section(&name)) {
+            for section in old.chain(&NEW_SECTIONS).filter_map(section) {
                 json_patch::merge(&mut cri, section);
             }
         }

@@ -23,6 +23,12 @@ impl Unit {
         }
     }
 
+    /// Whether it has no process of its own to stop, as it only runs its commands.
+    pub fn is_oneshot(&self) -> bool {
+        self.last("Service", "Type", |_| true)
+            .is_some_and(|directive| directive.value == "oneshot")
+    }
+
     /// The folders that systemd empties when it restarts the unit.
     pub fn folders_lost_in_restart(&self) -> Vec<HostPath> {
         let is_known = |value: &str| value == "restart" || boolean(value).is_some();

@@ -346,3 +346,12 @@ fn what_a_supervisor_copies_is_checked_and_goes_with_a_rollback() {
         assert!(!host.exists(&copy));
     }
 }
+
+#[test]
+fn an_rke2_server_is_a_master_before_its_api_server_has_a_manifest() {
+    for (unit, role) in [("rke2-server", "master"), ("rke2-agent", "worker")] {
+        let host = rke2(unit);
+        host.apply(one_file("/etc/a", "")).exits(0);
+        assert_eq!(host.json("status")["role"], role);
+    }
+}

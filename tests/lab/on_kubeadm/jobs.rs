@@ -2,9 +2,12 @@
 
 use std::thread;
 
-use serde_json::json;
+use serde_json::{Value, json};
 
-use crate::harness::{Containerd, Kubeadm, Node, wait_for};
+use crate::{
+    harness::{Containerd, Kubeadm, Node, wait_for},
+    objects::object,
+};
 
 #[test]
 #[ignore = "needs the lab"]
@@ -23,7 +26,10 @@ fn the_everyday_jobs_work() {
         scope.spawn(|| a_mirror_and_a_second_handler(&cluster, master, "node1"));
         a_mirror_and_a_second_handler(&cluster, &worker, "node2");
     });
-    the_firewall_keeps_other_tables(&worker);
+    thread::scope(|scope| {
+        scope.spawn(|| a_pod_with_a_fixed_uid_is_replaced(master));
+        the_firewall_keeps_other_tables(&worker);
+    });
 }
 
 #[track_caller]
@@ -97,4 +103,35 @@ fn the_firewall_keeps_other_tables(node: &Node) {
     node.mcfgd("delete 50-firewall-port").exits(0);
     assert!(!is_open());
     keeps_table();
+}
+
+fn pod_patch(name: &str, pod: &str, operation: Value) -> String {
+    let patch = json!({"type": "JSON", "content": [operation]});
+    object(
+        "MachineConfig",
+        name,
+        json!({"staticPodPatches": [{"target": {"name": pod}, "patch": patch}]}),
+    )
+}
+
+fn flag_patch(name: &str, pod: &str, flag: &str) -> String {
+    pod_patch(
+        name,
+        pod,
+        json!({"op": "add", "path": "/spec/containers/0/command/-", "value": flag}),
+    )
+}
+
+/// As RKE2 writes its manifests.
+fn a_pod_with_a_fixed_uid_is_replaced(node: &Node) {
+    let script = "trap exit TERM; /bin/busybox sleep 999999 & wait";
+    let container = json!({"name": "a", "image": "registry.lab.invalid/public/idle:1", "command": ["/bin/busybox", "sh", "-c", script]});
+    let metadata = json!({"name": "fixed", "uid": "0123456789abcdef0123456789abcdef"});
+    let pod = json!({"apiVersion": "v1", "kind": "Pod", "metadata": metadata, "spec": {"containers": [container]}});
+    node.write("/etc/kubernetes/manifests/fixed.yaml", &pod.to_string());
+    node.sh("kubectl wait --for=create --timeout=60s pod/fixed-node1; kubectl wait --for=condition=Ready --timeout=60s pod/fixed-node1");
+    node.apply(&flag_patch("fixed", "fixed", "with-the-patch"))
+        .exits(0);
+    assert_eq!(node.status()["verified"], true);
+    node.sh("pgrep -f '^/bin/busybox .* with-the-patch'");
 }

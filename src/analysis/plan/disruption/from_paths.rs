@@ -152,6 +152,10 @@ impl Draft<'_> {
             if occasion == Occasion::Repair && action.is_disruptive() {
                 continue;
             }
+            if let Some(warning) = self.nothing_to_reload(action, units) {
+                found.push(warning);
+                continue;
+            }
             match actions::check(action, units) {
                 // A unit that has gone since must not keep its files from going too.
                 Err(fault) if occasion != Occasion::Write => {
@@ -165,6 +169,23 @@ impl Draft<'_> {
             }
         }
         possible
+    }
+
+    /// The reload of a oneshot that has not run would fail, and the rollback would then run it.
+    fn nothing_to_reload(&self, action: &Action, units: &Units) -> Option<Diagnostic> {
+        let Action::Reload(name) = action else {
+            return None;
+        };
+        units
+            .get(name)
+            .filter(|facts| facts.can_reload && facts.started == 0)?;
+        let loaded = unit::load(self.layout.tree(), name).ok()??;
+        loaded.is_oneshot().then(|| {
+            Diagnostic::warning(format!(
+                "{name} has not been started, so it is not reloaded"
+            ))
+            .help("it reads its files when it starts")
+        })
     }
 
     /// A unit's restart or reload uses a changed drop-in only once systemd has read it.

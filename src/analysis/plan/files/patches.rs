@@ -1,6 +1,7 @@
 //! What patches to files and to static pods have in common. The file stays the platform's: whatever the platform
 //! writes there later is the new original, and is patched in turn.
 
+use json_patch::{AddOperation, PatchOperation};
 use mcfgd_core::{
     base::{Diagnostic, HostPath},
     model::{Origin, PatchType, Rendering},
@@ -24,9 +25,27 @@ pub fn edit(document: &mut Value, patch_type: PatchType, content: &Value) -> Res
         json_patch::merge(document, content);
         return Ok(());
     }
-    let operations = serde_json::from_value::<json_patch::Patch>(content.clone())
+    let mut operations = serde_json::from_value::<json_patch::Patch>(content.clone())
         .map_err(|_| "it is no list of operations".to_owned())?;
+    operations
+        .0
+        .retain(|operation| !is_repeated(document, operation));
     json_patch::patch(document, &operations).map_err(|cause| cause.to_string())
+}
+
+/// Whether `operation` appends a map or a `--flag=value` to a list that has it. A person's edit of the patched file
+/// does, and a second volume of the same name would keep a pod from starting.
+fn is_repeated(document: &Value, operation: &PatchOperation) -> bool {
+    let PatchOperation::Add(AddOperation { path, value }) = operation else {
+        return false;
+    };
+    let is_flag = |text: &str| text.starts_with("--") && text.contains('=');
+    let list = path
+        .as_str()
+        .strip_suffix("/-")
+        .and_then(|list| document.pointer(list)?.as_array());
+    (value.is_object() || value.as_str().is_some_and(is_flag))
+        && list.is_some_and(|list| list.contains(value))
 }
 
 /// Gives the file at `declared` its patched `text`. `origins` are those of the patches, in order.

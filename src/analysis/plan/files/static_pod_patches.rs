@@ -12,6 +12,7 @@ use serde_json::Value;
 use super::{
     layout::{Layout, Site},
     patches::{edit, put},
+    pod_marks::with_own_uid,
     static_pods::{StaticPod, static_pods},
 };
 use crate::kubelet::Kubelet;
@@ -93,7 +94,7 @@ fn patch_one(
         return Ok(None);
     };
     let origins = Vec::from_iter(patches.iter().map(|patch| &patch.origin));
-    yaml::to_string(&json)
+    yaml::to_string(&with_own_uid(pod, json))
         .and_then(|text| put(site, layout, &pod.declared, &text, &origins))
         .map_err(|fault| last.origin.blame(fault))?;
     Ok(Some(PatchedPod {

@@ -73,7 +73,9 @@ pub fn static_pods(tree: &dyn Tree, kubelet: &Kubelet) -> Vec<StaticPod> {
 
 pub fn runs_control_plane(tree: &dyn Tree, kubelet: &Kubelet) -> bool {
     let usual = HostPath::clean("/etc/kubernetes/manifests/kube-apiserver.yaml");
-    tree.target_kind(&usual).is_ok_and(|kind| kind.is_some())
+    // RKE2 writes its API server's manifest only some time after its first start.
+    kubelet.unit() == "rke2-server.service"
+        || tree.target_kind(&usual).is_ok_and(|kind| kind.is_some())
         || static_pods(tree, kubelet)
             .iter()
             .any(|pod| pod.name == "kube-apiserver")
