@@ -1,5 +1,7 @@
 //! A node's view of itself: its Node, its Lease and its pods.
 
+use std::{net::SocketAddr, time::Duration};
+
 use jiff::Timestamp;
 use kube::api::ListParams;
 use mcfgd_core::model::DisruptionLimits;
@@ -32,6 +34,15 @@ pub struct NodeView {
     pub ready: bool,
     /// Those of [`PRESSURES`] that are true.
     pub pressures: Vec<String>,
+    /// Where the API server reaches the kubelet.
+    pub kubelet: Option<SocketAddr>,
+    pub proven: Option<String>,
+}
+
+pub struct Lease {
+    /// By the kubelet's own clock.
+    pub renewed: Timestamp,
+    pub duration: Duration,
 }
 
 /// Which of mcfgd's annotations the Node has.
@@ -39,14 +50,6 @@ pub struct NodeView {
 pub struct NodeMarks {
     pub is_cordoned: bool,
     pub is_rebooting: bool,
-}
-
-/// How the API server shows a static pod.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct MirrorPod {
-    pub ready: bool,
-    /// Changes when the kubelet takes up a changed manifest.
-    pub config_hash: String,
 }
 
 /// The name of this machine's Node.
@@ -102,11 +105,12 @@ impl NodeApi {
                 .filter(|pressure| node.status.is_true(pressure))
                 .map(str::to_owned)
                 .collect(),
+            kubelet: kubelet_address(&node),
+            proven: node.metadata.annotation(PROVEN).map(str::to_owned),
         }))
     }
 
-    /// When the kubelet last renewed its Lease, by its own clock.
-    pub async fn lease_renewed(&self) -> Result<Option<Timestamp>, ApiError> {
+    pub async fn lease(&self) -> Result<Option<Lease>, ApiError> {
         let leases = "/apis/coordination.k8s.io/v1/namespaces/kube-node-lease/leases";
         let lease = self
             .client
@@ -116,7 +120,12 @@ impl NodeApi {
                 self.name(),
             )
             .await?;
-        Ok(lease.and_then(|lease| lease.pointer("/spec/renewTime")?.as_str()?.parse().ok()))
+        Ok(lease.and_then(|lease| {
+            Some(Lease {
+                renewed: lease["spec"]["renewTime"].as_str()?.parse().ok()?,
+                duration: Duration::from_secs(lease["spec"]["leaseDurationSeconds"].as_u64()?),
+            })
+        }))
     }
 
     /// A cordon that is there already stays its maker's. Returns whether the node was open to pods until now.
@@ -157,27 +166,6 @@ impl NodeApi {
         patched.await.map(|IgnoredAny| ())
     }
 
-    pub async fn mirror_pod(
-        &self,
-        namespace: &str,
-        static_pod_name: &str,
-    ) -> Result<Option<MirrorPod>, ApiError> {
-        // Asking for a pod that does not exist is forbidden to a node; a list of its own pods is not.
-        let name = format!("{static_pod_name}-{}", self.name());
-        let pods = self.pods().await?;
-        let pod = pods
-            .iter()
-            .find(|pod| pod.metadata.namespace == namespace && pod.metadata.name == name);
-        Ok(pod.map(|pod| MirrorPod {
-            ready: pod.status.is_ready() && pod.metadata.deletion_timestamp.is_none(),
-            config_hash: pod
-                .metadata
-                .annotation("kubernetes.io/config.hash")
-                .unwrap_or_default()
-                .to_owned(),
-        }))
-    }
-
     pub async fn event(&self, warning: bool, reason: &str, message: &str) -> Result<(), ApiError> {
         // As in the kubelet's events, the name stands for the UID; `kubectl describe node` looks for that.
         let subject =
@@ -185,7 +173,7 @@ impl NodeApi {
         self.client.event(subject, warning, reason, message).await
     }
 
-    pub(super) async fn pods(&self) -> Result<Vec<Pod>, ApiError> {
+    pub async fn pods(&self) -> Result<Vec<Pod>, ApiError> {
         let params = ListParams::default().fields(&format!("spec.nodeName={}", self.name()));
         Ok(self
             .client
@@ -237,6 +225,23 @@ impl NodeApi {
         }
         Err(ApiError::new(&tried, "something else keeps changing it"))
     }
+}
+
+fn kubelet_address(node: &NodeObject) -> Option<SocketAddr> {
+    let of_kind = |kind| {
+        node.status
+            .addresses
+            .iter()
+            .find(|it| it.r#type == kind)?
+            .address
+            .parse()
+            .ok()
+    };
+    let address = of_kind("InternalIP").or_else(|| of_kind("ExternalIP"))?;
+    Some(SocketAddr::new(
+        address,
+        node.status.daemon_endpoints.kubelet_endpoint.port,
+    ))
 }
 
 /// The version makes the patch fail if a person cordons the node between the read and the write.

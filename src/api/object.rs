@@ -63,6 +63,27 @@ pub struct Status {
     pub start_time: Option<Timestamp>,
     pub allocatable: BTreeMap<String, String>,
     pub volumes_attached: Vec<Volume>,
+    pub addresses: Vec<Address>,
+    pub daemon_endpoints: Endpoints,
+}
+
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(default)]
+pub struct Address {
+    pub r#type: String,
+    pub address: String,
+}
+
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(rename_all = "camelCase", default)]
+pub struct Endpoints {
+    pub kubelet_endpoint: Endpoint,
+}
+
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(rename_all = "PascalCase", default)]
+pub struct Endpoint {
+    pub port: u16,
 }
 
 #[derive(Clone, Debug, Default, Deserialize)]
@@ -129,6 +150,25 @@ pub struct PodSpec {
     pub termination_grace_period_seconds: Option<i64>,
     pub priority: i64,
     pub volumes: Vec<Volume>,
+    pub restart_policy: String,
+    pub active_deadline_seconds: Option<i64>,
+    pub containers: Vec<Container>,
+}
+
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(rename_all = "camelCase", default)]
+pub struct Container {
+    pub readiness_probe: Option<Probe>,
+    pub liveness_probe: Option<Probe>,
+}
+
+/// The API server has filled in the defaults.
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(rename_all = "camelCase", default)]
+pub struct Probe {
+    pub period_seconds: u32,
+    pub failure_threshold: u32,
+    pub timeout_seconds: u32,
 }
 
 #[derive(Clone, Debug, Default, Deserialize)]

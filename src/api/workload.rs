@@ -6,7 +6,7 @@ use mcfgd_core::{base::text::printable, model::Selector};
 use super::{
     error::ApiError,
     node::NodeApi,
-    object::Pod,
+    object::{Pod, Probe},
     watch::{Delta, Query},
 };
 
@@ -39,6 +39,38 @@ impl Pod {
         matches!(self.status.phase.as_str(), "Succeeded" | "Failed")
     }
 
+    /// Whether it is meant to go on running.
+    pub fn is_wanted(&self) -> bool {
+        !self.has_ended() && self.metadata.deletion_timestamp.is_none()
+    }
+
+    /// Whether its containers are meant to end by themselves.
+    pub fn is_finite(&self) -> bool {
+        matches!(self.spec.restart_policy.as_str(), "Never" | "OnFailure")
+    }
+
+    /// For the mirror of a static pod. It changes with the pod's manifest.
+    pub fn manifest_hash(&self) -> Option<&str> {
+        self.metadata.annotation("kubernetes.io/config.mirror")
+    }
+
+    /// How many seconds its probes may take to notice that something is wrong.
+    pub fn probe_seconds(&self) -> u64 {
+        let probes = self.spec.containers.iter().filter_map(|container| {
+            // The control plane's liveness probes allow for minutes, and its pods have signs of their own.
+            let liveness = container
+                .liveness_probe
+                .as_ref()
+                .filter(|_| self.manifest_hash().is_none());
+            container.readiness_probe.as_ref().or(liveness)
+        });
+        let seconds = |probe: &Probe| {
+            let pause = u64::from(probe.period_seconds.max(probe.timeout_seconds));
+            pause * u64::from(probe.failure_threshold) + u64::from(probe.timeout_seconds)
+        };
+        probes.map(seconds).max().unwrap_or_default()
+    }
+
     /// A rejected pod keeps the phase Running for some seconds, while its containers stop, and has no reason until
     /// then. It first loses all its conditions, and then gets this one.
     pub fn may_be_failing(&self) -> bool {
@@ -67,16 +99,6 @@ impl Pod {
 }
 
 impl NodeApi {
-    /// The UIDs of the pods that are running.
-    pub async fn running_pods(&self) -> Result<Vec<String>, ApiError> {
-        let running = self
-            .pods()
-            .await?
-            .into_iter()
-            .filter(|pod| pod.status.phase == "Running");
-        Ok(running.map(|pod| pod.metadata.uid).collect())
-    }
-
     /// How many pods count towards the kubelet's limit.
     pub async fn admitted_pods(&self) -> Result<usize, ApiError> {
         Ok(self
@@ -97,7 +119,7 @@ impl NodeApi {
         pods.retain(|pod| {
             pod.metadata.namespace == namespace && selector.matches(&pod.metadata.labels)
         });
-        pods.retain(|pod| !pod.has_ended() && pod.metadata.deletion_timestamp.is_none());
+        pods.retain(Pod::is_wanted);
         Ok(pods)
     }
 

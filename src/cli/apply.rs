@@ -4,7 +4,8 @@ use std::{cell::RefCell, time::Duration};
 
 use clap::Args;
 use mcfgd_core::stored::RecordKind;
-use mcfgd_engine::reconcile::{self, Edit, Event, Goal, Outcome, Report, Request};
+use mcfgd_engine::{Edit, Event, Goal, Outcome, Report, Request};
+use mcfgd_node::live;
 use serde_json::json;
 
 use super::{
@@ -84,7 +85,7 @@ async fn change(mut request: Request<'_>, shown: Shown, global: &Global) -> Resu
     })?;
     let mut waits_for = Vec::new();
     loop {
-        let report = reconcile::reconcile(&node, &request).await?;
+        let report = live::reconcile(&node, &request).await?;
         if report.outcome != Outcome::Draining {
             let exit = conclude(&report, shown, global);
             if let Some(line) = what_follows(&report, &request.goal).filter(|_| !json) {
@@ -146,6 +147,12 @@ fn conclude(report: &Report, shown: Shown, global: &Global) -> Exit {
         result["verified"] = json!(report.is_verified());
         result["reason"] = json!(reason);
         result["log"] = json!(log);
+        result["notChecked"] = json!(
+            record
+                .as_ref()
+                .map(|record| record.not_checked.as_slice())
+                .unwrap_or_default()
+        );
         result["notes"] = json!(report.notes);
         print::json(&result);
     } else {
@@ -166,6 +173,13 @@ fn describe(report: &Report, reason: &str) {
         .iter()
         .fold(&mut page, |page, note| page.lead(WARN, "Note:", note));
     let record = report.record.as_ref();
+    for sign in record
+        .iter()
+        .filter(|record| record.was_applied())
+        .flat_map(|record| &record.not_checked)
+    {
+        page.lead(DIM, "Not checked:", format!("{sign}."));
+    }
     let revision = record
         .and_then(|record| Some(format!("revision {}, {}", record.number()?, record.config)))
         .unwrap_or_default();

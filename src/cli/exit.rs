@@ -1,7 +1,7 @@
 //! How a command ends.
 
 use mcfgd_core::base::Diagnostic;
-use mcfgd_engine::{reconcile::Fault, store::StoreError};
+use mcfgd_engine::{Fault, store::StoreError};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Exit {

@@ -5,7 +5,8 @@ use mcfgd_core::{
     base::{Diagnostic, text},
     stored::Record,
 };
-use mcfgd_engine::{reconcile, store::Store};
+use mcfgd_engine::store::Store;
+use mcfgd_node::live;
 use serde_json::{Value, json};
 
 use super::{
@@ -26,7 +27,7 @@ pub struct Arguments {
 
 pub async fn run(arguments: &Arguments, global: &Global) -> Result<Exit, Error> {
     let node = global.node()?;
-    if arguments.erase && !reconcile::erase_history(&node).await? {
+    if arguments.erase && !live::erase_history(&node).await? {
         let refusal = Diagnostic::error("the history cannot be erased while a change is under way");
         return Err(refusal
             .help("see `mcfgd status`, and try again when it has ended")

@@ -6,8 +6,8 @@ use mcfgd_analysis::{
     kubelet::{self, DISTRIBUTIONS, Distribution, Facts, KUBEADM, Shown, View},
 };
 use mcfgd_core::base::{Diagnostic, Diagnostics, Overlay, text};
-use mcfgd_engine::reconcile;
 use mcfgd_host::{Snapshot, facts};
+use mcfgd_node::live;
 use serde_json::Value;
 
 use super::{
@@ -76,7 +76,7 @@ pub async fn run(command: &Command, global: &Global) -> Result<Exit, Error> {
     let mut found = Diagnostics::default();
     let yaml = match command {
         Command::Show { keys } => {
-            let overview = reconcile::overview(&node);
+            let overview = live::overview(&node);
             found.extend(overview.unread.map(|fault| {
                 Diagnostic::warning(format!("objects are not named: {}", fault.message))
             }));

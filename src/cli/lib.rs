@@ -80,6 +80,9 @@ enum Command {
     /// Report on the Node that the daemon has stopped; mcfgd.service runs this when the daemon ends
     #[command(hide = true)]
     SignOff,
+    /// See a change through that is under way; the daemon starts this before it restarts itself
+    #[command(hide = true)]
+    Finish,
     /// Set up and inspect cluster mode
     #[command(subcommand)]
     Cluster(cluster::Command),
@@ -144,6 +147,7 @@ async fn dispatch(command: Command, global: &Global) -> Result<Exit, Error> {
         Command::Run => serve::run(global).await,
         Command::Boot => serve::boot(global).await,
         Command::SignOff => serve::sign_off(global).await,
+        Command::Finish => serve::finish(global).await,
         Command::Rescue => serve::rescue(global).await,
         Command::Cluster(command) => cluster::run(&command, global).await,
         Command::Controller(arguments) => controller::run(&arguments).await,

@@ -12,7 +12,7 @@ use mcfgd_core::{
     model::Action,
     unit,
 };
-use mcfgd_engine::reconcile::{self, LocalNode};
+use mcfgd_node::live::{self, LocalNode};
 
 use super::{Error, Exit, Global, print};
 
@@ -165,7 +165,7 @@ pub fn run(arguments: &Arguments, global: &Global) -> Result<Exit, Error> {
 
 /// The role that generated objects are labelled with.
 pub fn role(node: &LocalNode, found: &mut Diagnostics) -> Result<String, Error> {
-    let overview = reconcile::overview(node);
+    let overview = live::overview(node);
     if node.role.is_none()
         && node.settings.role.is_none()
         && let Some(fault) = overview.unread

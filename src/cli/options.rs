@@ -4,7 +4,8 @@ use std::path::PathBuf;
 
 use clap::{Args, ValueEnum};
 use mcfgd_core::{base::Diagnostic, manifest};
-use mcfgd_engine::reconcile::{Event, LocalNode};
+use mcfgd_engine::Event;
+use mcfgd_node::live::LocalNode;
 
 #[derive(Args)]
 #[command(next_help_heading = "Options of every command")]

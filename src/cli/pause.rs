@@ -1,12 +1,12 @@
 //! `pause` and `resume`.
 
-use mcfgd_engine::reconcile;
+use mcfgd_node::live;
 use serde_json::{Value, json};
 
 use super::{Error, Exit, Global, print};
 
 pub async fn pause(global: &Global) -> Result<Exit, Error> {
-    let changed = !reconcile::pause(&global.node_with(|event| print::progress(&event))?).await?;
+    let changed = !live::pause(&global.node_with(|event| print::progress(&event))?).await?;
     let said = if changed {
         "Paused. Only an automatic rollback changes this node until `mcfgd resume`."
     } else {
@@ -20,7 +20,7 @@ pub async fn pause(global: &Global) -> Result<Exit, Error> {
 }
 
 pub async fn resume(global: &Global) -> Result<Exit, Error> {
-    let changed = reconcile::resume(&global.node_with(|event| print::progress(&event))?).await?;
+    let changed = live::resume(&global.node_with(|event| print::progress(&event))?).await?;
     let said = if changed {
         "Resumed. The daemon, or the next `mcfgd apply`, follows the manifests again."
     } else {

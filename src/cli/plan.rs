@@ -4,7 +4,8 @@ use std::path::PathBuf;
 
 use clap::Args;
 use mcfgd_core::base::Diagnostics;
-use mcfgd_engine::reconcile::{self, Edit, Goal, Preview, Request};
+use mcfgd_engine::{Edit, Goal, Request};
+use mcfgd_node::live::{self, Preview};
 
 use super::{Error, Exit, Global, Shown, print};
 
@@ -50,7 +51,7 @@ pub async fn run(arguments: &Arguments, global: &Global) -> Result<Exit, Error> 
         skipped,
         diagnostics,
     } = match arguments.request() {
-        Ok(request) => reconcile::preview(&global.node()?, &request).await?,
+        Ok(request) => live::preview(&global.node()?, &request).await?,
         Err(diagnostics) => Preview::refused(diagnostics),
     };
     print::diagnostics(&diagnostics);

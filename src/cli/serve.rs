@@ -1,7 +1,7 @@
 //! `run`, `boot`, `finish`, `rescue` and `sign-off`, which systemd starts.
 
-use mcfgd_engine::reconcile;
 use mcfgd_node::daemon;
+use mcfgd_node::live;
 
 use super::{Error, Exit, Global, print};
 
@@ -11,7 +11,7 @@ pub async fn run(global: &Global) -> Result<Exit, Error> {
 }
 
 pub async fn boot(global: &Global) -> Result<Exit, Error> {
-    let found = reconcile::boot(&global.node_with(|event| print::progress(&event))?).await?;
+    let found = live::boot(&global.node_with(|event| print::progress(&event))?).await?;
     print::unquoted(&found);
     Ok(if found.has_errors() {
         Exit::Refused
@@ -22,7 +22,12 @@ pub async fn boot(global: &Global) -> Result<Exit, Error> {
 
 pub async fn rescue(global: &Global) -> Result<Exit, Error> {
     let node = global.node_with(|event| print::progress(&event))?;
-    reconcile::rescue(&node.root, |event| node.tell(event)).await?;
+    live::rescue(&node.root, |event| node.tell(event)).await?;
+    Ok(Exit::Done)
+}
+
+pub async fn finish(global: &Global) -> Result<Exit, Error> {
+    live::finish(&global.node_with(|event| print::progress(&event))?).await?;
     Ok(Exit::Done)
 }
 

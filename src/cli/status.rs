@@ -1,7 +1,8 @@
 //! `status`.
 
 use mcfgd_core::{base::text, model::NodeState};
-use mcfgd_engine::reconcile::{self, FileState, Status};
+use mcfgd_engine::{FileState, Status};
+use mcfgd_node::live;
 
 use super::{
     Error, Exit, Global,
@@ -9,7 +10,7 @@ use super::{
 };
 
 pub async fn run(global: &Global) -> Result<Exit, Error> {
-    let status = match reconcile::status(&global.node()?).await {
+    let status = match live::status(&global.node()?).await {
         Err(fault) if fault.needs_a_person() => Status::unknown(fault.describe()),
         other => other?,
     };

@@ -226,7 +226,8 @@ fn no_files_of_one_module_import_each_other_in_a_circle() {
         "analysis/kubelet/discovery",
         "core/manifest",
         "core/unit",
-        "engine/reconcile",
+        "engine",
+        "node/live",
         "engine/store",
     ] {
         let mut imports = BTreeMap::new();

@@ -31,6 +31,20 @@ fn edit(host: &Host, change: impl FnOnce(&mut Value)) -> &Host {
 }
 
 #[test]
+fn any_flipped_bit_in_the_state_is_noticed() {
+    let host = applied();
+    let whole = host.read(HEAD).into_bytes();
+    // The format number and the checksum are at the two ends.
+    let is_sampled = |at: &usize| *at < 14 || *at > whole.len() - 80 && at % 4 == 0 || at % 23 == 0;
+    for at in (0..whole.len()).filter(is_sampled) {
+        let mut damaged = whole.clone();
+        damaged[at] ^= 1;
+        host.write(HEAD, damaged);
+        host.run("reset").exits(4);
+    }
+}
+
+#[test]
 fn state_that_cannot_be_trusted_stops_every_change_and_is_kept() {
     let damages: [(&str, Mishap); 10] = [
         ("state.json is damaged", |host| host.write(HEAD, "")),
@@ -55,7 +69,7 @@ fn state_that_cannot_be_trusted_stops_every_change_and_is_kept() {
             edit(host, |state| state["format"] = json!(0))
         }),
         ("install the newer mcfgd", |host| {
-            host.write(HEAD, r#"{"format":3,"current":"new"}"#)
+            host.write(HEAD, r#"{"format":4,"current":"new"}"#)
         }),
     ];
     for (cause, damage) in damages {

@@ -139,11 +139,10 @@ fn any_service_is_gated() {
     node.apply(&app_config("sleep 1; exit 1\n")).exits(3);
     // It is fine itself, but takes the kubelet down.
     node.apply(&app_config("systemctl kill -s KILL kubelet\n"))
-        .exits(4)
+        .exits(3)
         .says("kubelet.service was killed");
-    node.mcfgd("status").exits(4).says("needs a person");
-    node.sh("systemctl restart kubelet");
-    node.wait_for_status("Done", "");
+    assert!(node.kubelet_is_healthy());
+    assert_eq!(node.wait_for_status("Done", "")["verified"], true);
 
     node.sh("systemctl stop app");
     node.apply(&app_config("good=2\n"))
@@ -314,6 +313,7 @@ fn a_unit_that_stays_down_holds_up_nothing_else() {
         .says("after the rollback, the restart of aa.service");
     assert_eq!(node.unit_property("app.service", "ActiveState"), "active");
     node.mcfgd("apply").exits(4).says("aa.service");
+    node.mcfgd("status").exits(4).says("needs a person");
 
     node.apply(&(policy("a", "/etc/a", &["Restart aa.service"]) + &files("a", &[("/etc/a", "1")])))
         .exits(0);

@@ -23,5 +23,7 @@ mod objects;
 mod on_kubeadm;
 mod packages;
 mod reboots;
+mod recovery;
+mod second_release;
 mod smoke;
 mod units;

@@ -17,5 +17,5 @@ pub use modules::{ModuleIndex, loaded_module};
 pub use running::{Kernel, Reading};
 pub use sysctl::{Assignment, Effective, Sysctls, integers};
 pub(crate) use sysctl::{SysctlLine, is_same_value};
-pub(crate) use sysctl_change::is_met;
+pub use sysctl_change::is_met;
 pub use sysctl_change::{Liveness, liveness, value_to_restore, value_to_roll_back};

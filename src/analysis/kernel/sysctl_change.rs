@@ -18,8 +18,14 @@ pub enum Liveness {
 
 /// What mcfgd must write after the change's actions, when the key has the value `live`.
 pub fn value_to_restore<'a>(change: &'a SysctlChange, live: &str) -> Option<&'a str> {
-    let is_untouched = change.earlier.as_deref() == Some(live);
-    (change.purpose == Purpose::Restore && is_untouched).then_some(&change.target)
+    match change.purpose {
+        Purpose::Restore => (change.earlier.as_deref() == Some(live)).then_some(&change.target),
+        Purpose::Keep => change
+            .earlier
+            .as_deref()
+            .filter(|_| is_met(&change.target, live)),
+        Purpose::Set | Purpose::MaybeSet | Purpose::SideEffect => None,
+    }
 }
 
 /// What mcfgd must write after a rollback's actions. `None` also if someone else has set the key meanwhile.

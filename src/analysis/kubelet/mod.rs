@@ -9,6 +9,7 @@
 mod config;
 mod discovery;
 mod forecast;
+mod pull_credentials;
 mod review;
 mod schema;
 mod startup;
@@ -34,6 +35,7 @@ pub use discovery::setup::{HostKind, Kubelet};
 pub(crate) use discovery::supervisor::Copied;
 pub use discovery::version::Version;
 pub use forecast::remote::{RemoteForecast, RemoteNode, RenderedSnippets, forecast_remote};
+pub use pull_credentials::{PullCredentials, pull_credentials};
 pub use review::key_rules::Rules;
 pub(crate) use review::key_rules::{check_extra_key, check_protected_key};
 pub(crate) use review::on_node::Review;

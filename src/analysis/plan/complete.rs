@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use mcfgd_core::{
     base::{Diagnostic, Diagnostics, HostPath},
     model::{Action, Healthz},
-    stored::{Form, Item, Ledger, ModuleLoad, Moment, Step, SysctlChange},
+    stored::{Item, Ledger, ModuleLoad, Moment, Step, SysctlChange},
 };
 
 use super::{
@@ -49,13 +49,14 @@ pub struct Plan {
     pub waits: Vec<Diagnostic>,
 }
 
-/// A static pod that the kubelet will start anew.
+/// A static pod that the kubelet will start anew, or stop.
 #[derive(Clone, Debug)]
 pub struct PodChange {
     pub namespace: String,
     pub name: String,
     pub cause: Cause,
     pub priority_added: Option<i64>,
+    pub is_removed: bool,
 }
 
 impl Plan {
@@ -125,7 +126,7 @@ impl Draft<'_> {
         let mut sysctls = Vec::new();
         let mut modules = Vec::new();
         if let Some(kernel) = self.context.kernel
-            && self.context.mode == Mode::Normal
+            && !matches!(self.context.mode, Mode::Boot { .. })
         {
             let files = KernelFiles::new(&self, &SYSCTL, &actions, &late);
             sysctls = sysctls::plan(&self, &files, kernel, &mut original_sysctls, found);
@@ -146,11 +147,7 @@ impl Draft<'_> {
             self.survey.os.clone()
         };
         Ok(Plan {
-            pods: self
-                .changes
-                .iter()
-                .filter_map(|change| self.pod_change(change))
-                .collect(),
+            pods: self.pod_changes(),
             kubelet_unit: self.kubelet.unit().to_owned(),
             healthz: Healthz {
                 before: self.context.kubelet.healthz(),
@@ -198,28 +195,60 @@ impl Draft<'_> {
         })
     }
 
-    fn pod_change(&self, change: &PathChange) -> Option<PodChange> {
+    fn pod_changes(&self) -> Vec<PodChange> {
+        let tree = self.layout.tree();
+        let folder = self
+            .kubelet
+            .static_pod_path()
+            .and_then(|folder| tree.resolve(&folder).ok());
+        let is_manifest = |change: &&PathChange| {
+            let path = &change.step.path;
+            let is_in_folder = folder
+                .as_ref()
+                .is_some_and(|folder| path.parent() == *folder || path == folder);
+            change.claim.patched || (is_in_folder && !path.name().starts_with('.'))
+        };
+        let manifests = self.changes.iter().filter(is_manifest);
+        let mut pods = Vec::from_iter(manifests.flat_map(|change| self.pods_of(change)));
+        // A pod that only moves to another file stays.
+        pods.sort_by_key(|pod| (pod.namespace.clone(), pod.name.clone(), pod.is_removed));
+        pods.dedup_by(|one, other| (&one.namespace, &one.name) == (&other.namespace, &other.name));
+        pods
+    }
+
+    /// The pod that the manifest held, and the one that it will hold.
+    fn pods_of(&self, change: &PathChange) -> Vec<PodChange> {
+        let pod_in =
+            |item: &Option<Item>| StaticPod::parse(&change.step.path, item.as_ref()?.bytes()?);
+        let (before, after) = (pod_in(&change.step.before), pod_in(&change.step.after));
+        if before
+            .as_ref()
+            .zip(after.as_ref())
+            .is_some_and(|(before, after)| before.is_same_pod(after))
+        {
+            return Vec::new();
+        }
+        // A file that no longer reads as a pod was hardly meant to remove it.
+        let is_removed = after.is_some() || change.step.after.is_none();
         let patched = self
             .pods
             .iter()
             .find(|pod| pod.declared == change.claim.declared);
-        if patched.is_none() && !change.claim.patched {
-            return None;
-        }
-        let pod_in = |item: &Option<Item>| match &item.as_ref()?.form {
-            Form::File(bytes) => StaticPod::parse(&change.step.path, bytes),
-            _ => None,
+        let describe = |(pod, is_removed): (Option<StaticPod>, bool)| {
+            let StaticPod {
+                namespace, name, ..
+            } = pod?;
+            Some(PodChange {
+                namespace,
+                name,
+                cause: change.cause,
+                priority_added: patched.and_then(|pod| pod.priority_added),
+                is_removed,
+            })
         };
-        let pod = pod_in(&change.step.after)?;
-        if pod_in(&change.step.before).is_some_and(|before| before.is_same_pod(&pod)) {
-            return None;
-        }
-        let priority_added = patched.and_then(|pod| pod.priority_added);
-        Some(PodChange {
-            namespace: pod.namespace,
-            name: pod.name,
-            cause: change.cause,
-            priority_added,
-        })
+        [(before, is_removed), (after, false)]
+            .into_iter()
+            .filter_map(describe)
+            .collect()
     }
 }

@@ -30,6 +30,8 @@ pub struct Context<'a> {
     pub goes_back: bool,
     pub rules: &'a Rules,
     pub mode: Mode,
+    /// In the mode `Undo`, the units that have failed on the files.
+    pub failed_units: &'a BTreeSet<String>,
     pub repair: Repair,
     /// Drift that an earlier plan saw and did not repair.
     pub drifted: &'a BTreeMap<HostPath, Shape>,
@@ -43,7 +45,7 @@ pub enum Mode {
     Boot {
         was_whole: bool,
     },
-    /// Rolls back files with which the kubelet failed to start, and restarts it whatever the policies say.
+    /// Rolls back files with which units failed at a later start, and restarts those whatever the policies say.
     Undo,
 }
 

@@ -12,13 +12,15 @@ mod kernel;
 mod refusals;
 
 pub use complete::Plan;
+pub use complete::PodChange;
 pub use context::{Context, Mode, Repair};
 pub(crate) use disruption::actions::PlannedAction;
 pub use disruption::actions::{Actions, UnitFacts};
 pub use disruption::policy::{for_removal, policy_for};
+pub use disruption::readers::StartFiles;
 pub use draft::{Draft, draft};
 pub use files::change::{Cause, Drift, PathChange, Verb};
 pub use files::disk::{Disk, Obstacle, Owner, unreadable};
-pub use files::static_pods::runs_control_plane;
+pub use files::static_pods::{StaticPod, runs_control_plane, static_pods};
 pub use refusals::programs::ProgramCheck;
 pub use refusals::without_node::{Assumptions, validate};

@@ -81,6 +81,11 @@ pub fn page(plan: &Plan, skipped: &[Skipped], shown: Shown) -> Page {
         }
     }
     for pod in &plan.pods {
+        if pod.is_removed {
+            page.line("")
+                .line(format!("The kubelet stops the static pod {}.", pod.name));
+            continue;
+        }
         let added = pod
             .priority_added
             .map(|number| format!(", with `priority: {number}` added to match its class"));

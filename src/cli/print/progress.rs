@@ -1,6 +1,6 @@
 //! What a reconcile is doing, as it happens.
 
-use mcfgd_engine::reconcile::Event;
+use mcfgd_engine::Event;
 
 use super::{DIM, Page, WARN};
 

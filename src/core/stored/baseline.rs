@@ -1,40 +1,50 @@
 //! What worked before a change. The health gate asks no more than this of the node afterwards.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use serde::{Deserialize, Serialize};
 
-use super::kernel::{ModuleLoad, SysctlChange};
+use super::{
+    kernel::{ModuleLoad, SysctlChange},
+    sign::Sign,
+};
 use crate::{
     base::HostPath,
-    model::{Action, HealthCheck, Healthz, KUBELET_UNIT},
+    model::{HealthCheck, Healthz, KUBELET_UNIT},
 };
 
-/// For when the process behind the runtime's socket does not tell its unit.
-const USUAL_RUNTIMES: [&str; 2] = ["containerd.service", "crio.service"];
-
-/// Each probe fills in its own field.
+/// Each sign fills in its own field. One that did not hold is left empty.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase", default)]
 pub struct Baseline {
+    /// No unit, runtime or static pod is reloaded, so nothing needs time to settle.
+    pub is_quick: bool,
     /// `None` in state format 1, which knew only `kubelet.service`.
     pub kubelet_unit: Option<String>,
+    /// The units that the change acts on, and the kubelet's.
     pub units: BTreeMap<String, Health>,
-    /// Empty if the kubelet did not answer.
+    /// The other units that were active, but for those that come and go by design.
+    pub other_units: BTreeSet<String>,
     pub healthz: Healthz,
-    /// `None` if it was not ready.
     pub runtime: Option<Runtime>,
     pub node_ready: bool,
     /// The Node's pressure conditions that were true. `None` if they are not known.
     pub pressures: Option<Vec<String>>,
-    /// By UID.
+    /// By UID, as the API server had them.
     pub running_pods: Vec<String>,
+    /// As the runtime had them.
+    pub workload: Vec<RunningPod>,
     /// Why the API server could not be asked about the Node and its pods.
     pub api_trouble: Option<String>,
+    /// An API server on this node was ready.
+    pub has_local_api: bool,
+    pub has_kubelet_port: bool,
     pub trial: Trial,
+    /// By registry.
+    pub pulls: BTreeMap<String, Pull>,
     pub health_checks: Vec<CheckBaseline>,
     #[serde(rename = "pods")]
-    pub static_pods: Vec<PatchedPod>,
+    pub static_pods: Vec<ReplacedPod>,
     /// With the earlier live values, which a rollback restores.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub sysctls: Vec<SysctlChange>,
@@ -46,6 +56,7 @@ impl Baseline {
     /// Whether the health gate has anything to look at.
     pub fn has_gate(&self) -> bool {
         !self.units.is_empty()
+            || !self.other_units.is_empty()
             || !self.static_pods.is_empty()
             || !self.health_checks.is_empty()
             || self.concerns_kernel()
@@ -61,34 +72,42 @@ impl Baseline {
         units.any(|(unit, health)| *health == Health::Stopped && is_it(unit))
     }
 
-    /// Whether `actions` restart or reload what starts pods.
-    pub fn needs_trial<'a>(&self, actions: impl IntoIterator<Item = &'a Action>) -> bool {
-        let runtime = self
-            .runtime
-            .as_ref()
-            .and_then(|runtime| runtime.unit.as_deref());
-        let starts_pods = |unit| {
-            unit == self.kubelet_unit() || Some(unit) == runtime || USUAL_RUNTIMES.contains(&unit)
-        };
-        actions
-            .into_iter()
-            .any(|action| *action == Action::Reboot || action.unit().is_some_and(starts_pods))
+    /// For a gate that may run weeks later: without the pods, and what the change itself set.
+    pub fn lasting(self) -> Self {
+        Self {
+            kubelet_unit: self.kubelet_unit,
+            healthz: self.healthz,
+            runtime: self.runtime,
+            node_ready: self.node_ready,
+            has_local_api: self.has_local_api,
+            has_kubelet_port: self.has_kubelet_port,
+            trial: self.trial,
+            pulls: self.pulls,
+            health_checks: self.health_checks,
+            units: self.units,
+            other_units: self.other_units,
+            ..Self::default()
+        }
     }
 
-    /// For a gate that runs later or on the way back, when a pod that is lost says nothing about the files.
-    pub fn without_pods(self) -> Self {
-        Self {
-            pressures: None,
-            running_pods: Vec::new(),
-            api_trouble: None,
-            static_pods: Vec::new(),
-            ..self
-        }
+    /// What a node that a rollback left broken must show, besides the signs that failed.
+    pub fn essentials(&self) -> BTreeSet<Sign> {
+        let units = self.units.keys().filter(|unit| self.is_healthy(unit));
+        let mut signs = BTreeSet::from_iter(units.cloned().map(Sign::Unit));
+        let checks = self.health_checks.iter().filter(|known| known.passed);
+        signs.extend(checks.map(|known| Sign::HealthCheck(known.name.clone())));
+        signs.extend(self.runtime.as_ref().map(|_| Sign::Runtime));
+        signs.extend(matches!(self.trial, Trial::Worked(_)).then_some(Sign::TrialPod));
+        signs
     }
 
     /// The kubelet's unit, as it was noted before the change.
     pub fn kubelet_unit(&self) -> &str {
         self.kubelet_unit.as_deref().unwrap_or(KUBELET_UNIT)
+    }
+
+    pub fn runtime_unit(&self) -> Option<&str> {
+        self.runtime.as_ref()?.unit.as_deref()
     }
 
     pub fn kubelet_is_healthy(&self) -> bool {
@@ -108,15 +127,49 @@ pub enum Health {
     Stopped,
 }
 
-/// A static pod that the kubelet starts anew for the change.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct RunningPod {
+    /// `namespace/name`.
+    pub name: String,
+    /// `None` if the API server did not show the pod.
+    pub uid: Option<String>,
+    /// The IDs of those that were running.
+    pub containers: Vec<String>,
+    pub was_ready: bool,
+    /// How long its probes may take to notice that something is wrong.
+    pub probe_seconds: u64,
+    /// Its containers are meant to end.
+    pub is_finite: bool,
+    pub standing: Standing,
+}
+
+/// How much it says if one of a pod's containers ends.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub enum Standing {
+    #[default]
+    Steady,
+    /// It has only just started, so it may be about to crash by itself.
+    Young,
+    Restarting,
+}
+
+/// A static pod that the kubelet starts anew for the change, or stops.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
-pub struct PatchedPod {
+pub struct ReplacedPod {
     pub namespace: String,
     pub name: String,
-    /// The hash of the manifest that must be replaced.
-    pub old_hash: Option<String>,
+    /// The kubelet appends this to the pod's name.
+    #[serde(default)]
+    pub node: String,
     pub was_ready: bool,
+    /// The IDs of those that must be replaced.
+    #[serde(default)]
+    pub old_containers: Vec<String>,
+    #[serde(default)]
+    pub is_removed: bool,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -142,9 +195,44 @@ pub enum Trial {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct WorkingTrial {
+    pub static_pod: Option<StaticTrial>,
+    /// Those that the runtime started when it was asked directly.
+    pub sandboxes: Vec<SandboxTrial>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct StaticTrial {
     pub image: String,
     pub network: Network,
     pub pod_limit: usize,
+    #[serde(default)]
+    pub saw_volume: bool,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct SandboxTrial {
+    /// Empty for the runtime's default.
+    pub handler: String,
+    pub network: Network,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Pull {
+    /// By digest.
+    pub image: String,
+    pub answer: Answer,
+}
+
+/// What a registry said to a pull.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub enum Answer {
+    Served,
+    Unauthorized,
+    Forbidden,
+    NotFound,
+    Throttled,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]

@@ -8,6 +8,7 @@ use std::{
 use jiff::{SignedDuration, Timestamp};
 use serde::{Deserialize, Serialize};
 
+use super::sign::Sign;
 use crate::base::{Digest, HostPath};
 
 /// Entries other than changes have their own allowance, so that they cannot push changes out.
@@ -48,6 +49,12 @@ pub struct Record {
     /// The service that failed.
     #[serde(default)]
     pub unit: Option<String>,
+    /// The signs that the gate left out, each with the reason. They hold up nothing.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub not_checked: Vec<String>,
+    /// The sign that failed, if that may have been by chance.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub suspect: Option<Sign>,
     /// The failed service's last lines, which may hold secrets.
     pub log: Vec<String>,
 }
@@ -58,7 +65,7 @@ pub enum RecordKind {
     Change,
     Rollback,
     Reset,
-    /// Takes back files that the kubelet failed on at a later start.
+    /// Takes back files that a unit failed on at a later start.
     Undo,
     Repair,
     Boot,
@@ -116,6 +123,8 @@ impl Record {
             result: Ending::Applied,
             reason: None,
             unit: None,
+            not_checked: Vec::new(),
+            suspect: None,
             log: Vec::new(),
         }
     }

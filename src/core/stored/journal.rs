@@ -1,20 +1,19 @@
 //! The change under way. Whoever takes the lock next carries on from here.
 
-use std::collections::BTreeMap;
+use std::collections::BTreeSet;
 
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use super::{
+    awaited::Awaited,
     baseline::Baseline,
     drain::{Drain, Hold},
-    history::Record,
+    history::{Record, RecordKind},
+    sign::{Doubt, Sign},
     time::Moment,
 };
-use crate::{
-    base::HostPath,
-    model::{Action, Entry},
-};
+use crate::{base::HostPath, model::Action};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
@@ -40,6 +39,11 @@ pub struct Journal {
     pub todo: Vec<Action>,
     /// A unit that started after this moment has seen the files, and the actions so far.
     pub mark: Moment,
+    #[serde(default)]
+    pub began: Moment,
+    /// When the files of the present direction were last written.
+    #[serde(default)]
+    pub written: Moment,
     /// The machine has booted since the change took its present direction.
     pub rebooted: bool,
     /// The live sysctls have been read back, or restored, since the last action.
@@ -48,7 +52,20 @@ pub struct Journal {
     /// Since when D-Bus or the API server has been away, in microseconds since boot.
     #[serde(skip)]
     pub outage_since: Option<u64>,
-    pub unverified: Vec<Unverified>,
+    /// The units that were active have been started again, on the way back.
+    #[serde(skip)]
+    pub revived: bool,
+    /// A crash or an outage came in between, so nothing is known of how soon anything happened.
+    #[serde(skip)]
+    pub was_interrupted: bool,
+    /// The signs that the gate saw hold.
+    #[serde(skip)]
+    pub held: BTreeSet<Sign>,
+    pub doubts: Vec<Doubt>,
+    /// What failed on the way back, where there is nothing left to undo.
+    pub broken: Vec<Failure>,
+    /// The sign for which the last attempt at this change was rolled back, perhaps by chance.
+    pub suspect: Option<Sign>,
     /// What the reboot was last seen to wait for.
     pub inhibitor: Option<String>,
 
@@ -71,11 +88,18 @@ impl Journal {
             needs_permit: false,
             direction: Direction::Forward,
             phase: Phase::Write,
+            began: now.clone(),
+            written: now.clone(),
             mark: now,
             rebooted: false,
             kernel_settled: false,
             outage_since: None,
-            unverified: Vec::new(),
+            revived: false,
+            was_interrupted: false,
+            held: BTreeSet::new(),
+            doubts: Vec::new(),
+            broken: Vec::new(),
+            suspect: None,
             inhibitor: None,
             on_commit: OnCommit::default(),
             afterwards: Afterwards::Idle,
@@ -95,6 +119,26 @@ impl Journal {
 
     pub fn is_rollback(&self) -> bool {
         self.rollback().is_some()
+    }
+
+    /// On the way back: whether `unit`, last started at `started`, runs with the files that have been taken away.
+    pub fn has_left_stale(&self, unit: &str, started: &Moment) -> bool {
+        let is_after =
+            |moment: &Moment| moment.boot != started.boot || started.micros > moment.micros;
+        let is_acted_on = self.reboots()
+            || self
+                .actions
+                .iter()
+                .any(|action| action.unit() == Some(unit));
+        let mut awaited = self.on_commit.awaited.iter();
+        let reads_them = (is_acted_on && self.baseline.units.contains_key(unit))
+            || awaited.any(|it| it.readers.contains_key(unit));
+        self.is_rollback() && reads_them && is_after(&self.began) && !is_after(&self.written)
+    }
+
+    /// Whether it leads to files that have worked before, so that no failure turns it round.
+    pub fn goes_back(&self) -> bool {
+        self.is_rollback() || self.record.kind == RecordKind::Undo
     }
 }
 
@@ -133,8 +177,6 @@ pub struct Rollback {
     pub reach: Reach,
     /// When the failure was seen, until the failed unit's log has been fetched.
     pub log_until: Option<Timestamp>,
-    /// The first thing that failed on the way back.
-    pub second_failure: Option<Failure>,
 }
 
 /// How far a change had got when it was rolled back.
@@ -155,14 +197,41 @@ pub struct Failure {
     /// The unit whose log explains it.
     pub unit: Option<String>,
     pub blame: Blame,
+    /// `None` if it was no sign that failed.
+    pub sign: Option<Sign>,
 }
 
 impl Failure {
-    pub fn of_change(cause: impl Into<String>, unit: Option<&str>) -> Self {
+    pub fn of(sign: Sign, cause: impl Into<String>) -> Self {
         Self {
             cause: cause.into(),
-            unit: unit.map(str::to_owned),
+            unit: sign.unit().map(str::to_owned),
             blame: Blame::Change,
+            sign: Some(sign),
+        }
+    }
+
+    pub fn without_sign(blame: Blame, cause: impl Into<String>) -> Self {
+        Self {
+            cause: cause.into(),
+            unit: None,
+            blame,
+            sign: None,
+        }
+    }
+
+    pub fn explained_by(self, unit: Option<&str>) -> Self {
+        Self {
+            unit: unit.map(str::to_owned),
+            ..self
+        }
+    }
+
+    /// For what also happens by chance.
+    pub fn if_it_recurs(self) -> Self {
+        Self {
+            blame: Blame::Chance,
+            ..self
         }
     }
 }
@@ -171,6 +240,10 @@ impl Failure {
 #[serde(rename_all = "camelCase")]
 pub enum Blame {
     Change,
+    /// It may have happened by chance. A second attempt will tell.
+    Chance,
+    /// Undoing the change did not help.
+    Elsewhere,
     /// The disk, D-Bus or the API server failed. The change may be good.
     Host,
     /// Nothing failed: the cluster no longer asks for the change.
@@ -182,8 +255,9 @@ pub enum Blame {
 #[serde(rename_all = "camelCase")]
 pub struct OnCommit {
     pub hold: Option<Hold>,
-    pub deferred: Option<Deferred>,
-    pub rolled_back: Option<RolledBack>,
+    pub awaited: Option<Awaited>,
+    /// For an undo, the rendering that it takes back and why.
+    pub undone: Option<(String, Failure)>,
     pub from_cluster: bool,
 }
 
@@ -204,63 +278,10 @@ pub struct RolledBack {
     pub config: String,
     pub cause: String,
     pub blame: Blame,
+    /// The sign that failed.
+    pub sign: Option<Sign>,
     /// How often in a row it was rolled back.
     pub attempts: u32,
     /// When the daemon tries it again. `None` leaves that to a person.
     pub retry_at: Option<Moment>,
-}
-
-/// Something that the health gate could not confirm, though it is no ground for a rollback.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Unverified {
-    pub note: String,
-    pub subject: Subject,
-}
-
-impl Unverified {
-    pub fn new(subject: Subject, note: impl Into<String>) -> Self {
-        Self {
-            note: note.into(),
-            subject,
-        }
-    }
-}
-
-/// What must be seen to work before the node counts as verified again.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "camelCase")]
-pub enum Subject {
-    /// A unit that was stopped or failing.
-    Unit(String),
-    /// A oneshot that systemd skipped, since one of its conditions does not hold.
-    SkippedUnit(String),
-    /// The Node, which could not be asked for.
-    Node,
-    TrialPod,
-    HealthCheck(String),
-    /// The health gate, which failed when it ran again at the end of a soak.
-    Soak,
-    /// Nothing that can be looked at again. The next change replaces it.
-    Change,
-}
-
-impl Subject {
-    pub fn unit(&self) -> Option<&str> {
-        match self {
-            Self::Unit(unit) | Self::SkippedUnit(unit) => Some(unit),
-            _ => None,
-        }
-    }
-}
-
-/// Kubelet files that were written with no restart. Their health gate runs at the kubelet's next start.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Deferred {
-    /// The entries that the kubelet last ran with, by declared path.
-    pub undo: BTreeMap<HostPath, Option<Entry>>,
-    /// The kubelet's invocation during which they were written.
-    pub invocation: String,
-    /// The boot in which they were written.
-    pub boot: String,
-    pub baseline: Baseline,
 }

@@ -30,6 +30,8 @@ pub enum Purpose {
     Restore,
     /// The restart of systemd-sysctl sets it too. It is not verified, but a rollback undoes it.
     SideEffect,
+    /// The restart of systemd-sysctl overwrites a value that was set at run time, so mcfgd writes that value again.
+    Keep,
 }
 
 /// A name that a changed file asks to have loaded.

@@ -3,6 +3,7 @@
 //! Every later release must open what these types have written. A field that is added needs a default, and any other
 //! change to their serialized form needs a migration.
 
+mod awaited;
 mod baseline;
 mod claim;
 mod drain;
@@ -12,13 +13,17 @@ mod item;
 mod journal;
 mod kernel;
 mod ledger;
+mod proof;
 mod rescue;
+mod sign;
 mod state;
 mod sysctl_key;
 mod time;
 
+pub use awaited::{Awaited, Reader, Start};
 pub use baseline::{
-    Baseline, CheckBaseline, Health, Network, PatchedPod, Runtime, Trial, WorkingTrial,
+    Answer, Baseline, CheckBaseline, Health, Network, Pull, ReplacedPod, RunningPod, Runtime,
+    SandboxTrial, Standing, StaticTrial, Trial, WorkingTrial,
 };
 pub use claim::{Asked, Claim};
 pub use drain::{Blocker, Drain, Edits, Hold, Intent};
@@ -26,12 +31,14 @@ pub use drain_memory::DrainMemory;
 pub use history::{Ending, Record, RecordKind, Repairs, RevisionRef};
 pub use item::{Fingerprint, Form, Item, LABEL_XATTR, Shape, Step};
 pub use journal::{
-    Afterwards, AskedBy, Blame, Deferred, Direction, Failure, Journal, OnCommit, Phase, Reach,
-    Rollback, RolledBack, Subject, Unverified,
+    Afterwards, AskedBy, Blame, Direction, Failure, Journal, OnCommit, Phase, Reach, Rollback,
+    RolledBack,
 };
 pub use kernel::{ModuleLoad, Purpose, SysctlChange};
 pub use ledger::{Inactive, Ledger, OriginalSysctls, Owned, Revision};
+pub use proof::{Broken, Evidence, Proof};
 pub use rescue::{Rescue, Stage, Undo};
-pub use state::{Activity, Assignment, InvalidRendering, RebootMarks, State, Unhealthy};
+pub use sign::{Doubt, Sign};
+pub use state::{Activity, Assignment, InvalidRendering, RebootMarks, State};
 pub use sysctl_key::SysctlKey;
 pub use time::{Moment, Now};

@@ -1,15 +1,15 @@
 //! What `state.json` and `assignment.json` hold. A field that is added later needs a default.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use serde::{Deserialize, Serialize};
 
 use super::{
-    baseline::Baseline,
     drain::{Drain, Hold},
     history::{Record, Repairs, RevisionRef},
     item::Shape,
-    journal::{Afterwards, Deferred, Journal, RolledBack, Unverified},
+    journal::{Afterwards, Journal, RolledBack},
+    proof::Proof,
 };
 use crate::{
     base::HostPath,
@@ -28,14 +28,13 @@ pub struct State {
     pub paused: bool,
     pub hold: Option<Hold>,
     pub rolled_back: Option<RolledBack>,
-    pub unhealthy: Option<Unhealthy>,
-    pub unverified: Vec<Unverified>,
-    /// The boot in which the last of `unverified` came up.
-    pub unverified_in: Option<String>,
-    pub deferred: Option<Deferred>,
+    pub proof: Proof,
     pub repairs: Repairs,
     /// Drift that was seen and left, which must never pass for a new original.
     pub drifted: BTreeMap<HostPath, Shape>,
+    /// Drift that may be what keeps the node alive. Only `--repair` or a change of the file overwrites it.
+    #[serde(default)]
+    pub kept_edits: BTreeSet<HostPath>,
     /// A kube-apiserver static pod has been seen here.
     pub master: bool,
     /// The current revision came from a cluster.
@@ -46,10 +45,6 @@ pub struct State {
     pub reboot_marks: RebootMarks,
     /// The last boot in which the Node was checked for annotations that this state knows nothing of.
     pub node_checked_in: Option<String>,
-    /// What the health gate asked of the cluster's last change. It asks again when a soak ends.
-    pub last_gate: Option<Baseline>,
-    /// The last soak at whose end it did.
-    pub judged_soak: Option<String>,
 }
 
 /// What this state knows of the marks that a Reboot leaves on the disk and on the Node.
@@ -64,7 +59,7 @@ pub enum RebootMarks {
     Forgotten { noticed_in: String },
 }
 
-/// What the node is doing. `reconcile::state` has the transitions, and docs/design.md a diagram.
+/// What the node is doing. The engine's `state` has the transitions, and docs/design.md a diagram.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub enum Activity {
@@ -132,15 +127,6 @@ impl State {
             }
         }
     }
-}
-
-/// A rollback did not make the node healthy again, so it needs a person.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Unhealthy {
-    pub cause: String,
-    pub unit: Option<String>,
-    /// What must work for the node to count as healthy again.
-    pub baseline: Baseline,
 }
 
 /// What the cluster last asked of this node.

@@ -15,7 +15,6 @@ pub const PERMIT: &str = "permit";
 const JOURNAL: &str = "journal.json";
 /// Its absence, as after a boot or a crash, means that a trial pod's manifest may have been left behind.
 const NO_TRIAL_POD: &str = "no-trial-pod";
-const POD_NETWORK: &str = "pod-network-seen";
 const FAULT: &str = "fault.json";
 
 pub struct Fallback<'a> {
@@ -87,14 +86,6 @@ impl<'a> Fallback<'a> {
 
     pub fn note_no_trial_pod(&self) -> Result<(), DiskError> {
         self.mark(NO_TRIAL_POD)
-    }
-
-    pub fn has_seen_pod_network(&self) -> Result<bool, DiskError> {
-        self.has_mark(POD_NETWORK)
-    }
-
-    pub fn note_pod_network(&self) -> Result<(), DiskError> {
-        self.mark(POD_NETWORK)
     }
 
     fn has_mark(&self, name: &str) -> Result<bool, DiskError> {

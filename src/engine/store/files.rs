@@ -10,7 +10,7 @@ use mcfgd_host::{DiskError, Root, facts};
 use serde::{Serialize, de::DeserializeOwned};
 
 /// Raised only for a change that an older release must not read. New fields do not raise it.
-pub const FORMAT: u32 = 2;
+pub const FORMAT: u32 = 3;
 
 #[derive(Debug, thiserror::Error)]
 pub enum StoreError {

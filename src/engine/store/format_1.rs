@@ -1,42 +1,26 @@
-//! Reads a `state.json` of format 1. The next write stores it in the current format.
+//! Turns a `state.json` of format 1 into one of format 2.
 
-use std::collections::BTreeMap;
-
-use jiff::Timestamp;
 use mcfgd_core::{
-    base::HostPath,
     model::Action,
-    stored::{
-        self, Activity, Afterwards, AskedBy, Baseline, Blame, Deferred, Direction, Drain, Hold,
-        Moment, OnCommit, Reach, Record, RecordKind, Repairs, RevisionRef, Rollback, RolledBack,
-        Shape, Subject, Unhealthy,
-    },
+    stored::{AskedBy, Baseline, Blame, Moment, Reach, RebootMarks, Record, RecordKind},
 };
 use serde::Deserialize;
+use serde_json::{Map, Value, json};
 
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
-pub struct State {
-    current: Option<RevisionRef>,
-    last_revision: u64,
+struct State {
     history: Vec<Record>,
-    rollbacks: u64,
     journal: Option<Journal>,
-    drain: Option<Box<Drain>>,
+    drain: Option<Value>,
     cordoned: bool,
-    paused: bool,
-    hold: Option<Hold>,
     failure: Option<Failure>,
-    stuck: Option<Unhealthy>,
+    stuck: Option<Value>,
     unverified: Vec<Unverified>,
-    ungated: Option<Deferred>,
-    #[serde(default)]
-    repairs: Repairs,
-    #[serde(default)]
-    drifted: BTreeMap<HostPath, Shape>,
-    master: bool,
-    from_cluster: bool,
+    ungated: Option<Value>,
     boot: Option<String>,
+    #[serde(flatten)]
+    rest: Map<String, Value>,
 }
 
 #[derive(Deserialize)]
@@ -44,8 +28,8 @@ pub struct State {
 struct Journal {
     record: Record,
     actions: Vec<Action>,
-    resets: Vec<HostPath>,
-    regenerated: Vec<HostPath>,
+    resets: Value,
+    regenerated: Value,
     baseline: Baseline,
     phase: Phase,
     back: Option<Setback>,
@@ -54,8 +38,8 @@ struct Journal {
     rebooted: bool,
     unverified: Vec<Unverified>,
     from_source: bool,
-    hold: Option<Hold>,
-    ungated: Option<Deferred>,
+    hold: Option<Value>,
+    ungated: Option<Value>,
     failure: Option<Failure>,
     from_cluster: bool,
 }
@@ -83,7 +67,7 @@ struct Setback {
 struct Failure {
     config: String,
     cause: String,
-    retry_after: Option<Timestamp>,
+    retry_after: Option<String>,
 }
 
 #[derive(Deserialize)]
@@ -92,65 +76,50 @@ struct Unverified {
     unit: Option<String>,
 }
 
-impl From<State> for stored::State {
-    fn from(old: State) -> Self {
-        // This release carries the change on, and may leave marks for it.
-        let reboot_marks = match &old.journal {
-            Some(journal) if journal.actions.contains(&Action::Reboot) => {
-                stored::RebootMarks::Known
-            }
-            _ => stored::RebootMarks::Absent,
-        };
-        let afterwards = match old.drain {
-            Some(drain) => Afterwards::Drain(drain),
-            None if old.cordoned => Afterwards::Uncordon,
-            None => Afterwards::Idle,
-        };
-        Self {
-            activity: match old.journal {
-                Some(journal) => Activity::Applying(Box::new(convert_journal(journal, afterwards))),
-                None => afterwards.into(),
-            },
-            current: old.current,
-            last_revision: old.last_revision,
-            history: old.history.into_iter().map(convert_record).collect(),
-            rollbacks: old.rollbacks,
-            paused: old.paused,
-            hold: old.hold,
-            rolled_back: old.failure.map(Into::into),
-            unhealthy: old.stuck,
-            unverified: old.unverified.into_iter().map(Into::into).collect(),
-            unverified_in: old.boot.clone(),
-            deferred: old.ungated,
-            repairs: old.repairs,
-            drifted: old.drifted,
-            master: old.master,
-            from_cluster: old.from_cluster,
-            boot: old.boot,
-            reboot_marks,
-            node_checked_in: None,
-            last_gate: None,
-            judged_soak: None,
-        }
+pub fn convert(state: Value) -> serde_json::Result<Value> {
+    let old: State = serde_json::from_value(state)?;
+    // This release carries the change on, and may leave marks for it.
+    let reboot_marks = match &old.journal {
+        Some(journal) if journal.actions.contains(&Action::Reboot) => RebootMarks::Known,
+        _ => RebootMarks::Absent,
+    };
+    let (activity, afterwards) = match old.drain {
+        Some(drain) => (json!({"draining": drain}), json!({"drain": drain})),
+        None if old.cordoned => (json!("uncordoning"), json!("uncordon")),
+        None => (json!("idle"), json!("idle")),
+    };
+    let mut new = json!({
+        "activity": old.journal.map_or(activity, |old| json!({"applying": journal(old, afterwards)})),
+        "history": Vec::from_iter(old.history.into_iter().map(record)),
+        "rolledBack": old.failure.map(rolled_back),
+        "unhealthy": old.stuck,
+        "unverified": unverified(old.unverified),
+        "unverifiedIn": old.boot,
+        "deferred": old.ungated,
+        "repairs": {},
+        "drifted": {},
+        "boot": old.boot,
+        "rebootMarks": reboot_marks,
+    });
+    for (name, value) in old.rest {
+        new[name] = value;
     }
+    Ok(new)
 }
 
-fn convert_record(record: Record) -> Record {
+fn record(record: Record) -> Record {
     Record {
         disruptive: record.actions.contains(&Action::Drain.to_string()),
         ..record
     }
 }
 
-fn convert_journal(old: Journal, afterwards: Afterwards) -> stored::Journal {
+fn journal(old: Journal, afterwards: Value) -> Value {
     let (phase, todo) = match old.phase {
-        Phase::Write => (stored::Phase::Write, old.actions.clone()),
-        Phase::Act(index) => (
-            stored::Phase::Act,
-            old.actions.iter().skip(index).cloned().collect(),
-        ),
-        Phase::Reboot => (stored::Phase::Reboot, vec![Action::Reboot]),
-        Phase::Verify => (stored::Phase::Verify, Vec::new()),
+        Phase::Write => ("write", old.actions.clone()),
+        Phase::Act(index) => ("act", old.actions.iter().skip(index).cloned().collect()),
+        Phase::Reboot => ("reboot", vec![Action::Reboot]),
+        Phase::Verify => ("verify", Vec::new()),
     };
     // On the way back, format 1 keeps only the actions that had begun.
     let reach = if old.actions.contains(&Action::Reboot) {
@@ -160,81 +129,63 @@ fn convert_journal(old: Journal, afterwards: Afterwards) -> stored::Journal {
     } else {
         Reach::Files
     };
-    let direction = match old.back {
-        None => Direction::Forward,
-        Some(setback) => Direction::Back(Rollback {
-            failure: setback.into(),
-            reach,
-            log_until: None,
-            second_failure: old.stuck.map(Into::into),
-        }),
+    let back = |setback| json!({"back": {"failure": failure(setback), "reach": reach, "secondFailure": old.stuck.map(failure)}});
+    let repaired = match old.record.kind {
+        RecordKind::Repair => old.record.paths.clone(),
+        _ => Vec::new(),
     };
-    stored::Journal {
-        repaired: match old.record.kind {
-            RecordKind::Repair => old.record.paths.clone(),
-            _ => Vec::new(),
+    let asked_by = match (old.from_source, old.from_cluster) {
+        (false, _) => AskedBy::Other,
+        (true, false) => AskedBy::Folder,
+        (true, true) => AskedBy::Cluster,
+    };
+    json!({
+        "record": record(old.record),
+        "actions": old.actions,
+        "resets": old.resets,
+        "regenerated": old.regenerated,
+        "repaired": repaired,
+        "baseline": old.baseline,
+        "askedBy": asked_by,
+        "needsPermit": false,
+        "direction": old.back.map_or(json!("forward"), back),
+        "phase": phase,
+        "todo": todo,
+        "mark": old.mark,
+        "rebooted": old.rebooted,
+        "unverified": unverified(old.unverified),
+        "onCommit": {
+            "hold": old.hold,
+            "deferred": old.ungated,
+            "rolledBack": old.failure.map(rolled_back),
+            "fromCluster": old.from_cluster,
         },
-        record: convert_record(old.record),
-        actions: old.actions,
-        resets: old.resets,
-        regenerated: old.regenerated,
-        baseline: old.baseline,
-        asked_by: match (old.from_source, old.from_cluster) {
-            (false, _) => AskedBy::Other,
-            (true, false) => AskedBy::Folder,
-            (true, true) => AskedBy::Cluster,
-        },
-        needs_permit: false,
-        direction,
-        phase,
-        todo,
-        mark: old.mark,
-        rebooted: old.rebooted,
-        inhibitor: None,
-        kernel_settled: false,
-        outage_since: None,
-        unverified: old.unverified.into_iter().map(Into::into).collect(),
-        on_commit: OnCommit {
-            hold: old.hold,
-            deferred: old.ungated,
-            rolled_back: old.failure.map(Into::into),
-            from_cluster: old.from_cluster,
-        },
-        afterwards,
-    }
+        "afterwards": afterwards,
+    })
 }
 
-impl From<Setback> for stored::Failure {
-    fn from(old: Setback) -> Self {
-        let blame = if old.not_the_change {
-            Blame::Host
-        } else {
-            Blame::Change
-        };
-        Self {
-            cause: old.cause,
-            unit: old.unit,
-            blame,
-        }
-    }
+fn failure(old: Setback) -> Value {
+    let blame = if old.not_the_change {
+        Blame::Host
+    } else {
+        Blame::Change
+    };
+    json!({"cause": old.cause, "unit": old.unit, "blame": blame})
 }
 
-impl From<Failure> for RolledBack {
-    fn from(old: Failure) -> Self {
-        let retries = old.retry_after.is_some();
-        Self {
-            config: old.config,
-            cause: old.cause,
-            blame: if retries { Blame::Host } else { Blame::Change },
-            attempts: 1,
-            // A moment of no boot has always passed.
-            retry_at: retries.then(Moment::default),
-        }
-    }
+fn rolled_back(old: Failure) -> Value {
+    let retries = old.retry_after.is_some();
+    json!({
+        "config": old.config,
+        "cause": old.cause,
+        "blame": if retries { Blame::Host } else { Blame::Change },
+        "attempts": 1,
+        // A moment of no boot has always passed.
+        "retryAt": retries.then(Moment::default),
+    })
 }
 
-impl From<Unverified> for stored::Unverified {
-    fn from(old: Unverified) -> Self {
-        Self::new(old.unit.map_or(Subject::Change, Subject::Unit), old.note)
-    }
+fn unverified(old: Vec<Unverified>) -> Value {
+    let one = |Unverified { note, unit }| json!({"note": note, "subject": unit.map_or(json!("change"), |unit| json!({"unit": unit}))});
+    old.into_iter().map(one).collect()
 }

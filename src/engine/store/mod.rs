@@ -7,9 +7,11 @@
 mod fallback;
 mod files;
 mod format_1;
+mod format_2;
 mod packs;
 mod rescue;
 mod revisions;
+mod seal;
 
 use std::collections::BTreeMap;
 
@@ -18,7 +20,7 @@ use mcfgd_core::{
     base::HostPath,
     stored::{Activity, Assignment, Ledger, Revision, RevisionRef, State},
 };
-use mcfgd_host::{Caller, LOCK_NAME, Lock, Root};
+use mcfgd_host::{Caller, DiskError, LOCK_NAME, Lock, Root};
 use serde::{Deserialize, Serialize};
 
 use self::{
@@ -115,10 +117,24 @@ impl<'a> Store<'a> {
             }
             return Ok(State::default());
         };
-        match self.format_of(STATE, &bytes)? {
-            1 => Ok(self.folder.parse::<format_1::State>(STATE, &bytes)?.into()),
-            _ => self.folder.parse(STATE, &bytes),
+        let format = self.format_of(STATE, &bytes)?;
+        if format == FORMAT {
+            return self.folder.parse(STATE, &bytes);
         }
+        let old = self.folder.parse(STATE, &bytes)?;
+        let in_format_2 = if format == 1 {
+            format_1::convert(old)
+        } else {
+            Ok(old)
+        };
+        let state = in_format_2
+            .and_then(format_2::convert)
+            .and_then(serde_json::from_value);
+        // The parser's own message may quote a secret.
+        state.map_err(|_| {
+            self.folder
+                .damaged(STATE, &format!("it is not what format {format} holds"))
+        })
     }
 
     pub fn revision(&self, reference: &RevisionRef) -> Result<Revision, StoreError> {
@@ -254,20 +270,23 @@ impl<'a> Store<'a> {
         struct Header {
             format: u32,
         }
-        match self.folder.parse::<Header>(name, bytes)?.format {
+        let format = self.folder.parse::<Header>(name, bytes)?.format;
+        // The formats before 3 have no checksum.
+        let is_intact = seal::is_intact(bytes).unwrap_or(format < 3);
+        match format {
             0 => Err(self.folder.damaged(name, "there is no format 0")),
             newer if newer > FORMAT => Err(StoreError::Newer(self.folder().join(name), newer)),
+            _ if !is_intact => Err(self.folder.damaged(name, "its checksum is wrong")),
             known => Ok(known),
         }
     }
 
     fn write_versioned(&self, name: &str, body: &impl Serialize) -> Result<(), StoreError> {
-        Ok(self.folder.write(
-            name,
-            &Versioned {
-                format: FORMAT,
-                body,
-            },
-        )?)
+        let json = serde_json::to_vec(&Versioned {
+            format: FORMAT,
+            body,
+        });
+        let json = json.map_err(DiskError::of("write", &self.folder().join(name)))?;
+        Ok(self.folder.write_bytes(name, seal::add(json).into())?)
     }
 }

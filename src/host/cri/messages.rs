@@ -1,4 +1,4 @@
-//! The fields of the CRI's messages that mcfgd reads, with their numbers in `runtime.v1`.
+//! The fields of the CRI's messages that mcfgd uses, with their numbers in `runtime.v1`.
 
 use std::collections::BTreeMap;
 
@@ -55,11 +55,27 @@ pub struct Sandboxes {
 pub struct Sandbox {
     #[prost(string, tag = 1)]
     pub id: String,
+    #[prost(message, required, tag = 2)]
+    pub metadata: SandboxMetadata,
     #[prost(int32, tag = 3)]
     pub state: i32,
+    #[prost(btree_map = "string, string", tag = 6)]
+    pub annotations: BTreeMap<String, String>,
+    #[prost(string, tag = 7)]
+    pub runtime_handler: String,
 }
 
-/// Asks for the status of a sandbox or of a container.
+#[derive(Message)]
+pub struct SandboxMetadata {
+    #[prost(string, tag = 1)]
+    pub name: String,
+    #[prost(string, tag = 2)]
+    pub uid: String,
+    #[prost(string, tag = 3)]
+    pub namespace: String,
+}
+
+/// Names a sandbox or a container.
 #[derive(Message)]
 pub struct ById {
     #[prost(string, tag = 1)]
@@ -67,27 +83,35 @@ pub struct ById {
 }
 
 #[derive(Message)]
-pub struct SandboxStatusResponse {
+pub struct RunSandboxRequest {
     #[prost(message, required, tag = 1)]
-    pub status: SandboxStatus,
+    pub config: SandboxConfig,
+    #[prost(string, tag = 2)]
+    pub runtime_handler: String,
 }
 
 #[derive(Message)]
-pub struct SandboxStatus {
-    #[prost(message, required, tag = 6)]
-    pub linux: LinuxSandboxStatus,
-}
-
-#[derive(Message)]
-pub struct LinuxSandboxStatus {
+pub struct SandboxConfig {
     #[prost(message, required, tag = 1)]
-    pub namespaces: Namespaces,
+    pub metadata: SandboxMetadata,
+    #[prost(string, tag = 2)]
+    pub hostname: String,
+    #[prost(message, required, tag = 8)]
+    pub linux: LinuxSandboxConfig,
 }
 
 #[derive(Message)]
-pub struct Namespaces {
+pub struct LinuxSandboxConfig {
+    #[prost(string, tag = 1)]
+    pub cgroup_parent: String,
     #[prost(message, required, tag = 2)]
-    pub options: NamespaceOptions,
+    pub security: SandboxSecurity,
+}
+
+#[derive(Message)]
+pub struct SandboxSecurity {
+    #[prost(message, required, tag = 1)]
+    pub namespaces: NamespaceOptions,
 }
 
 #[derive(Message)]
@@ -97,33 +121,55 @@ pub struct NamespaceOptions {
 }
 
 #[derive(Message)]
-pub struct ListContainersRequest {
-    #[prost(message, required, tag = 1)]
-    pub filter: ContainerFilter,
-}
-
-#[derive(Message)]
-pub struct ContainerFilter {
-    #[prost(btree_map = "string, string", tag = 4)]
-    pub labels: BTreeMap<String, String>,
-}
-
-#[derive(Message)]
 pub struct Containers {
     #[prost(message, repeated, tag = 1)]
-    pub items: Vec<ById>,
+    pub items: Vec<ListedContainer>,
+}
+
+#[derive(Message)]
+pub struct ListedContainer {
+    #[prost(string, tag = 1)]
+    pub id: String,
+    #[prost(string, tag = 2)]
+    pub sandbox: String,
+    #[prost(message, required, tag = 3)]
+    pub metadata: ContainerMetadata,
+    #[prost(string, tag = 5)]
+    pub image: String,
+    #[prost(int32, tag = 6)]
+    pub state: i32,
+    #[prost(int64, tag = 7)]
+    pub created_at: i64,
+}
+
+#[derive(Message)]
+pub struct ContainerMetadata {
+    #[prost(string, tag = 1)]
+    pub name: String,
+    #[prost(uint32, tag = 2)]
+    pub attempt: u32,
+}
+
+#[derive(Message)]
+pub struct ContainerStatusRequest {
+    #[prost(string, tag = 1)]
+    pub id: String,
+    #[prost(bool, tag = 2)]
+    pub verbose: bool,
 }
 
 #[derive(Message)]
 pub struct ContainerStatusResponse {
     #[prost(message, required, tag = 1)]
     pub status: ContainerStatus,
+    #[prost(btree_map = "string, string", tag = 2)]
+    pub info: BTreeMap<String, String>,
 }
 
 #[derive(Message)]
 pub struct ContainerStatus {
-    #[prost(int32, tag = 3)]
-    pub state: i32,
+    #[prost(int64, tag = 6)]
+    pub finished_at: i64,
     #[prost(int32, tag = 7)]
     pub exit_code: i32,
     #[prost(string, tag = 10)]
@@ -140,8 +186,28 @@ pub struct Images {
 
 #[derive(Message)]
 pub struct Image {
+    #[prost(string, tag = 1)]
+    pub id: String,
     #[prost(string, repeated, tag = 2)]
     pub tags: Vec<String>,
     #[prost(string, repeated, tag = 3)]
     pub digests: Vec<String>,
+    #[prost(bool, tag = 8)]
+    pub pinned: bool,
+}
+
+#[derive(Message)]
+pub struct PullRequest {
+    #[prost(message, required, tag = 1)]
+    pub image: ById,
+    #[prost(message, optional, tag = 2)]
+    pub credentials: Option<Credentials>,
+}
+
+#[derive(Message)]
+pub struct Credentials {
+    #[prost(string, tag = 1)]
+    pub username: String,
+    #[prost(string, tag = 2)]
+    pub password: String,
 }

@@ -43,6 +43,11 @@ impl Process {
             .max_by_key(|process| process.started)
     }
 
+    /// Differs for each process of one boot.
+    pub fn identity(self) -> String {
+        format!("{}@{}", self.pid, self.started.as_millis())
+    }
+
     pub fn is_running(self) -> bool {
         stat(self.pid).is_some_and(|now| now.process == self)
     }

@@ -1,9 +1,14 @@
 //! The connection to the system bus. Every call has a deadline, and rides out a short outage.
 
-use std::{cell::RefCell, io, time::Duration};
+use std::{
+    cell::{Cell, RefCell},
+    io,
+    time::Duration,
+};
 
 use mcfgd_core::base::Diagnostic;
 use tokio::time::{Instant, sleep, timeout};
+use zbus::{Connection, connection::Builder};
 
 use super::proxies::ManagerProxy;
 
@@ -14,6 +19,11 @@ pub const RETRY: Duration = Duration::from_millis(100);
 const OUTAGE: Duration = Duration::from_secs(15);
 /// The deadline that D-Bus clients usually have.
 const CALL_DEADLINE: Duration = Duration::from_secs(25);
+
+/// systemd answers here too, with no bus in between.
+const PRIVATE_SOCKET: &str = "unix:path=/run/systemd/private";
+/// While the bus fails to start, its socket accepts connections and nobody answers.
+const CONNECT_DEADLINE: Duration = Duration::from_secs(2);
 
 pub type Manager = ManagerProxy<'static>;
 
@@ -47,9 +57,19 @@ impl From<BusError> for Diagnostic {
 #[derive(Default)]
 pub struct Bus {
     manager: RefCell<Option<Manager>>,
+    may_bypass: Cell<bool>,
 }
 
 impl Bus {
+    pub fn allow_bypass(&self, is_allowed: bool) {
+        self.may_bypass.set(is_allowed);
+        if !is_allowed {
+            self.manager
+                .borrow_mut()
+                .take_if(|manager| !manager.inner().connection().is_bus());
+        }
+    }
+
     /// Makes a call, again if need be, so it must be safe to repeat. `doing` completes "cannot …".
     pub async fn call<T>(
         &self,
@@ -93,12 +113,23 @@ impl Bus {
         if let Some(manager) = self.manager.borrow().clone() {
             return Ok(manager);
         }
-        let connection = zbus::connection::Builder::system().build().await?;
+        let connection = self.connect().await?;
         let manager = ManagerProxy::new(&connection).await?;
         // Without this, signals come only while some other client has subscribed.
         manager.subscribe().await?;
         self.manager.replace(Some(manager.clone()));
         Ok(manager)
+    }
+
+    async fn connect(&self) -> zbus::Result<Connection> {
+        let on_bus = Builder::system().build();
+        if !self.may_bypass.get() {
+            return on_bus.await;
+        }
+        match timeout(CONNECT_DEADLINE, on_bus).await {
+            Ok(Ok(connection)) => Ok(connection),
+            Ok(Err(_)) | Err(_) => Builder::address(PRIVATE_SOCKET).p2p().build().await,
+        }
     }
 }
 

@@ -14,6 +14,9 @@ use crate::clock;
 /// How often the unit is looked at while its job runs, in case the job's signal was lost.
 const JOB_CHECK: Duration = Duration::from_secs(1);
 
+/// systemd ends a stop by the unit's own timeout, but that may be endless.
+const LONGEST_STOP: Duration = Duration::from_mins(10);
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Job {
     Restart,
@@ -38,13 +41,14 @@ pub enum JobEnd {
     Skipped,
     /// With systemd's word for the result.
     Failed(String),
-    TimedOut,
+    /// With how long it was given.
+    TimedOut(Duration),
 }
 
 /// Yields the job's result. It ends with nothing if the signal cannot come any more.
 type JobResult = LocalBoxStream<'static, String>;
 
-/// Queues a job, and waits up to `patience` for its end.
+/// Queues a job, and waits for its end. `patience` counts from when the unit has stopped.
 pub async fn run(bus: &Bus, job: Job, name: &str, patience: Duration) -> Result<JobEnd, BusError> {
     let sent_at = Cell::new(None);
     let queue_once = async |manager: &Manager| {
@@ -124,13 +128,14 @@ async fn wait(
     mut result: JobResult,
     patience: Duration,
 ) -> Result<JobEnd, BusError> {
-    let deadline = Instant::now() + patience;
+    let queued = Instant::now();
+    let mut stopped = queued;
     let mut ended = None;
     loop {
         // Once the job has gone, its signal is either on its way or lost.
         let wait = match ended {
             Some(_) => RETRY,
-            None => JOB_CHECK.min(deadline.saturating_duration_since(Instant::now())),
+            None => JOB_CHECK,
         };
         match timeout(wait, result.next()).await {
             Ok(Some(result)) if result == "done" => return Ok(JobEnd::Done),
@@ -142,10 +147,13 @@ async fn wait(
             return Ok(end_by_state(job, unit));
         }
         let unit = unit::get(bus, name).await?;
+        let patience = unit.patience(patience);
         if !unit.has_job {
             ended = Some(unit);
-        } else if Instant::now() >= deadline {
-            return Ok(JobEnd::TimedOut);
+        } else if unit.is_stopping && job != Job::Reload && queued.elapsed() < LONGEST_STOP {
+            stopped = Instant::now();
+        } else if stopped.elapsed() >= patience {
+            return Ok(JobEnd::TimedOut(patience));
         }
     }
 }

@@ -5,10 +5,10 @@ mod job;
 mod proxies;
 mod unit;
 
-use std::time::Duration;
+use std::{collections::BTreeSet, time::Duration};
 
 use futures_util::StreamExt;
-use zbus::{MatchRule, MessageStream, OwnedVariant};
+use zbus::{MatchRule, MessageStream, OwnedVariant, Variant};
 
 pub use self::{
     bus::BusError,
@@ -31,6 +31,42 @@ pub struct Systemd {
 impl Systemd {
     pub async fn unit(&self, name: &str) -> Result<Unit, BusError> {
         unit::get(&self.bus, name).await
+    }
+
+    /// The names of the services and sockets that are active.
+    pub async fn active_units(&self) -> Result<BTreeSet<String>, BusError> {
+        let list = async |manager: &Manager| {
+            manager
+                .list_units_by_patterns(&["active", "reloading"], &["*.service", "*.socket"])
+                .await
+        };
+        let units = self.bus.call("list the active units", list).await?;
+        Ok(units.into_iter().map(|unit| unit.name).collect())
+    }
+
+    /// Whether calls go straight to systemd while the bus is away. logind cannot be reached that way.
+    pub fn allow_bypass(&self, is_allowed: bool) {
+        self.bus.allow_bypass(is_allowed);
+    }
+
+    /// Runs `command` as a service of its own, which outlives this process.
+    pub async fn spawn(&self, name: &str, command: &[String]) -> Result<(), BusError> {
+        let start = async |manager: &Manager| {
+            let program = command.first().cloned().unwrap_or_default();
+            let ignores_failure = false;
+            let properties = [
+                (
+                    "ExecStart",
+                    Variant::from(vec![(program, command.to_vec(), ignores_failure)]),
+                ),
+                ("CollectMode", Variant::from("inactive-or-failed")),
+            ];
+            manager
+                .start_transient_unit(name, "fail", &properties, &[])
+                .await
+                .map(drop)
+        };
+        self.bus.call(&format!("start {name}"), start).await
     }
 
     /// The service that a process belongs to, if any does.
@@ -60,7 +96,7 @@ impl Systemd {
             .await
     }
 
-    /// Queues a job, and waits up to `patience` for its end.
+    /// Queues a job, and waits for its end. `patience` is for starting, unless the unit asks for more.
     pub async fn run(&self, job: Job, name: &str, patience: Duration) -> Result<JobEnd, BusError> {
         job::run(&self.bus, job, name, patience).await
     }

@@ -1,6 +1,6 @@
 //! The parts of systemd's and logind's D-Bus interfaces that mcfgd uses.
 
-use zbus::{OwnedObjectPath, Result, proxy};
+use zbus::{OwnedObjectPath, Result, Variant, proxy};
 
 #[proxy(
     interface = "org.freedesktop.systemd1.Manager",
@@ -19,6 +19,15 @@ pub trait Manager {
     fn restart_unit(&self, name: &str, mode: &str) -> Result<OwnedObjectPath>;
     fn reload_unit(&self, name: &str, mode: &str) -> Result<OwnedObjectPath>;
     fn stop_unit(&self, name: &str, mode: &str) -> Result<OwnedObjectPath>;
+    fn list_units_by_patterns(&self, states: &[&str], patterns: &[&str])
+    -> Result<Vec<ListedUnit>>;
+    fn start_transient_unit(
+        &self,
+        name: &str,
+        mode: &str,
+        properties: &[(&str, Variant<'_>)],
+        others: &[(&str, &[(&str, Variant<'_>)])],
+    ) -> Result<OwnedObjectPath>;
 
     #[zbus(signal)]
     fn job_removed(
@@ -49,4 +58,18 @@ pub struct Inhibitor {
     pub mode: String,
     _user: u32,
     _process: u32,
+}
+
+#[derive(serde::Deserialize, zbus::Type)]
+pub struct ListedUnit {
+    pub name: String,
+    _description: String,
+    _load_state: String,
+    _active_state: String,
+    _sub_state: String,
+    _follows: String,
+    _path: OwnedObjectPath,
+    _job: u32,
+    _job_type: String,
+    _job_path: OwnedObjectPath,
 }

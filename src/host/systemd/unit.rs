@@ -1,11 +1,16 @@
 //! One look at a unit.
 
-use std::collections::HashMap;
+use std::{collections::HashMap, time::Duration};
 
 use mcfgd_analysis::plan::UnitFacts;
 use zbus::{OwnedObjectPath, OwnedVariant};
 
 use super::bus::{Bus, BusError, Manager, PROPERTIES, SERVICE};
+
+/// What systemd allows a unit that names no start timeout.
+const USUAL_START: Duration = Duration::from_secs(90);
+/// A unit may ask for more, or for no limit at all. A rollback cannot wait for that.
+const LONGEST_START: Duration = Duration::from_mins(10);
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum RunState {
@@ -39,6 +44,14 @@ pub struct Unit {
     pub exit_status: i32,
     pub condition_failed: bool,
     pub has_job: bool,
+    /// It is on its way down, or waits for the units that must stop before it.
+    pub is_stopping: bool,
+    pub is_enabled: bool,
+    /// It was made for one task, as by `systemd-run`.
+    pub is_transient: bool,
+    /// Something starts it when it is needed, so it may stop when it is not.
+    pub is_on_demand: bool,
+    start_timeout: Duration,
 }
 
 pub async fn get(bus: &Bus, name: &str) -> Result<Unit, BusError> {
@@ -75,10 +88,8 @@ impl Unit {
         let has_job =
             take::<(u32, OwnedObjectPath)>(&mut all, "Job").is_some_and(|(id, _)| id != 0);
         let kind = get!("Type", String);
-        let state = match (
-            get!("ActiveState", String).as_str(),
-            get!("SubState", String).as_str(),
-        ) {
+        let activity = get!("ActiveState", String);
+        let state = match (activity.as_str(), get!("SubState", String).as_str()) {
             (_, "auto-restart" | "auto-restart-queued" | "failed-before-auto-restart") => {
                 RunState::Dead
             }
@@ -92,6 +103,7 @@ impl Unit {
                 load_state: get!("LoadState", String),
                 can_reload: get!("CanReload", bool),
                 started: get!("InactiveExitTimestampMonotonic", u64),
+                is_running: state == RunState::Running,
                 needs_reload: get!("NeedDaemonReload", bool),
                 drop_ins: get!("DropInPaths", Vec<String>),
             },
@@ -107,6 +119,26 @@ impl Unit {
             condition_failed: get!("ConditionTimestampMonotonic", u64) != 0
                 && !get!("ConditionResult", bool),
             has_job,
+            is_stopping: activity == "deactivating" || (activity == "active" && has_job),
+            is_enabled: get!("UnitFileState", String).starts_with("enabled"),
+            is_transient: get!("Transient", bool),
+            is_on_demand: kind == "dbus"
+                || get!("StopWhenUnneeded", bool)
+                || !get!("TriggeredBy", Vec<String>).is_empty()
+                || get!("Id", String).contains('@'),
+            start_timeout: Duration::from_micros(get!("TimeoutStartUSec", u64)),
+        }
+    }
+
+    /// How long it may take to start: `usual`, unless it asks for more itself.
+    pub fn patience(&self, usual: Duration) -> Duration {
+        // A oneshot has no limit unless it names one.
+        let is_own = self.start_timeout > USUAL_START
+            && !(self.oneshot && self.start_timeout == Duration::from_micros(u64::MAX));
+        if is_own {
+            self.start_timeout.min(LONGEST_START).max(usual)
+        } else {
+            usual
         }
     }
 
@@ -129,6 +161,10 @@ impl Unit {
         match self.result.as_str() {
             _ if self.condition_failed => {
                 "did not start, as one of its conditions does not hold".to_owned()
+            }
+            // The status is the main process's.
+            "exit-code" if self.exit_status == 0 => {
+                "failed in a command beside its main one, such as an ExecStartPre".to_owned()
             }
             "exit-code" => format!("exited with status {}", self.exit_status),
             "signal" | "core-dump" => format!("was killed by signal {}", self.exit_status),

@@ -3,7 +3,7 @@
 use mcfgd_analysis::settings::Settings;
 use mcfgd_cluster::Details;
 use mcfgd_core::{base::text::shorten, stored::Record};
-use mcfgd_engine::reconcile::{FileState, Status};
+use mcfgd_engine::{FileState, Status};
 
 /// Everything that watches Nodes gets the annotation, so it is kept small.
 const LARGEST: usize = 8 << 10;

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use mcfgd_core::model::{NodeReport, NodeState};
-use mcfgd_engine::reconcile::Status;
+use mcfgd_engine::Status;
 use prometheus_client::{
     metrics::{counter::Counter, family::Family, gauge::Gauge, histogram::Histogram},
     registry::Registry,

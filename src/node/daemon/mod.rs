@@ -13,6 +13,8 @@ use std::{
     time::Duration,
 };
 
+use crate::live::{self, LocalNode};
+use futures_util::{StreamExt, stream::FuturesUnordered};
 use mcfgd_analysis::{
     plan::{Plan, Verb},
     settings::Source,
@@ -20,7 +22,7 @@ use mcfgd_analysis::{
 use mcfgd_api::Connection;
 use mcfgd_cluster::Backoff;
 use mcfgd_core::{base::Diagnostic, stored::InvalidRendering};
-use mcfgd_engine::reconcile::{self, Fault, Goal, LocalNode, Outcome, Request};
+use mcfgd_engine::{Fault, Goal, Outcome, Request};
 use mcfgd_host::Caller;
 use sd_notify::NotifyState;
 use tokio::{
@@ -46,8 +48,8 @@ struct Daemon {
     /// What the cluster said, until it is stored.
     news: Option<Assignment>,
     listener: Option<(SocketAddr, JoinHandle<()>)>,
-    /// The kubelet's invocation, if files wait for the next one.
-    awaited_start: Option<String>,
+    /// Each unit whose next start files wait for, with its present invocation.
+    awaited_starts: Vec<(String, String)>,
 }
 
 /// Runs until SIGTERM or SIGINT. A change that is under way then stays in the journal for the next start.
@@ -71,7 +73,7 @@ pub async fn run(root: Option<&Path>, role: Option<String>) -> Result<(), Diagno
         agent: None,
         news: None,
         listener: None,
-        awaited_start: None,
+        awaited_starts: Vec::new(),
     };
     log::start(daemon.node.settings.log_level);
     // Before any work: that may wait for units which wait for this one.
@@ -128,7 +130,7 @@ impl Daemon {
 
     fn report_fault(&self, fault: &Fault) {
         self.publisher.fault(fault);
-        if let Err(second) = reconcile::note_fault(&self.node, fault) {
+        if let Err(second) = live::note_fault(&self.node, fault) {
             tracing::warn!("{second}");
         }
     }
@@ -190,7 +192,7 @@ impl Daemon {
             is_input_settled: &is_input_settled,
             ..Request::new(goal, Caller::Daemon)
         };
-        let report = reconcile::reconcile(&self.node, &request).await?;
+        let report = live::reconcile(&self.node, &request).await?;
         self.publisher
             .metrics
             .durations
@@ -209,9 +211,9 @@ impl Daemon {
         if !may_read || outcome == Outcome::Superseded {
             return Ok(RECHECK);
         }
-        let status = reconcile::status(&self.node).await?;
+        let status = live::status(&self.node).await?;
         self.publisher.status(&status, &self.node.settings);
-        self.awaited_start = status.awaited_start;
+        self.awaited_starts = status.awaited_starts;
         Ok(match outcome {
             Outcome::Draining => DRAIN_PASS,
             _ => status.recheck_in.unwrap_or(RESYNC).min(RESYNC),
@@ -222,7 +224,7 @@ impl Daemon {
         let Some(news) = self.news.clone() else {
             return Ok(());
         };
-        reconcile::assign(&self.node, |stored| {
+        live::assign(&self.node, |stored| {
             stored.unreachable = None;
             match news {
                 Assignment::Rendering {
@@ -256,16 +258,17 @@ impl Daemon {
             node,
             watched,
             agent,
-            awaited_start,
+            awaited_starts,
             ..
         } = self;
-        let kubelet_start = async {
-            let Some(invocation) = awaited_start else {
-                return pending().await;
-            };
-            let unit = node.kubelet().unit().to_owned();
-            if let Err(error) = node.systemd.next_start(&unit, invocation).await {
-                tracing::warn!("{error}");
+        let unit_start = async {
+            let starts = awaited_starts
+                .iter()
+                .map(|(unit, invocation)| node.systemd.next_start(unit, invocation));
+            match FuturesUnordered::from_iter(starts).next().await {
+                Some(Ok(())) => {}
+                Some(Err(error)) => tracing::warn!("{error}"),
+                None => pending().await,
             }
         };
         let assignment = async {
@@ -276,7 +279,7 @@ impl Daemon {
         };
         tokio::select! {
             result = watched.get_mut().until_due(node, at_the_latest) => return result,
-            () = kubelet_start => self.awaited_start = None,
+            () = unit_start => self.awaited_starts.clear(),
             assignment = assignment => self.news = Some(assignment),
             _ = hangup.recv() => {
                 self.node.reload_settings();

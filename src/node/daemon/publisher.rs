@@ -8,7 +8,7 @@ use mcfgd_core::{
     model::{Agent, NodeReport, NodeState},
     stored::{Record, RecordKind},
 };
-use mcfgd_engine::reconcile::{Event, Fault, Report, Status};
+use mcfgd_engine::{Event, Fault, Report, Status};
 
 use super::{metrics::Metrics, service};
 use crate::agent::{Reporter, details_json};

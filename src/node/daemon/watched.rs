@@ -2,15 +2,13 @@
 
 use std::io;
 
+use crate::live::LocalNode;
 use mcfgd_analysis::settings::{MANIFESTS, Source};
 use mcfgd_core::{
     base::{Diagnostics, HostPath, Kind, Tree},
     stored::Ledger,
 };
-use mcfgd_engine::{
-    reconcile::{Fault, LocalNode},
-    store::Store,
-};
+use mcfgd_engine::{Fault, store::Store};
 use mcfgd_host::{Interest, Lookups, Root, Snapshot, Watcher};
 use tokio::time::{Instant, sleep_until};
 

@@ -63,6 +63,7 @@ fn good_changes_cause_no_rollback_while_pods_come_and_go() {
             .exits(0)
             .json();
         assert_eq!(result["verified"], true, "change {n}: {result}");
+        assert_eq!(node.status()["rollbacks"], 0, "{:#?}", node.history());
     }
     assert!(churn.is_running(), "{}", churn.printed());
     assert_eq!(
@@ -80,7 +81,7 @@ fn the_trial_disturbs_no_pod_and_outlives_no_crash() {
     node.write(SETTINGS, "settleTime: 3s\nstartTimeout: 20s\n");
     node.enable_snippets();
 
-    // At its pod limit the node is not tried, until there is room again.
+    // At its pod limit only a bare sandbox is tried.
     lab.pod(1, "first", &["--labels", "work=yes"]);
     lab.pod(1, "second", &["--labels", "work=yes"]);
     no_trial_remains(&node);
@@ -88,20 +89,17 @@ fn the_trial_disturbs_no_pod_and_outlives_no_crash() {
     for settings in ["maxPods: 2", "maxPods: 2\nkubeAPIQPS: 60"] {
         node.apply(&snippet("limit", settings))
             .exits(0)
-            .says("Not verified: no trial pod was started")
+            .says("Not checked: the kubelet's part in starting a pod")
             .says("a limit of 2");
         assert_eq!(
             (pods(&lab, "work"), &node.status()["verified"]),
-            (running.clone(), &false.into())
+            (running.clone(), &true.into())
         );
     }
-    node.apply(&snippet("limit", "maxPods: 4"))
-        .exits(0)
-        .says("Not verified");
-    lab.kubectl("delete pod second --now");
-    wait_for("a later trial", || {
-        node.mcfgd("apply -o json").json()["verified"] == true
-    });
+    node.apply(&containerd_drop_in(NO_RUNC))
+        .exits(3)
+        .says("a trial pod did not start");
+    assert_eq!(pods(&lab, "work"), running);
     node.mcfgd("delete limit").exits(0);
 
     // The process dies, and then the machine, while the trial pod cannot start.

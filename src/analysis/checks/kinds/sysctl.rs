@@ -181,8 +181,14 @@ fn check_needed(assignment: &Assignment) -> Option<Diagnostic> {
         otherwise,
     } = NEEDED.iter().find(|needed| needed.key == key)?;
     (kernel::integers(&assignment.value)? != [i128::from(*value)]).then(|| {
-        Diagnostic::warning(format!("Kubernetes needs `{key} = {value}`: {otherwise}"))
-            .help("remove this line")
+        let fault = Diagnostic::error(format!("Kubernetes needs `{key} = {value}`: {otherwise}"))
+            .help("remove this line");
+        // Whether the others do harm depends on the pod network and on the kubelet's settings.
+        if *otherwise == NO_POD_TRAFFIC {
+            fault
+        } else {
+            fault.into_warning()
+        }
     })
 }
 

@@ -20,9 +20,9 @@ fn sysctl() {
             ("fs.file-max = 1M", "only integers"),
             ("vm.swappiness =", "only integers"),
             ("net.ipv4.tcp_rmem = \"1 2 3\"", "no quotes"),
+            ("net.ipv4.ip_forward = 0", "forward no traffic"),
         ])
         .warns(&[
-            ("net.ipv4.ip_forward = 0", "forward no traffic"),
             ("net/bridge/bridge-nf-call-iptables=0", "Services"),
             ("vm.overcommit_memory = 2", "protectKernelDefaults"),
             ("net.ipv4.ip_foward = 1", "did you mean `net.ipv4.ip_forward`?"),

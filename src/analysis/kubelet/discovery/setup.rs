@@ -200,7 +200,7 @@ impl Kubelet {
             .map_or_else(|_| HostPath::clean(ROOT_DIR), Command::root_dir)
     }
 
-    pub(crate) fn config_dir(&self) -> Option<&HostPath> {
+    pub fn config_dir(&self) -> Option<&HostPath> {
         self.command.as_ref().ok()?.config_dir.as_ref()
     }
 

@@ -7,7 +7,10 @@ use serde_json::Value;
 use crate::kubelet::{
     config::effective::Config,
     review::view::Comparison,
-    schema::{go, key::Key},
+    schema::{
+        go::{self, CpuSet},
+        key::Key,
+    },
 };
 
 struct Manager {
@@ -79,10 +82,13 @@ pub fn to_reset(
             .and_then(|state| state["policyName"].as_str())
             .unwrap_or(policy.before);
         let is_invalid = if stored == policy.after {
-            policy.before == policy.after
-                && !manager
-                    .changed_keys(configs.before, configs.after)
-                    .is_empty()
+            let has_changed_keys = !manager
+                .changed_keys(configs.before, configs.after)
+                .is_empty();
+            let reserves_pinned = state
+                .as_ref()
+                .is_some_and(|state| reserves_pinned_cpus(state, configs));
+            policy.before == policy.after && (has_changed_keys || reserves_pinned)
         } else {
             policy.stock != policy.after || policy.before != policy.after
         };
@@ -91,6 +97,21 @@ pub fn to_reset(
         }
     }
     files
+}
+
+/// Whether the change reserves a CPU that the CPU manager's `state` has given to a pod.
+fn reserves_pinned_cpus(state: &Value, configs: Comparison<&Config>) -> bool {
+    let reserved = configs.map(|config| config.text(RESERVED_CPUS));
+    let shared = state["defaultCpuSet"].as_str().and_then(CpuSet::parse);
+    let has_pinned = state["entries"]
+        .as_object()
+        .is_some_and(|pods| !pods.is_empty());
+    let is_taken = |(reserved, shared): (CpuSet, CpuSet)| !reserved.is_within(&shared);
+    has_pinned
+        && reserved.before != reserved.after
+        && CpuSet::parse(reserved.after)
+            .zip(shared)
+            .is_some_and(is_taken)
 }
 
 impl Manager {

@@ -17,6 +17,7 @@ pub struct UnitFacts {
     pub can_reload: bool,
     /// When it was last started, in microseconds since boot.
     pub started: u64,
+    pub is_running: bool,
     pub needs_reload: bool,
     pub drop_ins: Vec<String>,
 }

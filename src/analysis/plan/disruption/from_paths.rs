@@ -13,7 +13,10 @@ use super::{
     actions::{self, Actions},
     policy::policy_for,
 };
-use crate::plan::{Cause, Draft, Mode, PathChange, UnitFacts, Verb};
+use crate::{
+    plan::{Cause, Draft, Mode, PathChange, UnitFacts, Verb},
+    settings::OWN_UNIT,
+};
 
 type Units = BTreeMap<String, UnitFacts>;
 
@@ -55,7 +58,16 @@ impl Draft<'_> {
         policies
             .flat_map(|policy| policy.actions)
             .filter_map(|action| action.unit().map(str::to_owned))
+            .chain(self.changes_own_unit().then(|| OWN_UNIT.to_owned()))
             .collect()
+    }
+
+    fn changes_own_unit(&self) -> bool {
+        let mut drop_ins = self
+            .changes
+            .iter()
+            .filter_map(|change| change.drop_in.as_deref());
+        drop_ins.any(|unit| unit == OWN_UNIT)
     }
 
     /// Paths that were changed with no policy, and have one now.
@@ -125,10 +137,17 @@ impl Draft<'_> {
                 }
             }
         }
-        if context.mode == Mode::Undo {
+        for unit in context.failed_units {
+            actions.imply(Action::Restart(unit.clone()), "it failed on these files");
+        }
+        // If the daemon failed on its own files at some later start, nobody would be left to take them back.
+        if runs_policies
+            && self.changes_own_unit()
+            && units.get(OWN_UNIT).is_some_and(|own| own.is_running)
+        {
             actions.imply(
-                Action::Restart(self.kubelet.unit().to_owned()),
-                "the kubelet failed on these files",
+                Action::Restart(OWN_UNIT.to_owned()),
+                "mcfgd tries its own files at once",
             );
         }
         self.imply_daemon_reload(&mut actions);

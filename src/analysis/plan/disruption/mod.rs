@@ -4,3 +4,4 @@ pub mod actions;
 pub mod from_paths;
 pub mod needs_drain;
 pub mod policy;
+pub mod readers;

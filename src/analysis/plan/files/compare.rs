@@ -13,7 +13,7 @@ use super::{
 use crate::{
     kubelet,
     plan::{
-        Cause, Context, Draft, Mode, PathChange, Verb,
+        Cause, Context, Draft, PathChange, Verb,
         disruption::policy::{for_removal, policy_for, to_record},
         draft::LeftAlone,
         refusals::paths::PathRules,
@@ -154,7 +154,6 @@ impl Draft<'_> {
             disk,
             ledger,
             repair,
-            mode,
             ..
         } = self.context;
         let previous = ledger.owned.get(path);
@@ -207,9 +206,7 @@ impl Draft<'_> {
         let allowed = match cause {
             Cause::Desired => true,
             Cause::Drift => repair.drift && !repair.except.contains(path),
-            Cause::Renewed | Cause::Resized => {
-                matches!(mode, Mode::Boot { .. }) || !repair.except.contains(path)
-            }
+            Cause::Renewed | Cause::Resized => !repair.except.contains(path),
         };
         match disk.check_writable(path) {
             Ok(()) if allowed => self.changes.push(change),

@@ -57,7 +57,6 @@ pub fn plan(
         }
         changes.extend(planner.change(key, setting, live));
     }
-    found.extend(planner.warn_of_resets(&changes));
     changes.extend(planner.restorations(originals, found));
     originals.retain(|key, _| {
         planner
@@ -148,7 +147,9 @@ impl Planner<'_> {
         let purpose = match self.files.application {
             Application::Restart | Application::Reboot if is_verified => Purpose::Set,
             Application::OtherUnit if is_verified => Purpose::MaybeSet,
-            Application::Restart if differs && self.kernel.takes_sysctls() => Purpose::SideEffect,
+            Application::Restart if !differs || !self.kernel.takes_sysctls() => return None,
+            Application::Restart if self.is_set_at_run_time(key, setting) => Purpose::Keep,
+            Application::Restart => Purpose::SideEffect,
             _ => return None,
         };
         Some(SysctlChange {
@@ -161,38 +162,16 @@ impl Planner<'_> {
         })
     }
 
-    /// systemd-sysctl applies every file again, also for keys that something has changed since the boot.
-    fn warn_of_resets(&self, changes: &[SysctlChange]) -> Option<Diagnostic> {
-        let is_reset = |change: &&SysctlChange| {
-            let was_never_applied = self.after.get(&change.key).is_some_and(|setting| {
-                self.draft
-                    .context
-                    .ledger
-                    .inactive
-                    .contains_key(&self.files.physical(&setting.line))
-            });
-            change
-                .in_old_files
-                .as_ref()
-                .is_some_and(|old| is_same_value(old, &change.target))
-                && change
-                    .earlier
-                    .as_ref()
-                    .is_some_and(|live| !is_met(&change.target, live))
-                && !was_never_applied
-        };
-        let describe = |change: &SysctlChange| {
-            Some(format!(
-                "{} (by {})",
-                change.key,
-                self.after.get(&change.key)?.line.file
-            ))
-        };
-        let keys = text::list(changes.iter().filter(is_reset).filter_map(describe));
-        (self.files.application == Application::Restart && !keys.is_empty()).then(|| {
-            Diagnostic::warning(format!("restarting {} resets values that were set at run time: {keys}", SYSCTL.unit))
-                .help("to keep such a value, set it in a file that sorts last, or put the line `-KEY` there")
-        })
+    /// systemd-sysctl applies every file again, also for a key that the change leaves alone and that something else,
+    /// such as a network plugin, has set since.
+    fn is_set_at_run_time(&self, key: &SysctlKey, setting: &Effective) -> bool {
+        let is_unchanged = self
+            .before
+            .get(key)
+            .is_some_and(|old| is_same_value(&old.assignment.value, &setting.assignment.value));
+        let inactive = &self.draft.context.ledger.inactive;
+        let was_applied = !inactive.contains_key(&self.files.physical(&setting.line));
+        is_unchanged && was_applied && !self.files.is_concerned(&setting.line)
     }
 
     /// The keys that a managed file has set, and that no file sets any more.

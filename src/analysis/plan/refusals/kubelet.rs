@@ -4,7 +4,7 @@ use mcfgd_core::base::{Diagnostic, Diagnostics, HostPath};
 
 use super::contents::waive_snippet_errors;
 use crate::{
-    kubelet::{self, Effect, Facts, Review, View, Views},
+    kubelet::{self, Effect, Facts, Review, SettingChange, View, Views},
     plan::{Cause, Draft, files::disk::unreadable},
 };
 
@@ -112,10 +112,14 @@ impl Draft<'_> {
 
 /// The changed settings whose state the kubelet keeps on disk.
 pub fn manager_keys(review: &Review) -> Vec<&str> {
+    // This one needs a reset only while a pod has one of those CPUs.
+    let is_cause = |change: &&SettingChange| {
+        change.effect == Effect::DrainAndReset || change.key == "reservedSystemCPUs"
+    };
     review
         .changes
         .iter()
-        .filter(|change| change.effect == Effect::DrainAndReset)
+        .filter(is_cause)
         .map(|change| change.key.as_str())
         .collect()
 }

@@ -63,9 +63,8 @@ fn a_sysctl_is_checked_read_back_and_restored(vm: &Node) {
 
     // Debian's own file sets fs.protected_fifos, as a distribution's sets the rp_filter that a CNI changes.
     vm.sh("sysctl -q fs.protected_fifos=0");
-    vm.mcfgd("apply -f /examples/sysctl.yaml")
-        .exits(0)
-        .says("resets values that were set at run time: fs.protected_fifos");
+    vm.mcfgd("apply -f /examples/sysctl.yaml").exits(0);
+    assert_eq!(live(vm, "fs.protected_fifos"), "0");
     assert_eq!(live(vm, MAPS), "262144");
     vm.sh("sysctl -q fs.inotify.max_user_instances=300");
     vm.mcfgd("delete 50-sysctl")

@@ -1,0 +1,354 @@
+//! From a goal to the rendering that the node should have.
+
+use mcfgd_analysis::{
+    plan,
+    settings::{self, Source},
+};
+use mcfgd_core::{
+    base::{Diagnostic, Diagnostics, HostPath, text},
+    model::{DisruptionLimits, MASTER, Rendering, WORKER},
+    render::{self, Skipped},
+    stored::{Assignment, Claim, Hold, Intent, InvalidRendering, Ledger, Record, State},
+};
+use mcfgd_host::Caller;
+
+use super::{folder, session::Session};
+use mcfgd_engine::{Edit, Fault, Goal};
+
+#[derive(Default)]
+pub struct Desired {
+    /// `None` while there is nothing to go by.
+    pub rendering: Option<Rendering>,
+    /// The name of what the manifests or the cluster ask for, which a hold overrules.
+    pub input: Option<String>,
+    pub skipped: Vec<Skipped>,
+    pub intent: Intent,
+    pub from_cluster: bool,
+    /// As the cluster last gave them.
+    pub limits: DisruptionLimits,
+}
+
+impl Desired {
+    /// What does not come from the manifests or the cluster.
+    pub fn own(state: &State, rendering: Option<Rendering>, intent: Intent) -> Self {
+        Self {
+            rendering,
+            intent,
+            from_cluster: state.from_cluster,
+            ..Self::default()
+        }
+    }
+}
+
+/// Asks for nothing new: a hold stays.
+pub fn standing_intent(state: &State) -> Intent {
+    Intent {
+        hold: state.hold.clone(),
+        ..Intent::default()
+    }
+}
+
+/// If `found` gains an error, the rendering is only good for finding more.
+pub fn desired(
+    session: &Session,
+    state: &mut State,
+    goal: &Goal,
+    caller: Caller,
+    found: &mut Diagnostics,
+) -> Result<Desired, Fault> {
+    let intent = state
+        .drain()
+        .map_or_else(|| standing_intent(state), |drain| drain.intent.clone());
+    match goal {
+        Goal::Repair => {
+            let applied = state
+                .current
+                .is_some()
+                .then(|| session.ledger.rendering.clone());
+            Ok(Desired::own(state, applied, standing_intent(state)))
+        }
+        Goal::Reset => Ok(nothing(session, state)),
+        Goal::Source | Goal::Follow { .. } if intent.reset => Ok(nothing(session, state)),
+        Goal::Revision(number) => earlier_revision(session, state, *number, caller, found),
+        Goal::Edit(edit) => {
+            // An edit says what is wanted now, even if it leaves the folder as it was, so it ends a hold.
+            let intent = Intent {
+                edits: intent.edits,
+                ..Intent::default()
+            };
+            source(session, state, Some(edit), intent, caller, found)
+        }
+        Goal::Source | Goal::Follow { .. } => {
+            let desired = source_or_hold(session, state, intent, caller, found)?;
+            if let (Some(hold), Goal::Source, Caller::Command) =
+                (&desired.intent.hold, goal, caller)
+                && !found.has_errors()
+            {
+                let held = format!(
+                    "a rollback holds the node at revision {}",
+                    hold.revision.number
+                );
+                found.push(
+                    Diagnostic::warning(held).help("change the manifests, or run `mcfgd resume`"),
+                );
+            }
+            Ok(desired)
+        }
+    }
+}
+
+fn nothing(session: &Session, state: &mut State) -> Desired {
+    let rendering = render::merge(&[], &[], &role(session, state), &mut Diagnostics::default());
+    Desired::own(
+        state,
+        Some(rendering),
+        Intent {
+            reset: true,
+            ..Intent::default()
+        },
+    )
+}
+
+/// In a cluster, the pool's name.
+pub fn role(session: &Session, state: &mut State) -> String {
+    let node = session.node;
+    let applied = &session.ledger.rendering.role;
+    let is_in_pool =
+        node.settings.source == Source::Cluster && state.from_cluster && !applied.is_empty();
+    let pool = is_in_pool.then_some(applied);
+    if let Some(role) = node.role.as_ref().or(pool).or(node.settings.role.as_ref()) {
+        return role.clone();
+    }
+    // Once seen it stays so, since the pod's manifest is away for a moment during an upgrade.
+    if !state.master {
+        let look = session.look();
+        // The first release saw no static pods under k3s, RKE2 or k0s. A new role would take such a server's files away.
+        let stays_worker = look.kubelet.is_supervised() && applied == WORKER;
+        state.master = !stays_worker && plan::runs_control_plane(&look.disk, &look.kubelet);
+        session.keep_for_plan(look);
+    }
+    if state.master { MASTER } else { WORKER }.to_owned()
+}
+
+fn earlier_revision(
+    session: &Session,
+    state: &mut State,
+    number: Option<u64>,
+    caller: Caller,
+    found: &mut Diagnostics,
+) -> Result<Desired, Fault> {
+    // Errors in the manifests do not matter here: they may be the reason for going back.
+    let input = source(
+        session,
+        state,
+        None,
+        Intent::default(),
+        caller,
+        &mut Diagnostics::default(),
+    )?
+    .input;
+    let Some(Record {
+        revision: Some(revision),
+        config,
+        ..
+    }) = find_record(state, &session.ledger, number).cloned()
+    else {
+        let wanted = match number {
+            Some(number) => format!("no applied revision {number}"),
+            None => "no earlier configuration".to_owned(),
+        };
+        let remedy =
+            "`mcfgd history` lists the revisions; `mcfgd reset` goes back to the node's own files";
+        found.push(Diagnostic::error(format!("the history has {wanted}")).help(remedy));
+        return Ok(Desired::default());
+    };
+    let rendering = session.store.ledger(Some(&revision))?.rendering;
+    let rollback_to = Some(config.clone());
+    let hold = (input.as_ref() != Some(&config)).then_some(Hold {
+        revision,
+        config,
+        input,
+    });
+    Ok(Desired::own(
+        state,
+        Some(rendering),
+        Intent {
+            hold,
+            rollback_to,
+            ..Intent::default()
+        },
+    ))
+}
+
+fn find_record<'a>(state: &'a State, ledger: &Ledger, number: Option<u64>) -> Option<&'a Record> {
+    let mut applied = state
+        .history
+        .iter()
+        .rev()
+        .filter(|record| record.was_applied() && record.revision.is_some());
+    if number.is_some() {
+        return applied.find(|record| record.number() == number);
+    }
+    // From a hold, go further back rather than forward.
+    let held_at = state.hold.as_ref().map(|hold| hold.revision.number);
+    applied.find(|record| {
+        record.config != ledger.rendering.name && (held_at.is_none() || record.number() < held_at)
+    })
+}
+
+/// The hold's revision for as long as the input is the same as when the hold began.
+fn source_or_hold(
+    session: &Session,
+    state: &mut State,
+    intent: Intent,
+    caller: Caller,
+    found: &mut Diagnostics,
+) -> Result<Desired, Fault> {
+    // Errors in the manifests may be the very reason for the rollback that the node is draining for.
+    let drains_for_rollback = intent.hold.is_some() && intent.hold != state.hold;
+    let mut ignored = Diagnostics::default();
+    let errors = if drains_for_rollback {
+        &mut ignored
+    } else {
+        &mut *found
+    };
+    let mut desired = source(session, state, None, intent, caller, errors)?;
+    desired
+        .intent
+        .hold
+        .take_if(|hold| desired.input.is_some() && desired.input != hold.input);
+    match &desired.intent.hold {
+        None => {}
+        Some(_) if found.has_errors() => {}
+        Some(hold) if hold.config == session.ledger.rendering.name => {
+            desired.rendering = Some(session.ledger.rendering.clone());
+        }
+        Some(hold) => {
+            desired.rendering = Some(session.store.ledger(Some(&hold.revision))?.rendering)
+        }
+    }
+    Ok(desired)
+}
+
+/// What the manifest folder or the cluster asks for.
+fn source(
+    session: &Session,
+    state: &mut State,
+    edit: Option<&Edit>,
+    intent: Intent,
+    caller: Caller,
+    found: &mut Diagnostics,
+) -> Result<Desired, Fault> {
+    found.extend(session.node.settings_errors.clone());
+    let mut desired = Desired {
+        intent,
+        ..Desired::default()
+    };
+    if session.node.settings.source == Source::Cluster {
+        if edit.is_some() {
+            let cause = format!(
+                "this node takes its objects from the cluster (`source: cluster` in {})",
+                settings::FILE
+            );
+            found.push(Diagnostic::error(cause).help("use `kubectl apply` and `kubectl delete`"));
+        }
+        let assignment = session.store.assignment()?;
+        desired.limits = assignment.limits.clone();
+        desired.rendering = assigned(assignment, session, state, caller, found);
+        desired.from_cluster = true;
+    } else {
+        let rendered = from_folder(session, state, edit, &mut desired.intent, caller, found);
+        desired.rendering = Some(rendered.rendering);
+        desired.skipped = rendered.skipped;
+    }
+    if !found.has_errors() {
+        desired.input = desired
+            .rendering
+            .as_ref()
+            .map(|rendering| rendering.name.clone());
+    }
+    Ok(desired)
+}
+
+fn from_folder(
+    session: &Session,
+    state: &mut State,
+    edit: Option<&Edit>,
+    intent: &mut Intent,
+    caller: Caller,
+    found: &mut Diagnostics,
+) -> render::Rendered {
+    let node = session.node;
+    let role = role(session, state);
+    if node.role.is_some() && node.root.is_live() && caller == Caller::Command {
+        let once = "--role holds for this command only, and a running daemon goes by its own role";
+        found.push(
+            Diagnostic::warning(once).help(format!("set `role: {role}` in {}", settings::FILE)),
+        );
+    }
+    let (objects, accident) =
+        folder::objects(&node.root, &session.ledger, &mut intent.edits, edit, found);
+    let rendered = render::render(&objects, &role, found);
+    // A rollback brings back files that the folder is known not to have.
+    let is_held = |hold: &Hold| hold.input.as_ref() == Some(&rendered.rendering.name);
+    if edit.is_some() || !state.hold.as_ref().is_some_and(is_held) {
+        found.extend(accident);
+    }
+    rendered
+}
+
+fn assigned(
+    assignment: Assignment,
+    session: &Session,
+    state: &State,
+    caller: Caller,
+    found: &mut Diagnostics,
+) -> Option<Rendering> {
+    if let Some(InvalidRendering { name, cause }) = assignment.invalid {
+        found.push(Diagnostic::error(format!("{name} cannot be used: {cause}")));
+        return None;
+    }
+    let rendering = assignment.rendering?;
+    let is_unattended_move =
+        caller == Caller::Daemon && !state.from_cluster && state.drain().is_none();
+    let dropped = dropped_paths(&session.ledger, &rendering);
+    if is_unattended_move && !dropped.is_empty() {
+        let cause = format!(
+            "{}, this node's first rendering from the cluster, would remove {}",
+            rendering.name,
+            text::list(dropped)
+        );
+        let remedy = "add their objects to the cluster, or accept the removal with `mcfgd apply` on the node";
+        found.push(Diagnostic::error(cause).help(remedy));
+    }
+    Some(rendering)
+}
+
+/// The managed paths that `rendering` does not have.
+fn dropped_paths<'a>(ledger: &'a Ledger, rendering: &Rendering) -> Vec<&'a HostPath> {
+    let is_patched = |target: &str| {
+        rendering
+            .static_pod_patches
+            .iter()
+            .any(|patch| patch.target == target)
+    };
+    let keeps_patches = ledger
+        .rendering
+        .static_pod_patches
+        .iter()
+        .all(|patch| is_patched(&patch.target));
+    let is_kept = |claim: &Claim| {
+        if claim.patched {
+            keeps_patches
+        } else if let Some(user) = &claim.ssh_user {
+            rendering.ssh_keys.contains_key(user)
+        } else {
+            rendering.entries.contains_key(&claim.declared)
+        }
+    };
+    let claims = ledger.owned.values().map(|owned| &owned.claim);
+    claims
+        .filter(|claim| !is_kept(claim))
+        .map(|claim| &claim.declared)
+        .collect()
+}

@@ -1,0 +1,99 @@
+//! The kubelet must complete a TLS handshake at the Node's address, which `kubectl logs` and `exec` need.
+
+use std::{collections::BTreeMap, net::SocketAddr, time::Duration};
+
+use mcfgd_api::NodeView;
+use mcfgd_core::stored::{Doubt, Sign};
+use mcfgd_engine::gate::{Look, Series};
+use mcfgd_host::health;
+use serde_json::Value;
+use tokio::{net::TcpStream, time::timeout};
+
+use super::{
+    Finding, healthz, node,
+    watch::{API_INTERVAL, Gate, Streak, every},
+};
+use crate::live::node::LocalNode;
+
+const DEADLINE: Duration = Duration::from_secs(5);
+
+pub async fn before(view: Option<&NodeView>) -> bool {
+    match view.and_then(|view| view.kubelet) {
+        Some(address) => shake_hands(address).await.is_ok(),
+        None => false,
+    }
+}
+
+pub fn after(gate: Gate) -> Vec<Series> {
+    if !gate.baseline.has_kubelet_port || !gate.baseline.kubelet_is_healthy() {
+        return Vec::new();
+    }
+    let mut streak = Streak::default();
+    vec![every(Sign::KubeletPort, API_INTERVAL, async move || {
+        Ok(look(gate, &mut streak).await)
+    })]
+}
+
+async fn look(gate: Gate<'_>, streak: &mut Streak) -> Look {
+    // The change may have given the Node another address or port.
+    let address = match node::before(gate.node).await {
+        Ok(view) => view.and_then(|view| view.kubelet),
+        Err(error) => return gate.silence(&error),
+    };
+    let Err(why) = reach(address).await else {
+        streak.end();
+        return Look::Good;
+    };
+    if awaits_certificate(gate.node, address).await {
+        return Look::Hoped(Doubt::new(Sign::KubeletPort, with_approval(&why)));
+    }
+    // A kubelet opens its port before it answers on healthz. Until then it is only starting.
+    if gate.baseline.healthz.after.is_none() || healthz::check(gate.node).await.is_err() {
+        streak.end();
+    }
+    streak.judge(&gate, gate.of_kubelet(Sign::KubeletPort, why))
+}
+
+pub async fn check(node: &LocalNode) -> Finding {
+    let Some(view) = node::current(node).await? else {
+        return Ok(());
+    };
+    match reach(view.kubelet).await {
+        Err(why) if awaits_certificate(node, view.kubelet).await => Err(with_approval(&why)),
+        other => other,
+    }
+}
+
+/// Someone may yet approve the kubelet's request, so that is no ground for a rollback.
+async fn awaits_certificate(node: &LocalNode, address: Option<SocketAddr>) -> bool {
+    let asks_for_one = node.kubelet().setting("serverTLSBootstrap") == Some(&Value::Bool(true));
+    match address.filter(|_| asks_for_one) {
+        Some(address) => timeout(DEADLINE, TcpStream::connect(address))
+            .await
+            .is_ok_and(|connection| connection.is_ok()),
+        None => false,
+    }
+}
+
+fn with_approval(why: &str) -> String {
+    format!("{why}; with `serverTLSBootstrap`, its request in `kubectl get csr` must be approved")
+}
+
+async fn reach(address: Option<SocketAddr>) -> Finding {
+    let address = address.ok_or("the Node has no address, so `kubectl logs` and `exec` fail")?;
+    let failed = |why| {
+        format!(
+            "the kubelet completes no TLS handshake at {address}, so `kubectl logs` and `exec` fail ({why})"
+        )
+    };
+    shake_hands(address).await.map_err(failed)
+}
+
+/// Any answer will do, since mcfgd shows no credentials.
+async fn shake_hands(address: SocketAddr) -> Finding {
+    let url = format!("https://{address}/healthz");
+    let answer = timeout(DEADLINE, health::get(&url, &BTreeMap::new())).await;
+    answer
+        .map_err(|_| "it does not answer".to_owned())?
+        .map(drop)
+}

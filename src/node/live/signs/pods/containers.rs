@@ -1,0 +1,131 @@
+//! A running pod's containers must still be the same ones. The runtime is asked, so this needs no API server.
+
+use std::{collections::BTreeMap, time::Duration};
+
+use mcfgd_core::{
+    base::text,
+    stored::{Doubt, Failure, RunningPod, Sign, Standing},
+};
+use mcfgd_engine::gate::{Look, Series, Trigger};
+use mcfgd_host::cri::{Cri, CriError, Sandbox};
+
+use super::{listed, standing_now};
+use crate::live::signs::{
+    runtime,
+    watch::{API_INTERVAL, Gate, Streak, every},
+};
+
+/// Time for the others that die with the first, and for the API server to show that a pod was deleted.
+const AFTERMATH: Duration = Duration::from_secs(2);
+/// The pods that talk to these exit when they are away.
+const RELIED_ON: [&str; 2] = ["kube-apiserver", "etcd"];
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Death {
+    Killed,
+    Crashed,
+}
+
+pub fn watch(gate: Gate) -> Option<Series> {
+    let is_fresh = matches!(gate.terms.trigger, Trigger::Change | Trigger::NextStart)
+        && !gate.terms.after_boot;
+    let loses_api = gate
+        .baseline
+        .static_pods
+        .iter()
+        .any(|pod| RELIED_ON.contains(&pod.name.as_str()));
+    if gate.baseline.workload.is_empty() || !is_fresh || loses_api {
+        return None;
+    }
+    let mut deaths = BTreeMap::new();
+    let mut streak = Streak::default();
+    Some(every(Sign::RunningPods, API_INTERVAL, async move || {
+        if let Err(error) = note_deaths(gate, &mut deaths).await {
+            let reason = format!("the running containers could not be listed: {error}");
+            return Ok(Look::Hoped(Doubt::new(Sign::Runtime, reason)));
+        }
+        Ok(judge(gate, &mut deaths, &mut streak).await)
+    }))
+}
+
+/// By pod. `None` for one that has ended in a way that says nothing about the change.
+type Deaths<'a> = BTreeMap<&'a str, (&'a RunningPod, Option<Death>)>;
+
+async fn note_deaths<'a>(gate: Gate<'a>, deaths: &mut Deaths<'a>) -> Result<(), CriError> {
+    let cri = runtime::connect(gate.node).await?;
+    let sandboxes = cri.sandboxes().await?;
+    let runs = |id: &String| {
+        sandboxes
+            .iter()
+            .flat_map(Sandbox::running)
+            .any(|container| container.id == *id)
+    };
+    for pod in &gate.baseline.workload {
+        if let Some(dead) = pod.containers.iter().find(|id| !runs(id))
+            && !deaths.contains_key(pod.name.as_str())
+        {
+            let death = death(&cri, dead, pod, standing_now(&gate, pod)).await;
+            deaths.insert(&pod.name, (pod, death));
+        }
+    }
+    Ok(())
+}
+
+async fn death(cri: &Cri, container: &str, pod: &RunningPod, standing: Standing) -> Option<Death> {
+    match cri.ending(container).await {
+        _ if standing == Standing::Restarting => None,
+        Ok(ending) if !ending.was_killed() => {
+            (ending.code != 0 && !pod.is_finite && standing == Standing::Steady)
+                .then_some(Death::Crashed)
+        }
+        // A container that the runtime has lost track of is as good as killed.
+        Ok(_) | Err(_) => Some(Death::Killed),
+    }
+}
+
+async fn judge(gate: Gate<'_>, deaths: &mut Deaths<'_>, streak: &mut Streak) -> Look {
+    if deaths.values().all(|(_, death)| death.is_none()) {
+        streak.end();
+        return Look::Good;
+    }
+    if !streak.lasts(AFTERMATH) {
+        return Look::Settling;
+    }
+    // With the API server away, the kubelet cannot have heard of a deletion either.
+    if let Ok(api_pods) = listed(gate.node).await {
+        for (pod, death) in deaths.values_mut().filter(|(pod, _)| pod.uid.is_some()) {
+            let now = api_pods
+                .iter()
+                .find(|listed| Some(&listed.metadata.uid) == pod.uid.as_ref());
+            // A pod that the kubelet has ended, and has a reason for, is judged with the losses.
+            let has_reason = now.is_some_and(|now| {
+                !now.status.reason.is_empty() || now.may_be_failing() && !pod.is_finite
+            });
+            if now.is_none_or(|now| now.metadata.deletion_timestamp.is_some()) || has_reason {
+                *death = None;
+            }
+        }
+    }
+    let named = |kind: fn(Death) -> bool| {
+        let dead = deaths
+            .iter()
+            .filter(move |(_, (_, death))| death.is_some_and(kind));
+        Vec::from_iter(dead.map(|(name, _)| (*name).to_owned()))
+    };
+    let (killed, all) = (named(|death| death == Death::Killed), named(|_| true));
+    if killed.len() > 1 {
+        let cause = format!(
+            "the containers of {} died together: {}",
+            text::count(killed.len(), "pod"),
+            text::list(killed)
+        );
+        return Look::Bad(
+            Failure::of(Sign::RunningPods, cause).explained_by(gate.baseline.runtime_unit()),
+        );
+    }
+    if all.is_empty() {
+        return Look::Good;
+    }
+    let cause = format!("a container died in {}", text::list(&all));
+    Look::Bad(Failure::of(Sign::Pods(all.into_iter().collect()), cause).if_it_recurs())
+}

@@ -1,0 +1,267 @@
+//! Each registry that the node's pods use must answer as it did.
+//!
+//! The runtime is asked for an image that it has, by digest, so no layer is fetched and no tag moves.
+
+use std::{collections::BTreeMap, time::Duration};
+
+use futures_util::future::join_all;
+use mcfgd_analysis::{kubelet::pull_credentials, plan::Plan, settings::Source};
+use mcfgd_api::NodeView;
+use mcfgd_core::{
+    base::{HostPath, text},
+    stored::{Answer, Failure, Pull, Sign},
+};
+use mcfgd_engine::gate::{Look, Series};
+use mcfgd_host::{
+    Snapshot,
+    cri::{Cri, CriError, Image, Sandbox},
+};
+use serde_json::Value;
+
+use super::{
+    Finding, Noted, runtime,
+    watch::{Gate, Streak, until_good},
+};
+use crate::live::node::LocalNode;
+
+/// All that a node with no registry in reach loses.
+const PATIENCE_BEFORE: Duration = Duration::from_secs(4);
+const PATIENCE: Duration = Duration::from_secs(15);
+const INTERVAL: Duration = Duration::from_secs(2);
+
+/// The runtime gives only text. These are in lower case.
+const WORDS: [(Answer, &[&str]); 4] = [
+    (
+        Answer::Throttled,
+        &["429 too many requests", "toomanyrequests"],
+    ),
+    (
+        Answer::Unauthorized,
+        &[
+            "401 unauthorized",
+            "authorization failed",
+            "authentication required",
+            "pull access denied",
+            "unauthorized:",
+        ],
+    ),
+    (Answer::Forbidden, &["403 forbidden"]),
+    (Answer::NotFound, &[": not found", "manifest unknown"]),
+];
+
+pub async fn before(
+    node: &LocalNode,
+    plan: &Plan,
+    view: Option<&NodeView>,
+) -> Noted<BTreeMap<String, Pull>> {
+    // A whole fleet that asks at once would run into a registry's limits.
+    let has_had_canary =
+        view.is_some_and(|view| view.proven.as_ref() == Some(&plan.ledger.rendering.name));
+    if node.settings.source == Source::Cluster && has_had_canary {
+        return Noted::default();
+    }
+    // A runtime that fails here fails the trial too.
+    let Ok((images, sandboxes)) = inventory(node).await else {
+        return Noted::default();
+    };
+    let is_used = |image: &&Image| {
+        let mut containers = sandboxes.iter().flat_map(|sandbox| &sandbox.containers);
+        // A drain has taken away the pods that would tell.
+        plan.is_disruptive()
+            || containers.any(|container| {
+                container.image == image.id || image.digests.contains(&container.image)
+            })
+    };
+    let asked =
+        by_registry(images.iter().filter(is_used))
+            .into_iter()
+            .map(async |(registry, image)| {
+                let answer = ask(node, &image, PATIENCE_BEFORE).await.ok();
+                (registry, answer.map(|answer| Pull { image, answer }))
+            });
+    let mut noted = Noted::<BTreeMap<_, _>>::default();
+    let mut silent = Vec::new();
+    for (registry, pull) in join_all(asked).await {
+        match pull {
+            Some(pull) => drop(noted.found.insert(registry, pull)),
+            None => silent.push(registry),
+        }
+    }
+    if !silent.is_empty() {
+        noted.left_out.push(format!(
+            "pulls from {}, which gave no answer before the change either",
+            text::list(silent)
+        ));
+    }
+    noted
+}
+
+pub fn after(gate: Gate) -> Vec<Series> {
+    let pulls = gate.baseline.pulls.iter();
+    pulls
+        .map(|(registry, before)| {
+            let mut streak = Streak::default();
+            until_good(Sign::Pull(registry.clone()), INTERVAL, async move || {
+                Ok(look(gate, registry, before, &mut streak).await)
+            })
+        })
+        .collect()
+}
+
+async fn look(gate: Gate<'_>, registry: &str, before: &Pull, streak: &mut Streak) -> Look {
+    // A registry may be away for a moment at any time.
+    let failure = |why: &str| {
+        Failure::of(
+            Sign::Pull(registry.to_owned()),
+            format!("a pull from {registry} fails: {why}"),
+        )
+        .if_it_recurs()
+    };
+    let images = match async { connect(gate.node).await?.images().await }.await {
+        Ok(images) => images,
+        Err(error) => {
+            streak.end();
+            return Look::Awaited(failure(&error.to_string()));
+        }
+    };
+    // Asking for an image that has gone since would fetch it.
+    if !images
+        .iter()
+        .any(|image| image.digests.contains(&before.image))
+    {
+        return Look::Good;
+    }
+    match pull(gate.node, &before.image, PATIENCE).await {
+        Err(why) if !answer(&why).is_some_and(|now| is_as_good(now, before.answer)) => {
+            streak.judge(&gate, failure(&why))
+        }
+        _ => Look::Good,
+    }
+}
+
+fn is_as_good(now: Answer, before: Answer) -> bool {
+    now == before || now == Answer::Throttled || before == Answer::Throttled
+}
+
+/// With nothing to compare, any answer will do.
+pub async fn check(node: &LocalNode, registry: &str) -> Finding {
+    let (images, _) = inventory(node)
+        .await
+        .map_err(|error| format!("the container runtime does not answer: {error}"))?;
+    match by_registry(images.iter()).get(registry) {
+        Some(image) => ask(node, image, PATIENCE)
+            .await
+            .map(drop)
+            .map_err(|why| format!("a pull from {registry} fails: {why}")),
+        None => Ok(()),
+    }
+}
+
+async fn inventory(node: &LocalNode) -> Result<(Vec<Image>, Vec<Sandbox>), CriError> {
+    Ok((
+        connect(node).await?.images().await?,
+        runtime::sandboxes(node).await?,
+    ))
+}
+
+/// One image of each, by digest. An image that was imported has none, or one under a made-up name.
+fn by_registry<'a>(images: impl Iterator<Item = &'a Image>) -> BTreeMap<String, String> {
+    let pulled = images.flat_map(|image| {
+        let is_tagged_there = |digest: &&String| {
+            let prefix = format!("{}:", repository(digest));
+            image.tags.is_empty() || image.tags.iter().any(|tag| tag.starts_with(&prefix))
+        };
+        image.digests.iter().filter(is_tagged_there)
+    });
+    pulled
+        .filter_map(|digest| Some((digest.split_once('/')?.0.to_owned(), digest.clone())))
+        .collect()
+}
+
+fn repository(image: &str) -> &str {
+    image.split('@').next().unwrap_or(image)
+}
+
+async fn connect(node: &LocalNode) -> Result<Cri, CriError> {
+    let kubelet = node.kubelet();
+    let own = kubelet
+        .setting("imageServiceEndpoint")
+        .and_then(Value::as_str)
+        .filter(|endpoint| !endpoint.is_empty());
+    let socket = own.map(|endpoint| HostPath::clean(endpoint.trim_start_matches("unix://")));
+    // A kubelet that has yet to load a wrong endpoint still uses the runtime.
+    if let Some(socket) = socket
+        && let Ok(cri) = Cri::connect(&socket).await
+    {
+        return Ok(cri);
+    }
+    runtime::connect(node).await
+}
+
+async fn ask(node: &LocalNode, image: &str, patience: Duration) -> Result<Answer, String> {
+    match pull(node, image, patience).await {
+        Ok(()) => Ok(Answer::Served),
+        Err(why) => answer(&why).ok_or(why),
+    }
+}
+
+/// With the node's own credentials, as its files have them now.
+async fn pull(node: &LocalNode, image: &str, patience: Duration) -> Finding {
+    let disk = Snapshot::new(&node.root);
+    let credentials = pull_credentials(&disk, &node.kubelet_in(&disk), repository(image));
+    let pulled = async {
+        connect(node)
+            .await?
+            .pull(image, credentials, patience)
+            .await
+    }
+    .await;
+    // The runtime repeats the digest several times, which would crowd out the cause.
+    let digest = &image[repository(image).len()..];
+    pulled.map_err(|error| error.to_string().replace(digest, ""))
+}
+
+/// `None` if the registry itself did not speak.
+fn answer(error: &str) -> Option<Answer> {
+    let error = error.to_lowercase();
+    let found = WORDS
+        .iter()
+        .find(|(_, words)| words.iter().any(|words| error.contains(words)));
+    found.map(|(answer, _)| *answer)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_the_same_refusal_or_a_limit_is_as_good_as_before() {
+        let denied = "pull access denied, repository does not exist or may require authorization: authorization failed";
+        for (before, now, passes) in [
+            (
+                Answer::Served,
+                "unexpected status from HEAD request: 429 Too Many Requests",
+                true,
+            ),
+            (Answer::Served, denied, false),
+            (Answer::Served, "a.io/b: not found", false),
+            (Answer::Unauthorized, denied, true),
+            (
+                Answer::Unauthorized,
+                "failed to do request: Head \"https://a.io/v2/401\": Forbidden",
+                false,
+            ),
+            (
+                Answer::Throttled,
+                "dial tcp: lookup a.io: no such host",
+                false,
+            ),
+        ] {
+            assert_eq!(
+                answer(now).is_some_and(|now| is_as_good(now, before)),
+                passes,
+                "{now}"
+            );
+        }
+    }
+}

@@ -1,0 +1,215 @@
+//! One static pod, from its manifest to a container that sees its volume and keeps running.
+
+use std::time::Duration;
+
+use jiff::Timestamp;
+use mcfgd_core::{
+    base::text::shorten,
+    stored::{Doubt, Network, Sign, StaticTrial},
+};
+use mcfgd_engine::gate::{Look, Series};
+use mcfgd_host::{
+    cri::{Cri, CriError},
+    logs,
+};
+use tokio::time::{Instant, sleep};
+
+use super::{
+    did_not_start,
+    manifest::{TrialPod, VOLUME},
+    site::Site,
+};
+use crate::live::{
+    node::LocalNode,
+    signs::{
+        runtime,
+        watch::{Gate, Streak, pause_after, until_good},
+    },
+};
+
+const INTERVAL: Duration = Duration::from_millis(50);
+/// A pod that is well starts sooner, so its log is not worth reading before.
+const LOG_INTERVAL: Duration = Duration::from_secs(3);
+/// A kubelet that disagrees with the runtime about a sandbox stops it within this time.
+const SHORTEST_RUN: Duration = Duration::from_millis(500);
+const LONGEST_QUOTE: usize = 600;
+
+enum Progress {
+    /// With its container's ID.
+    Running(String),
+    /// With the reason, as far as it is known yet.
+    Pending(String),
+    Failed(String),
+}
+
+pub struct Attempt<'a> {
+    pod: TrialPod<'a>,
+    kubelet_unit: String,
+    created: Timestamp,
+    next_log: Instant,
+    complaint: Option<String>,
+    running_since: Option<Instant>,
+}
+
+impl<'a> Attempt<'a> {
+    pub fn begin(
+        node: &'a LocalNode,
+        site: &Site,
+        image: &str,
+        network: Network,
+    ) -> Result<Self, String> {
+        let created = Timestamp::now();
+        Ok(Self {
+            pod: TrialPod::create(node, &site.folder, image, network)
+                .map_err(|fault| fault.to_string())?,
+            kubelet_unit: site.kubelet_unit.clone(),
+            created,
+            next_log: Instant::now() + LOG_INTERVAL,
+            complaint: None,
+            running_since: None,
+        })
+    }
+
+    /// Looks until the pod has started, or `patience` has run out. Returns whether it sees its volume.
+    pub async fn finish(mut self, cri: &Cri, patience: Duration) -> Result<bool, String> {
+        let deadline = Instant::now() + patience;
+        loop {
+            let began = Instant::now();
+            match self.look(cri).await.unwrap_or_else(pending) {
+                Progress::Running(container) => {
+                    return Ok(cri.sees_tmpfs(&container, VOLUME).await.unwrap_or(false));
+                }
+                Progress::Pending(_) if Instant::now() < deadline => {
+                    sleep(pause_after(began.elapsed(), INTERVAL)).await
+                }
+                Progress::Pending(why) | Progress::Failed(why) => return Err(why),
+            }
+        }
+    }
+
+    async fn look(&mut self, cri: &Cri) -> Result<Progress, CriError> {
+        let sandboxes = cri.sandboxes().await?;
+        let containers = sandboxes.iter().flat_map(|sandbox| &sandbox.containers);
+        let own = Vec::from_iter(containers.filter(|container| container.name == self.pod.name));
+        if let Some(exited) = own.iter().find(|container| container.has_exited) {
+            let ending = cri.ending(&exited.id).await?;
+            return Ok(Progress::Failed(format!(
+                "its container ended ({})",
+                ending.description
+            )));
+        }
+        if let Some(running) = own.iter().find(|container| container.is_running) {
+            self.running_since.get_or_insert_with(Instant::now);
+            return Ok(Progress::Running(running.id.clone()));
+        }
+        Ok(self.consult_log().await)
+    }
+
+    /// A sandbox that cannot be made leaves no trace in the runtime, so only the kubelet's log has the reason.
+    async fn consult_log(&mut self) -> Progress {
+        if Instant::now() >= self.next_log {
+            let lines = logs::lines_naming(&self.kubelet_unit, self.created, &self.pod.name).await;
+            self.next_log = Instant::now() + LOG_INTERVAL;
+            if let Some(refusal) = lines.iter().find(|line| is_refusal(line)) {
+                return Progress::Failed(quote(refusal));
+            }
+            self.complaint = lines
+                .iter()
+                .find(|line| is_complaint(line))
+                .map(|line| quote(line));
+        }
+        Progress::Pending(
+            self.complaint
+                .clone()
+                .unwrap_or_else(|| "the kubelet's log gives no reason".to_owned()),
+        )
+    }
+}
+
+fn pending(error: CriError) -> Progress {
+    Progress::Pending(format!("the container runtime failed: {error}"))
+}
+
+/// The kubelet has tried, and will not try again for many seconds.
+fn is_refusal(line: &str) -> bool {
+    let causes = [
+        "CreatePodSandboxError",
+        "CreateContainerError",
+        "CreateContainerConfigError",
+        "ErrImageNeverPull",
+    ];
+    line.contains("Error syncing pod") && causes.iter().any(|cause| line.contains(cause))
+}
+
+/// Errors about the mirror pod keep no pod from starting.
+fn is_complaint(line: &str) -> bool {
+    let is_error = ["err=", "\"err\"", "denied"]
+        .iter()
+        .any(|word| line.contains(word));
+    is_error && !line.contains("mirror pod") && !line.contains("status for pod")
+}
+
+fn quote(line: &str) -> String {
+    let without_header = line.split_once("] ").map_or(line, |(_, rest)| rest);
+    shorten(&without_header.replace('\\', ""), LONGEST_QUOTE).into_owned()
+}
+
+/// `has_stand_in` is true if a bare sandbox is tried on the same network, and so will do where no static pod fits.
+pub fn watch<'a>(gate: Gate<'a>, before: &'a StaticTrial, has_stand_in: bool) -> Series<'a> {
+    let mut attempt = None;
+    let mut streak = Streak::default();
+    until_good(Sign::TrialPod, INTERVAL, async move || {
+        let failure = |cause| gate.of_kubelet(Sign::TrialPod, cause);
+        let late = |why: &str| {
+            Look::Awaited(failure(format!(
+                "{}: {why}",
+                gate.late("a trial pod did not start")
+            )))
+        };
+        let ready = async {
+            let cri = runtime::connect(gate.node).await?;
+            cri.readiness().await.map(|_| cri)
+        };
+        let cri = match ready.await {
+            Ok(cri) => cri,
+            Err(error) => return Ok(late(&error.to_string())),
+        };
+        let Some(trying) = &mut attempt else {
+            // A kubelet that was not restarted still has its old limit.
+            let site = Site::find(gate.node, &cri, before.pod_limit).await;
+            match site
+                .and_then(|site| Attempt::begin(gate.node, &site, &before.image, before.network))
+            {
+                Ok(begun) => attempt = Some(begun),
+                Err(_) if has_stand_in => return Ok(Look::Good),
+                Err(why) => {
+                    return Ok(Look::Hoped(Doubt::new(
+                        Sign::TrialPod,
+                        format!("no trial pod was started, as {why}"),
+                    )));
+                }
+            }
+            return Ok(late("the kubelet has not taken it up"));
+        };
+        let why = match trying.look(&cri).await.unwrap_or_else(pending) {
+            Progress::Pending(why) => return Ok(late(&why)),
+            Progress::Failed(why) => why,
+            Progress::Running(container) => match cri.sees_tmpfs(&container, VOLUME).await {
+                Ok(false) if before.saw_volume => {
+                    "it does not see the volume that the kubelet mounted for it".to_owned()
+                }
+                _ if !gate.has_settled()
+                    || trying
+                        .running_since
+                        .is_none_or(|since| since.elapsed() < SHORTEST_RUN) =>
+                {
+                    return Ok(Look::Settling);
+                }
+                _ => return Ok(Look::Good),
+            },
+        };
+        // Once may be bad luck, so a new pod is tried at once.
+        attempt = None;
+        Ok(streak.judge(&gate, failure(did_not_start(why))))
+    })
+}
