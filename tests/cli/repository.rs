@@ -221,3 +221,24 @@ fn a_diff_refuses_a_bad_new_side_and_shows_the_fix_of_a_bad_old_one() {
         .exits(1)
         .says("cannot read missing.yaml");
 }
+
+#[test]
+fn a_diff_calls_an_append_an_append_and_gives_durations_as_text() {
+    let host = Host::new();
+    let part = json!([{"source": "data:,more"}]);
+    let drain = json!({"drain": {"forceAfter": "90m"}});
+    put(&host, "old.yaml", &config("worker/a", [file("/etc/a", "")]));
+    let new = config(
+        "worker/a",
+        [file("/etc/a", ""), bare("/etc/hosts").with("append", part)],
+    );
+    put(
+        &host,
+        "new.yaml",
+        &(new + &object("MachineConfiguration", json!({"name": "cluster"}), drain)),
+    );
+    host.run("diff old.yaml new.yaml")
+        .exits(0)
+        .says("append /etc/hosts")
+        .says("forceAfter: (not set) → 1h 30m");
+}

@@ -362,8 +362,12 @@ fn a_rollout_outlives_its_controller_the_server_and_a_node(
     nodes: &[Node],
     before: &str,
 ) {
-    // Node 2 will be assigned the change and never answer. Its daemon is killed, so that it cannot sign off.
-    nodes[1].sh("systemctl stop kubelet; systemctl kill -s KILL mcfgd; systemctl stop mcfgd");
+    // Node 2 will be assigned the change and never answer. Nothing signs off for it, as in a power cut.
+    nodes[1].write(
+        "/run/systemd/system/mcfgd.service.d/mute.conf",
+        "[Service]\nExecStopPost=\n",
+    );
+    nodes[1].sh("systemctl daemon-reload; systemctl stop kubelet; systemctl kill -s KILL mcfgd; systemctl stop mcfgd");
     cluster.apply(&[snippet("max-pods", "maxPods: 150")]);
     let rendering = cluster.target_after(before);
     wait_for("node1 to start", || {

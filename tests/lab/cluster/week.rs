@@ -329,7 +329,7 @@ fn a_new_node_stays_empty_until_it_is_configured(cluster: &Cluster) -> Node {
     node
 }
 
-fn drift_and_a_stopped_daemon_are_seen_from_outside(cluster: &Cluster, node: &Node) {
+fn drift_and_a_killed_daemon_are_seen_from_outside(cluster: &Cluster, node: &Node) {
     node.write("/etc/motd", "drifted");
     wait_for("the event", || {
         let events = cluster
@@ -346,7 +346,12 @@ fn drift_and_a_stopped_daemon_are_seen_from_outside(cluster: &Cluster, node: &No
     // A reconcile that finds nothing to do writes nothing.
     let annotations = || cluster.get("node/node3")["metadata"]["annotations"].take();
     let before = annotations();
-    node.sh("mcfgd apply; systemctl stop mcfgd");
+    assert!(cluster.annotation("node3", "occupancy").is_string());
+    node.write(
+        "/run/systemd/system/mcfgd.service.d/once.conf",
+        "[Service]\nRestart=no\n",
+    );
+    node.sh("mcfgd apply; systemctl daemon-reload; systemctl kill -s KILL --kill-whom main mcfgd");
     cluster.wait_for_condition(
         "mcp/worker",
         "NodeDegraded",
@@ -409,6 +414,6 @@ fn a_team_runs_its_fleet_from_a_repository_for_a_week() {
     a_drain_keeps_to_its_window(&team, &nodes);
     a_rollback_waits_for_no_window(&team, &nodes);
     let third = a_new_node_stays_empty_until_it_is_configured(&team.cluster);
-    drift_and_a_stopped_daemon_are_seen_from_outside(&team.cluster, &third);
+    drift_and_a_killed_daemon_are_seen_from_outside(&team.cluster, &third);
     a_node_leaves_cluster_mode(&team, &third);
 }

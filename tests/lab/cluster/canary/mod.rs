@@ -149,6 +149,7 @@ fn nothing_gets_round_the_canary_and_no_pool_needs_a_shell() {
     let controller = cluster.start_controller();
     let pool = spreading::one_node_goes_first_from_zero(&cluster);
     telling::a_wait_names_what_it_does_not_reach(&pool);
+    telling::a_preview_names_the_data_that_a_drain_deletes(&pool);
     telling::a_renamed_object_still_has_no_effect(&pool);
     spreading::a_rollback_outlasts_an_unrelated_edit(&pool);
     spreading::a_node_that_is_down_gets_nothing_untried(&cluster);

@@ -1,9 +1,12 @@
 //! What an operator is told is true.
 
-use serde_json::json;
+use serde_json::{Value, json};
 
 use super::Pool;
-use crate::cluster::{Cluster, config, file, object};
+use crate::{
+    cluster::{Cluster, config, file, object},
+    gate,
+};
 
 pub fn a_wait_names_what_it_does_not_reach(pool: &Pool) {
     let cluster = pool.cluster;
@@ -77,4 +80,29 @@ pub fn control_plane_nodes_go_one_at_a_time_and_say_what_they_wait_for(cluster: 
     assert!(cluster.desired("cp3").is_null());
     cluster.finish("cp2", &rendering);
     cluster.finish("cp3", &rendering);
+}
+
+pub fn a_preview_names_the_data_that_a_drain_deletes(pool: &Pool) {
+    let cluster = pool.cluster;
+    let pod = |name: &str, volumes: Value| {
+        let more = json!({"spec": {"nodeName": "zero1", "volumes": volumes}});
+        serde_json::from_str(&gate::pod(1, name, &more)).unwrap()
+    };
+    cluster.apply(&[
+        pod("cache", json!([{"name": "scratch", "emptyDir": {}}])),
+        pod("web", json!([])),
+    ]);
+    let files = json!([{"path": "/etc/zero-drains", "actions": [{"type": "Drain"}]}]);
+    let policy = object(
+        "MachineConfiguration",
+        "drains",
+        json!({"nodeDisruptionPolicy": {"files": files}}),
+    );
+    let change = pool.config("drains", "");
+    cluster
+        .mcfgd(&format!(
+            "cluster pools -f - <<'END'\n{change}\n---\n{policy}\nEND"
+        ))
+        .exits(0)
+        .says("the drain of zero1 deletes the emptyDir data of default/cache\n");
 }
