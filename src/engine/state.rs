@@ -47,6 +47,9 @@ pub trait Transitions {
     fn close(&mut self, journal: Journal, settings: &Settings, now: &Now) -> Record;
     /// `mcfgd resume`: a person has looked at the node. Returns whether anything was waiting for that.
     fn resume(&mut self) -> bool;
+    /// `cluster retry`: the node forgets that it has given its assignment up. It accepts no doubt, so that no command
+    /// makes a canary pass. Returns false for a request that it has acted on already.
+    fn retry(&mut self, request: &str) -> bool;
     fn verification(&self) -> Verification;
 }
 
@@ -136,6 +139,18 @@ impl Transitions for State {
         let was_held = self.hold.take().is_some();
         let was_in_doubt = self.proof.accept();
         had_forgotten || was_paused || was_held || was_in_doubt
+    }
+
+    fn retry(&mut self, request: &str) -> bool {
+        if self.retried.as_deref() == Some(request) {
+            return false;
+        }
+        self.retried = Some(request.to_owned());
+        self.rolled_back = None;
+        if self.has_forgotten_a_reboot() {
+            self.reboot_marks = RebootMarks::Known;
+        }
+        true
     }
 
     fn verification(&self) -> Verification {

@@ -41,5 +41,6 @@ pub(crate) use review::key_rules::{check_extra_key, check_protected_key};
 pub(crate) use review::on_node::Review;
 pub use review::on_node::{needs_workload, review};
 pub use review::view::{View, Views};
+pub(crate) use review::without_node::snippet_folders;
 pub use review::without_node::validate;
 pub use schema::secrets::holds_secret_flag;

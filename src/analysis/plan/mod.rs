@@ -18,6 +18,7 @@ pub(crate) use disruption::actions::PlannedAction;
 pub use disruption::actions::{Actions, UnitFacts};
 pub use disruption::policy::{for_removal, policy_for};
 pub use disruption::readers::StartFiles;
+pub use disruption::unread::unread_files;
 pub use draft::{Draft, draft};
 pub use files::change::{Cause, Drift, PathChange, Verb};
 pub use files::disk::{Disk, Obstacle, Owner, unreadable};

@@ -9,6 +9,7 @@ pub mod node;
 pub mod pools;
 pub mod preview;
 pub mod request;
+mod untried;
 pub mod validate;
 pub mod wait;
 mod workloads;

@@ -9,13 +9,14 @@ use mcfgd_core::{
     model::{GROUP, Rendering},
 };
 
-use super::commit;
+use super::{commit, untried};
 use crate::{
     catalog::{Catalog, Inputs},
-    crd,
+    crd::{self, PoolStatus},
     object::Key,
+    outline::{self, Outline},
     rendered,
-    view::View,
+    view::{Stored, View},
 };
 
 /// Adds what the API server would refuse. An object that has an error already is left out, so as not to repeat it.
@@ -42,7 +43,11 @@ pub fn render_pools(
     found: &mut Diagnostics,
 ) -> BTreeMap<String, Rendering> {
     commit::add_defaults(&mut inputs);
-    report(Catalog::new(&inputs, assumptions), &inputs, found)
+    let renderings = report(Catalog::new(&inputs, assumptions), &inputs, found);
+    for rendering in renderings.values() {
+        untried::warn(&Outline::default(), rendering, found);
+    }
+    renderings
 }
 
 /// As [`render_pools`], for pools that may have renderings already.
@@ -54,7 +59,27 @@ pub(super) fn render_view(
     let mut inputs = view.inputs.clone();
     commit::add_defaults(&mut inputs);
     let catalog = Catalog::of_cluster(&inputs, assumptions, &|new| view.renderings_in_use(new));
-    report(catalog, &inputs, found)
+    let renderings = report(catalog, &inputs, found);
+    let outlines = view.outlines();
+    for (pool, rendering) in &renderings {
+        let status = view
+            .stored
+            .get(&Key::pool(pool))
+            .map(Stored::status::<PoolStatus>)
+            .unwrap_or_default();
+        if status
+            .history
+            .iter()
+            .all(|entry| entry.name != rendering.name)
+        {
+            let verified = status
+                .configuration
+                .as_ref()
+                .map(|verified| verified.name.as_str());
+            untried::warn(outline::or_nothing(&outlines, verified), rendering, found);
+        }
+    }
+    renderings
 }
 
 fn report(

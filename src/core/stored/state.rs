@@ -13,7 +13,7 @@ use super::{
 };
 use crate::{
     base::HostPath,
-    model::{DisruptionLimits, Rendering},
+    model::{DisruptionLimits, Premise, Rendering},
 };
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -28,6 +28,9 @@ pub struct State {
     pub paused: bool,
     pub hold: Option<Hold>,
     pub rolled_back: Option<RolledBack>,
+    /// The last `cluster retry` that has been acted on.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub retried: Option<String>,
     pub proof: Proof,
     pub repairs: Repairs,
     /// Drift that was seen and left, which must never pass for a new original.
@@ -136,6 +139,10 @@ pub struct Assignment {
     pub invalid: Option<InvalidRendering>,
     #[serde(default)]
     pub limits: DisruptionLimits,
+    /// The rendering has passed on a canary.
+    #[serde(default)]
+    pub is_proven: bool,
+    pub premise: Option<Premise>,
     /// The last soak that ended with this node as the canary.
     pub ended_soak: Option<String>,
     /// Why the API server cannot be asked now.

@@ -1,9 +1,10 @@
 //! How the node stands. [`project`] is pure, and `status`, the metrics and the Node's annotations all come from it.
 
 mod findings;
+mod unloaded;
 mod without_effect;
 
-use std::{collections::BTreeSet, time::Duration};
+use std::{collections::BTreeSet, sync::Arc, time::Duration};
 
 use jiff::Timestamp;
 use mcfgd_analysis::{
@@ -13,7 +14,7 @@ use mcfgd_analysis::{
 };
 use mcfgd_core::{
     base::{Diagnostic, Diagnostics, HostPath},
-    model::{Action, NodeReport, NodeState, Policies, Waiting, WithoutEffect},
+    model::{Action, NodeReport, NodeState, Policies, Unloaded, Waiting, WithoutEffect},
     render::Skipped,
     stored::{Assignment, Blocker, Ledger, Now, Owned, Record, State},
 };
@@ -65,6 +66,12 @@ pub struct Status {
     waiting: Option<Waiting>,
     #[serde(skip)]
     without_effect: WithoutEffect,
+    #[serde(skip)]
+    unloaded: Vec<Unloaded>,
+    #[serde(skip)]
+    sources: Option<Arc<BTreeSet<String>>>,
+    #[serde(skip)]
+    retried: Option<String>,
     #[serde(skip)]
     judged_soak: Option<String>,
     #[serde(skip)]
@@ -120,6 +127,9 @@ impl Status {
             state: self.state,
             verified: self.verified,
             passed: self.verification != Verification::Missing,
+            unloaded: self.unloaded.clone(),
+            sources: self.sources.clone(),
+            retried: self.retried.clone(),
             failed: self.failed,
             refused: self.refused,
             reason: self.reason.clone(),
@@ -231,6 +241,14 @@ pub fn project(sight: Sight) -> Status {
         waiting: findings.waiting,
         judged_soak: state.proof.judged_soak().cloned(),
         without_effect: without_effect::by_object(&sight),
+        unloaded: unloaded::files(state, ledger),
+        // What came from the node's own folder owes nothing to the cluster's objects.
+        sources: Some(Arc::new(if state.from_cluster {
+            ledger.rendering.sources()
+        } else {
+            BTreeSet::new()
+        })),
+        retried: state.retried.clone(),
         history: state.history.clone(),
         boot: sight.now.moment.boot.clone(),
         awaited_starts: (state.proof.awaited().into_iter())

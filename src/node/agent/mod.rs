@@ -13,17 +13,17 @@ use std::{convert::Infallible, sync::Arc, time::Duration};
 use futures_util::StreamExt;
 use jiff::Timestamp;
 use mcfgd_api::{
-    ApiError, Connection, DISRUPTION_LIMITS, Delta, Metadata, NODES, NodeApi, NodeObject, Query,
-    is_older,
+    ApiError, Connection, DISRUPTION_LIMITS, Delta, Metadata, NODES, NodeApi, NodeObject, PROVEN,
+    Query, is_older,
 };
 use mcfgd_cluster::{
-    Backoff, Details,
-    annotations::{self, Annotated, DESIRED, SOAK_ENDED},
+    Backoff, Details, Retry,
+    annotations::{self, Annotated, DESIRED, PREMISE, SOAK_ENDED},
     rendered,
 };
 use mcfgd_core::{
     base::{Diagnostics, text},
-    model::{DisruptionLimits, NodeReport, NodeState, Rendering},
+    model::{DisruptionLimits, NodeReport, NodeState, Premise, Rendering},
 };
 use tokio::{
     sync::watch,
@@ -45,6 +45,9 @@ pub enum Assignment {
         rendering: Box<Rendering>,
         limits: DisruptionLimits,
         ended_soak: Option<String>,
+        is_proven: bool,
+        premise: Option<Premise>,
+        retry: Option<Retry>,
     },
     /// The controller has given this node nothing yet. That is not "nothing desired": hold.
     Unassigned,
@@ -269,6 +272,9 @@ impl Task {
             rendering,
             limits,
             ended_soak,
+            is_proven: node.and_then(|node| node.annotation(PROVEN)) == Some(&name),
+            premise: node.and_then(|node| annotations::word(node, PREMISE)),
+            retry: node.and_then(Retry::read),
         })
     }
 

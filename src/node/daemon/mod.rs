@@ -13,7 +13,6 @@ use std::{
     time::Duration,
 };
 
-use crate::live::{self, LocalNode};
 use futures_util::{StreamExt, stream::FuturesUnordered};
 use mcfgd_analysis::{
     plan::{Plan, Verb},
@@ -32,7 +31,10 @@ use tokio::{
 };
 
 use self::{publisher::Publisher, watched::Watched};
-use crate::agent::{self, Agent, Assignment};
+use crate::{
+    agent::{self, Agent, Assignment},
+    live::{self, LocalNode},
+};
 
 /// For what inotify cannot see: a new mount, a network file system, a watch that could not be set.
 const RESYNC: Duration = Duration::from_secs(600);
@@ -47,6 +49,8 @@ struct Daemon {
     agent: Option<(Arc<Connection>, Agent)>,
     /// What the cluster said, until it is stored.
     news: Option<Assignment>,
+    /// A `cluster retry` has named this node, so the next reconcile repairs all drift.
+    must_repair: bool,
     listener: Option<(SocketAddr, JoinHandle<()>)>,
     /// Each unit whose next start files wait for, with its present invocation.
     awaited_starts: Vec<(String, String)>,
@@ -72,6 +76,7 @@ pub async fn run(root: Option<&Path>, role: Option<String>) -> Result<(), Diagno
         watched: Watched::new().map_err(cannot_start)?.into(),
         agent: None,
         news: None,
+        must_repair: false,
         listener: None,
         awaited_starts: Vec::new(),
     };
@@ -190,6 +195,7 @@ impl Daemon {
         let goal = if may_read { Goal::Source } else { Goal::Repair };
         let request = Request {
             is_input_settled: &is_input_settled,
+            repair: self.must_repair,
             ..Request::new(goal, Caller::Daemon)
         };
         let report = live::reconcile(&self.node, &request).await?;
@@ -198,6 +204,7 @@ impl Daemon {
             .durations
             .observe(started.elapsed().as_secs_f64());
         self.publisher.report(&report);
+        self.must_repair = false;
         let outcome = report.outcome;
         // Its plan holds the files' contents.
         drop(report);
@@ -231,7 +238,12 @@ impl Daemon {
                     rendering,
                     limits,
                     ended_soak,
+                    is_proven,
+                    premise,
+                    retry: _,
                 } => {
+                    stored.is_proven = is_proven;
+                    stored.premise = premise;
                     stored.ended_soak = ended_soak;
                     stored.limits = limits;
                     stored.rendering = Some(*rendering);
@@ -248,6 +260,12 @@ impl Daemon {
             }
         })
         .await?;
+        if let Some(Assignment::Rendering {
+            retry: Some(retry), ..
+        }) = &self.news
+        {
+            self.must_repair |= live::retry(&self.node, retry).await?;
+        }
         self.news = None;
         Ok(())
     }

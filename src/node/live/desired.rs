@@ -6,14 +6,14 @@ use mcfgd_analysis::{
 };
 use mcfgd_core::{
     base::{Diagnostic, Diagnostics, HostPath, text},
-    model::{DisruptionLimits, MASTER, Rendering, WORKER},
+    model::{DisruptionLimits, MASTER, Premise, Rendering, WORKER},
     render::{self, Skipped},
     stored::{Assignment, Claim, Hold, Intent, InvalidRendering, Ledger, Record, State},
 };
+use mcfgd_engine::{Edit, Fault, Goal};
 use mcfgd_host::Caller;
 
 use super::{folder, session::Session};
-use mcfgd_engine::{Edit, Fault, Goal};
 
 #[derive(Default)]
 pub struct Desired {
@@ -24,6 +24,8 @@ pub struct Desired {
     pub skipped: Vec<Skipped>,
     pub intent: Intent,
     pub from_cluster: bool,
+    /// The assignment has passed on a canary.
+    pub is_proven: bool,
     /// As the cluster last gave them.
     pub limits: DisruptionLimits,
 }
@@ -254,6 +256,7 @@ fn source(
         }
         let assignment = session.store.assignment()?;
         desired.limits = assignment.limits.clone();
+        desired.is_proven = assignment.is_proven;
         desired.rendering = assigned(assignment, session, state, caller, found);
         desired.from_cluster = true;
     } else {
@@ -309,16 +312,23 @@ fn assigned(
         return None;
     }
     let rendering = assignment.rendering?;
+    // The controller decides anew once it has this node's report.
+    let runs_another = state.current.is_some() && session.ledger.rendering.name != rendering.name;
+    if assignment.premise == Some(Premise::RunsNothing) && runs_another {
+        return None;
+    }
     let is_unattended_move =
         caller == Caller::Daemon && !state.from_cluster && state.drain().is_none();
     let dropped = dropped_paths(&session.ledger, &rendering);
-    if is_unattended_move && !dropped.is_empty() {
+    if is_unattended_move && assignment.premise != Some(Premise::Released) && !dropped.is_empty() {
+        let Rendering { name, role, .. } = &rendering;
         let cause = format!(
-            "{}, this node's first rendering from the cluster, would remove {}",
-            rendering.name,
+            "{name}, this node's first rendering from the cluster, would remove {}",
             text::list(dropped)
         );
-        let remedy = "add their objects to the cluster, or accept the removal with `mcfgd apply` on the node";
+        let remedy = format!(
+            "add their objects to the cluster, or accept the removal with `mcfgd cluster release {role}`"
+        );
         found.push(Diagnostic::error(cause).help(remedy));
     }
     Some(rendering)

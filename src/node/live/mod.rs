@@ -18,6 +18,7 @@ mod session;
 mod signs;
 mod workload;
 
+use mcfgd_cluster::Retry;
 use mcfgd_core::stored::{Activity, Assignment, State};
 use mcfgd_engine::{Fault, Report, Request, Transitions, store::Store};
 use mcfgd_host::Caller;
@@ -65,6 +66,18 @@ pub async fn pause(node: &LocalNode) -> Result<bool, Fault> {
 /// Ends a pause, a rollback's hold and the wait for a person. Returns whether there was any.
 pub async fn resume(node: &LocalNode) -> Result<bool, Fault> {
     amend(node, State::resume).await
+}
+
+/// Acts on a `cluster retry`, once. One that names this node also ends its pause and its hold, and for that this
+/// returns true.
+pub(crate) async fn retry(node: &LocalNode, request: &Retry) -> Result<bool, Fault> {
+    let (mut session, mut state) = Session::lock(node, Caller::Daemon).await?;
+    let is_named = state.retry(request.as_str()) && request.node().is_some();
+    if is_named {
+        (state.paused, state.hold) = (false, None);
+    }
+    session.save(&state)?;
+    Ok(is_named)
 }
 
 /// Removes every earlier revision, and the contents that only they hold. Returns false, and does nothing, while a

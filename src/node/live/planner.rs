@@ -2,18 +2,18 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use mcfgd_analysis::plan::{self, Context, Mode, Plan, Repair};
-use mcfgd_core::{base::Diagnostics, model::Rendering, stored::State};
+use mcfgd_analysis::plan::{self, Cause, Context, Mode, PathChange, Plan, Repair};
+use mcfgd_core::{
+    base::{Diagnostics, HostPath},
+    model::Rendering,
+    stored::{Intent, RecordKind, State},
+};
+use mcfgd_engine::{Fault, Goal, Request, Undoing, admit::Asker};
 use mcfgd_host::{
     Caller, RunningKernel,
     checkers::{self, Freshness},
     facts,
 };
-
-use mcfgd_analysis::plan::{Cause, PathChange};
-use mcfgd_core::base::HostPath;
-use mcfgd_core::stored::{Intent, RecordKind};
-use mcfgd_engine::{Fault, Goal, Request, Undoing, admit::Asker};
 
 use super::{
     change::{self, PlannedChange},
@@ -21,7 +21,7 @@ use super::{
     folder,
     session::Session,
     signs,
-    workload::kubelet_facts,
+    workload::{kubelet_facts, scratch_data},
 };
 
 /// What a request comes to on the node as it is.
@@ -74,6 +74,11 @@ pub async fn plan_change(
 
     let kind = change::kind(&plan, &desired, &session.ledger, state);
     let mut change = PlannedChange::new(kind, plan, desired, found);
+    if request.asker() == Asker::Person {
+        change
+            .found
+            .extend(scratch_data(session.node, &change.plan).await);
+    }
     match folder::steps(
         &session.node.root,
         &change.desired.intent.edits,
@@ -178,7 +183,7 @@ pub async fn plan_request(
     })
 }
 
-/// Whether `rendering` is an earlier revision, or that of a pool which the node joins.
+/// Whether `rendering` is an earlier revision, or the verified one of a pool which the node joins.
 fn was_accepted(
     session: &Session,
     state: &State,
@@ -188,7 +193,7 @@ fn was_accepted(
     let is_in_pool = state.from_cluster
         && state.current.is_some()
         && session.ledger.rendering.role == rendering.role;
-    desired.intent.hold.is_some() || (desired.from_cluster && !is_in_pool)
+    desired.intent.hold.is_some() || (desired.is_proven && !is_in_pool)
 }
 
 /// Which drift `request` puts right.

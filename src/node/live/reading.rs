@@ -16,15 +16,14 @@ use mcfgd_core::{
     render::Skipped,
     stored::{Assignment, Phase, State},
 };
-use mcfgd_host::{Caller, Snapshot, space};
-use tokio::time::{Instant, sleep};
-
 use mcfgd_engine::{
     Fault, Goal, Request,
     admit::{self, Confirmation},
     later::{self, Depth},
     status::{self, Outlook, Sight, Status},
 };
+use mcfgd_host::{Caller, Snapshot, space};
+use tokio::time::{Instant, sleep};
 
 use super::{
     change::{self, PlannedChange},
@@ -32,6 +31,7 @@ use super::{
     node::LocalNode,
     planner::{self, Planned},
     session::Session,
+    workload::scratch_data,
 };
 
 const REREAD_PAUSE: Duration = Duration::from_millis(5);
@@ -133,6 +133,7 @@ async fn preview_once(
         diagnostics.push(refusal);
         return Ok(Some(Preview::refused(diagnostics)));
     }
+    diagnostics.extend(scratch_data(session.node, &plan).await);
     let is_recorded = change::is_recorded(&plan, &session.ledger, &state, &session.node.settings);
     Ok(Some(Preview {
         changes: plan.does_something() || !is_recorded,

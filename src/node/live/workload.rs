@@ -3,9 +3,10 @@
 use kube::api::ListParams;
 use mcfgd_analysis::{
     kubelet::{Facts, Node, Pod},
-    plan::{Draft, Mode},
+    plan::{Draft, Mode, Plan},
 };
-use mcfgd_api::{NODES, NodeApi};
+use mcfgd_api::{ApiError, NODES, NodeApi, scratch_data_warning};
+use mcfgd_core::base::Diagnostic;
 use mcfgd_host::facts;
 
 use super::node::LocalNode;
@@ -57,4 +58,23 @@ async fn pods(api: &NodeApi) -> Result<Vec<Pod>, String> {
         .list("list the node's pods", "/api/v1/pods", &on_node)
         .await;
     Ok(pods.map_err(|error| error.to_string())?.items)
+}
+
+/// A warning of the `emptyDir` data that the plan's drain deletes.
+pub async fn scratch_data(node: &LocalNode, plan: &Plan) -> Option<Diagnostic> {
+    if !plan.is_disruptive() || !node.root.is_live() {
+        return None;
+    }
+    let warning = async {
+        let Some(api) = node.api().await? else {
+            return Ok::<_, ApiError>(None);
+        };
+        Ok(scratch_data_warning(api.name(), &api.pods().await?))
+    };
+    let unknown = |error| {
+        Diagnostic::warning(format!(
+            "it is not known which pods would lose emptyDir data: {error}"
+        ))
+    };
+    warning.await.unwrap_or_else(|error| Some(unknown(error)))
 }

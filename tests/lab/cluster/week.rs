@@ -156,6 +156,9 @@ fn deploy_the_controller(cluster: &Cluster, nodes: &[Node]) -> [Process; 2] {
 fn a_setting_is_reviewed_and_goes_live(team: &Team, nodes: &[Node]) {
     team.put(&snippet("max-pods", "maxPods: 200"));
     team.run("On a pull request")
+        .exits(1)
+        .says("would stay at its canary");
+    team.run("Before applying")
         .exits(0)
         .says("maxPods: 110 → 200")
         .says("No policy");

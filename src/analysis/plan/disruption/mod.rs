@@ -5,3 +5,4 @@ pub mod from_paths;
 pub mod needs_drain;
 pub mod policy;
 pub mod readers;
+pub mod unread;

@@ -49,9 +49,6 @@ impl<'a> Rollout<'a> {
             .report
             .as_ref()
             .and_then(|report| report.sources.as_ref());
-        was_on_its_way
-            || sources.map_or(node.desired.is_none(), |sources| {
-                sources.is_subset(self.sources)
-            })
+        was_on_its_way || sources.is_some_and(|sources| sources.is_subset(self.sources))
     }
 }

@@ -1,6 +1,7 @@
 //! The ways round a canary, and the ways in which a pool can stick, on a real API server. The test plays the nodes,
 //! and each case has a pool of its own.
 
+mod real_node;
 mod spreading;
 mod stuck;
 mod telling;

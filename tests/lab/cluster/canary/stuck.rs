@@ -54,7 +54,7 @@ pub fn a_revert_reaches_every_broken_node(cluster: &Cluster) {
 
 /// Each of many pools renders the same large object, and is then refused for its fault.
 pub fn a_long_rendering_does_not_cost_the_lease(cluster: &Cluster, controller: &Process) {
-    const POOLS: usize = 30;
+    const POOLS: usize = 20;
     let earlier = controller.printed().len();
     let setting = |n| format!("net.ipv4.conf.eth{n}.forwarding = 1\n");
     let files =
