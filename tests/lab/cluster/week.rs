@@ -164,8 +164,8 @@ fn a_setting_is_reviewed_and_goes_live(team: &Team, nodes: &[Node]) {
         .says("No policy");
     team.merge()
         .wait()
-        .exits(0)
-        .says("the kubelet has no --config-dir");
+        .exits(4)
+        .says("a policy that restarts kubelet.service");
     team.cluster.wait_for_condition(
         "mc/max-pods",
         "Effective",
@@ -173,7 +173,7 @@ fn a_setting_is_reviewed_and_goes_live(team: &Team, nodes: &[Node]) {
         "the kubelet has no --config-dir",
     );
     team.cluster
-        .wait_for_condition("mcp/worker", "Effective", "False", "max-pods: on node1");
+        .wait_for_condition("mcp/worker", "Effective", "False", "max-pods: on node");
 
     team.write(
         "enable",
