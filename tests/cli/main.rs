@@ -1,6 +1,6 @@
 //! Tests that drive the built binary on a scratch `--root`.
 //!
-//! Those named `privileged` need root, those in `faults` need strace and one needs jq, so they are marked `#[ignore]`. `tests/run`
+//! Those named `privileged` need root, those in `faults` need strace, those in `ostree` need root and ostree, and one needs jq, so they are marked `#[ignore]`. `tests/run`
 //! runs them where it can; so does `cargo test --test cli -- --include-ignored`.
 #![cfg(test)]
 
@@ -12,6 +12,7 @@ mod files;
 mod formats;
 mod inputs;
 mod kubelet;
+mod ostree;
 mod patches;
 mod paths;
 mod privileged;

@@ -141,7 +141,7 @@ impl Draft<'_> {
         let (folder_steps, folders) = self.settle_folders(&keep)?;
 
         let (actions, replaced) = actions.finish();
-        let os = if self.owned.is_empty() {
+        let os = if self.owned.is_empty() && self.survey.left_behind.is_none() {
             None
         } else {
             self.survey.os.clone()
@@ -161,6 +161,7 @@ impl Draft<'_> {
                 lingering,
                 os,
                 original_sysctls,
+                left_behind: self.survey.left_behind,
             },
             changes: self.changes,
             folders: folder_steps,

@@ -34,6 +34,17 @@ pub struct Ledger {
     pub os: Option<Digest>,
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub original_sysctls: OriginalSysctls,
+    /// On an ostree host, what mcfgd held in the deployment that ran before this one.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub left_behind: Option<Deployment>,
+}
+
+/// Each ostree deployment has an /etc of its own, so a rollback of the OS brings mcfgd's earlier files back.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Deployment {
+    /// As [`Ledger::os`].
+    pub os: Option<Digest>,
+    pub owned: BTreeMap<HostPath, Box<Owned>>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -42,6 +53,9 @@ pub struct Owned {
     pub placed: Fingerprint,
     /// What removal restores.
     pub original: Option<Item>,
+    /// On an ostree host: nobody had edited the original, so it is whatever the running OS has in /usr/etc.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub follows_os: bool,
     /// Kept so that removing the path can run its policy, even if the policy was deleted first.
     pub policy: Option<Asked>,
 }

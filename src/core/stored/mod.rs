@@ -35,7 +35,7 @@ pub use journal::{
     RolledBack,
 };
 pub use kernel::{ModuleLoad, Purpose, SysctlChange};
-pub use ledger::{Inactive, Ledger, OriginalSysctls, Owned, Revision};
+pub use ledger::{Deployment, Inactive, Ledger, OriginalSysctls, Owned, Revision};
 pub use proof::{Broken, Evidence, Proof};
 pub use rescue::{Rescue, Stage, Undo};
 pub use sign::{Doubt, Sign};

@@ -38,6 +38,13 @@ impl Draft<'_> {
                 found.push(fault.object(&owned.claim.object));
             }
         }
+        for (path, owned) in self.survey.returned.clone() {
+            if !self.layout.wanted.contains_key(path)
+                && let Err(fault) = self.release(path, owned, rules)
+            {
+                self.standing.push(fault.object(&owned.claim.object));
+            }
+        }
         let wanted = std::mem::take(&mut self.layout.wanted);
         for (path, wanted) in &wanted {
             if let Err(fault) = self.claim(path, wanted) {
@@ -168,6 +175,10 @@ impl Draft<'_> {
             claim: wanted.claim.clone(),
             placed: wanted.item.fingerprint(),
             original: wanted.original.clone(),
+            follows_os: self
+                .survey
+                .ostree
+                .is_some_and(|ostree| ostree.is_default(path, wanted.original.as_ref())),
             policy: to_record(
                 policy.as_ref(),
                 previous.and_then(|previous| previous.policy.as_ref()),

@@ -5,17 +5,20 @@ use std::collections::{BTreeMap, BTreeSet};
 use mcfgd_core::{
     base::{Diagnostic, Digest, HostPath, Kind, Overlay, Tree},
     model::{Body, Entry, Rendering},
-    stored::{Form, Item, Owned, Shape},
+    stored::{Deployment, Form, Item, Owned, Shape},
 };
 
-use super::disk::unreadable;
+use super::{
+    disk::unreadable,
+    ostree::{Ostree, is_merged},
+};
 use crate::plan::{Context, Mode};
 
 /// One owned path as it is now.
 pub struct Seen {
     pub item: Result<Option<Item>, Diagnostic>,
     pub original: Option<Item>,
-    /// The platform has put its own version here, which is the original from now on.
+    /// The platform has put another version here, so a difference is no drift.
     pub renewed: bool,
 }
 
@@ -26,6 +29,11 @@ pub struct Survey<'a> {
     /// The folders that mcfgd made and that are still there.
     pub folders: BTreeSet<HostPath>,
     pub os: Option<Digest>,
+    pub ostree: Option<Ostree<'a>>,
+    /// Files that mcfgd had given up, and that a rollback of the OS has brought back.
+    pub returned: Vec<(&'a HostPath, &'a Owned)>,
+    /// For the next ledger.
+    pub left_behind: Option<Deployment>,
 }
 
 pub fn survey<'a>(context: &Context<'a>, desired: &Rendering) -> Survey<'a> {
@@ -38,26 +46,41 @@ pub fn survey<'a>(context: &Context<'a>, desired: &Rendering) -> Survey<'a> {
 
     let is_folder = |path: &&HostPath| tree.kind(path).is_ok_and(|kind| kind == Some(Kind::Folder));
     let folders = ledger.folders.iter().filter(is_folder).cloned().collect();
+    let ostree = Ostree::of(context);
+    let new_image = os
+        .as_ref()
+        .zip(ledger.os.as_ref())
+        .is_some_and(|(now, before)| now != before);
     let mut survey = Survey {
         seen: BTreeMap::new(),
         stock: Overlay::on(tree),
         folders,
+        ostree,
+        returned: returned(context, os.as_ref()),
+        left_behind: match ostree {
+            Some(_) if new_image => left_behind(context),
+            _ => ledger.left_behind.clone(),
+        },
         os,
     };
-    for (path, owned) in &ledger.owned {
+    let owned = ledger.owned.iter().map(|(path, owned)| (path, &**owned));
+    for (path, owned) in owned.chain(survey.returned.clone()) {
         let mut item = disk.item(path).map_err(unreadable(path));
         if let (Ok(Some(item)), Some(entry)) =
             (&mut item, desired.entries.get(&owned.claim.declared))
         {
             share_contents(item, entry);
         }
-        let renewed = item
-            .as_ref()
-            .is_ok_and(|item| is_renewed(context, path, owned, item.as_ref(), survey.os.as_ref()));
-        let original = match &item {
-            Ok(item) if renewed => item.clone(),
-            _ => owned.original.clone(),
-        };
+        let ostree = ostree.filter(|_| is_merged(path));
+        let found = item.clone().and_then(|item| match ostree {
+            Some(ostree) => original_on_ostree(ostree, path, owned, item, new_image),
+            None if is_renewed(context, path, owned, item.as_ref(), new_image) => Ok((item, true)),
+            None => Ok((owned.original.clone(), false)),
+        });
+        let (original, renewed) = found.unwrap_or_else(|fault| {
+            item = Err(fault);
+            (owned.original.clone(), false)
+        });
         match &item {
             // A folder stays, because others may have put files in it.
             Ok(Some(Item {
@@ -85,6 +108,51 @@ pub fn survey<'a>(context: &Context<'a>, desired: &Rendering) -> Survey<'a> {
     survey
 }
 
+fn left_behind(context: &Context) -> Option<Deployment> {
+    let mut owned = context.ledger.owned.clone();
+    owned.retain(|path, owned| is_merged(path) && owned.placed.form != Shape::Folder);
+    let os = context.ledger.os.clone();
+    (!owned.is_empty()).then_some(Deployment { os, owned })
+}
+
+fn returned<'a>(context: &Context<'a>, os: Option<&Digest>) -> Vec<(&'a HostPath, &'a Owned)> {
+    let Context { disk, ledger, .. } = *context;
+    let is_running = |earlier: &&Deployment| earlier.os.as_ref() == os;
+    let earlier = ledger.left_behind.iter().filter(is_running);
+    let is_back = |(path, owned): &(&HostPath, &Owned)| {
+        let is_ours = |item: Item| item.fingerprint().form == owned.placed.form;
+        !ledger.owned.contains_key(*path)
+            && disk.item(path).is_ok_and(|item| item.is_some_and(is_ours))
+    };
+    earlier
+        .flat_map(|earlier| &earlier.owned)
+        .map(|(path, owned)| (path, &**owned))
+        .filter(is_back)
+        .collect()
+}
+
+/// The original, and whether the platform caused any difference. What another deployment has in /etc may be an earlier
+/// write of mcfgd's, so it never becomes the original.
+fn original_on_ostree(
+    ostree: Ostree,
+    path: &HostPath,
+    owned: &Owned,
+    item: Option<Item>,
+    new_image: bool,
+) -> Result<(Option<Item>, bool), Diagnostic> {
+    let original = ostree.original(path, owned)?;
+    let is_other_deployment = new_image || original != owned.original;
+    let form = item.as_ref().map(|item| item.fingerprint().form);
+    let is_rewritten = form.as_ref() != Some(&owned.placed.form) && form != Some(Shape::Folder);
+    Ok(
+        if owned.claim.patched && is_rewritten && !is_other_deployment {
+            (item, true)
+        } else {
+            (original, is_rewritten && is_other_deployment)
+        },
+    )
+}
+
 /// Most files are as they should be, and then one copy of their contents in memory is enough.
 fn share_contents(item: &mut Item, entry: &Entry) {
     if let (
@@ -107,11 +175,8 @@ fn is_renewed(
     path: &HostPath,
     owned: &Owned,
     item: Option<&Item>,
-    os: Option<&Digest>,
+    new_image: bool,
 ) -> bool {
-    let new_image = os
-        .zip(context.ledger.os.as_ref())
-        .is_some_and(|(now, before)| now != before);
     let at_boot = matches!(context.mode, Mode::Boot { .. });
     if !(owned.claim.patched || new_image || at_boot) {
         return false;
