@@ -4,6 +4,7 @@ mod process;
 mod workload;
 
 use std::{
+    collections::BTreeMap,
     fs,
     io::{self, Read},
     os::unix::fs::MetadataExt,
@@ -13,8 +14,9 @@ use std::{
 };
 
 use mcfgd_analysis::{
-    kubelet::{Facts, Kubelet, Version},
+    kubelet::{Facts, Kubelet},
     plan::Owner,
+    runtime::Release,
 };
 use mcfgd_core::base::HostPath;
 
@@ -68,11 +70,7 @@ pub async fn for_kubelet(kubelet: &Kubelet) -> Facts {
     let binary = kubelet.binary().filter(|_| magic == Some(*b"\x7fELF"));
     let mut version = None;
     if let Some(binary) = binary {
-        let asked = kubelet_version(binary).await;
-        version = asked
-            .inspect_err(|cause| tracing::warn!("cannot run {binary} --version: {cause}"))
-            .ok()
-            .flatten();
+        version = version_of(binary).await.and_then(|text| text.parse().ok());
     }
     Facts {
         version,
@@ -89,28 +87,42 @@ pub async fn for_kubelet(kubelet: &Kubelet) -> Facts {
     }
 }
 
+/// `None` if it cannot be found out. The checks then allow for every release.
+pub async fn containerd_release(binary: &HostPath) -> Option<Release> {
+    // A script may ignore `--version`, and start a second containerd.
+    magic(binary).ok().filter(|magic| magic == b"\x7fELF")?;
+    Release::parse(&version_of(binary).await?)
+}
+
 fn magic(binary: &HostPath) -> io::Result<[u8; 4]> {
     let mut magic = [0; 4];
     fs::File::open(binary.as_str())?.read_exact(&mut magic)?;
     Ok(magic)
 }
 
+async fn version_of(binary: &HostPath) -> Option<String> {
+    let asked = ask_version(binary).await;
+    asked
+        .inspect_err(|cause| tracing::warn!("cannot run {binary} --version: {cause}"))
+        .ok()
+}
+
 /// Starting the kubelet takes longer than the rest of a plan, so the answer is kept while the file is the same.
-async fn kubelet_version(binary: &HostPath) -> io::Result<Option<Version>> {
-    static KNOWN: Mutex<Option<(FileVersion, Option<Version>)>> = Mutex::new(None);
+async fn ask_version(binary: &HostPath) -> io::Result<String> {
+    static KNOWN: Mutex<BTreeMap<HostPath, (FileVersion, String)>> = Mutex::new(BTreeMap::new());
     let known = || KNOWN.lock().map_err(|_| io::Error::other("poisoned"));
 
     let file = FileVersion::of(binary.as_str())?;
-    if let Some((_, version)) = known()?.filter(|(seen, _)| *seen == file) {
-        return Ok(version);
+    if let Some((_, version)) = known()?.get(binary).filter(|(seen, _)| *seen == file) {
+        return Ok(version.clone());
     }
     let output = program::run(
         Command::new(binary.as_str()).arg("--version").env_clear(),
         VERSION_DEADLINE,
     )
     .await?;
-    let version = String::from_utf8_lossy(&output.stdout).trim().parse().ok();
-    *known()? = Some((file, version));
+    let version = String::from_utf8_lossy(&output.stdout).trim().to_owned();
+    known()?.insert(binary.clone(), (file, version.clone()));
     Ok(version)
 }
 

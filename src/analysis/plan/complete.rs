@@ -207,7 +207,7 @@ impl Draft<'_> {
             let is_in_folder = folder
                 .as_ref()
                 .is_some_and(|folder| path.parent() == *folder || path == folder);
-            change.claim.patched || (is_in_folder && !path.name().starts_with('.'))
+            change.is_patched_pod || (is_in_folder && !path.name().starts_with('.'))
         };
         let manifests = self.changes.iter().filter(is_manifest);
         let mut pods = Vec::from_iter(manifests.flat_map(|change| self.pods_of(change)));

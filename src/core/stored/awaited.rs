@@ -10,13 +10,16 @@ use super::{
 };
 use crate::{
     base::HostPath,
-    model::{Entry, Rendering},
+    model::{Entry, FilePatch, Rendering},
 };
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Awaited {
     /// By declared path, the entry that its readers last ran with.
     pub undo: BTreeMap<HostPath, Option<Entry>>,
+    /// The patches that went with those entries.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub undo_patches: Vec<FilePatch>,
     /// By unit.
     pub readers: BTreeMap<String, Reader>,
     /// For a file that other units still wait for, those that run with it already.
@@ -50,8 +53,12 @@ impl Awaited {
     /// Adds files that `unit` will read at its next start. `applied` is the rendering before they are written.
     pub fn add(&mut self, unit: &str, reader: Reader, applied: &Rendering) {
         for path in &reader.paths {
-            let entry = || applied.entries.get(path).cloned();
-            self.undo.entry(path.clone()).or_insert_with(entry);
+            if !self.undo.contains_key(path) {
+                self.undo
+                    .insert(path.clone(), applied.entries.get(path).cloned());
+                self.undo_patches
+                    .extend(applied.patches_of(path).into_iter().cloned());
+            }
         }
         match self.readers.get_mut(unit) {
             Some(earlier) => {
@@ -78,7 +85,12 @@ impl Awaited {
     /// Leaves out the files that `rendering` puts back as their readers have them.
     pub fn without_reverted(mut self, rendering: &Rendering) -> Option<Self> {
         self.undo.retain(|path, entry| {
-            rendering.entries.get(path) != entry.as_ref() || self.loaded_by.contains_key(path)
+            let patches = self.undo_patches.iter().filter(|patch| patch.path == *path);
+            rendering.entries.get(path) != entry.as_ref()
+                || !patches
+                    .map(|patch| &patch.edit)
+                    .eq(rendering.edits_of(path))
+                || self.loaded_by.contains_key(path)
         });
         self.tidied()
     }
@@ -100,6 +112,8 @@ impl Awaited {
             .retain(|path, _| readers.values().any(|reader| reader.paths.contains(path)));
         self.loaded_by
             .retain(|path, _| self.undo.contains_key(path));
+        self.undo_patches
+            .retain(|patch| self.undo.contains_key(&patch.path));
         (!self.undo.is_empty()).then_some(self)
     }
 }

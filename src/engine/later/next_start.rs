@@ -195,6 +195,14 @@ fn undoing(
             None => rendering.entries.remove(path),
         };
     }
+    rendering
+        .file_patches
+        .retain(|patch| !paths.contains(&patch.path));
+    let earlier_patches = awaited
+        .undo_patches
+        .iter()
+        .filter(|patch| paths.contains(&patch.path));
+    rendering.file_patches.extend(earlier_patches.cloned());
     rendering.name = render::name(&rendering);
     let has_loaded_any = |started: &Started| started.loaded.iter().any(|path| paths.contains(path));
     let units = started

@@ -18,7 +18,15 @@ pub fn by_object(sight: &Sight) -> WithoutEffect {
             .without_effect
             .iter()
             .filter_map(|path| ledger.owned.get(path));
-        for object in BTreeSet::from_iter(files.map(|owned| &owned.claim.object)) {
+        // A file that is not there to be patched has no owner.
+        let patches = warning
+            .without_effect
+            .iter()
+            .flat_map(|path| ledger.rendering.patches_of(path));
+        let objects = files
+            .map(|owned| &owned.claim.object)
+            .chain(patches.map(|patch| &patch.origin.object));
+        for object in BTreeSet::from_iter(objects) {
             sentences
                 .entry(object)
                 .or_default()

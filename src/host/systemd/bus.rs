@@ -7,7 +7,10 @@ use std::{
 };
 
 use mcfgd_core::base::Diagnostic;
-use tokio::time::{Instant, sleep, timeout};
+use tokio::{
+    process::Command,
+    time::{Instant, sleep, timeout},
+};
 use zbus::{Connection, connection::Builder};
 
 use super::proxies::ManagerProxy;
@@ -20,8 +23,6 @@ const OUTAGE: Duration = Duration::from_secs(15);
 /// The deadline that D-Bus clients usually have.
 const CALL_DEADLINE: Duration = Duration::from_secs(25);
 
-/// systemd answers here too, with no bus in between.
-const PRIVATE_SOCKET: &str = "unix:path=/run/systemd/private";
 /// While the bus fails to start, its socket accepts connections and nobody answers.
 const CONNECT_DEADLINE: Duration = Duration::from_secs(2);
 
@@ -57,17 +58,12 @@ impl From<BusError> for Diagnostic {
 #[derive(Default)]
 pub struct Bus {
     manager: RefCell<Option<Manager>>,
-    may_bypass: Cell<bool>,
+    may_revive: Cell<bool>,
 }
 
 impl Bus {
-    pub fn allow_bypass(&self, is_allowed: bool) {
-        self.may_bypass.set(is_allowed);
-        if !is_allowed {
-            self.manager
-                .borrow_mut()
-                .take_if(|manager| !manager.inner().connection().is_bus());
-        }
+    pub fn allow_revival(&self, is_allowed: bool) {
+        self.may_revive.set(is_allowed);
     }
 
     /// Makes a call, again if need be, so it must be safe to repeat. `doing` completes "cannot …".
@@ -122,15 +118,42 @@ impl Bus {
     }
 
     async fn connect(&self) -> zbus::Result<Connection> {
-        let on_bus = Builder::system().build();
-        if !self.may_bypass.get() {
-            return on_bus.await;
+        let connect = || Builder::system().build();
+        if !self.may_revive.get() {
+            return connect().await;
         }
-        match timeout(CONNECT_DEADLINE, on_bus).await {
-            Ok(Ok(connection)) => Ok(connection),
-            Ok(Err(_)) | Err(_) => Builder::address(PRIVATE_SOCKET).p2p().build().await,
+        if let Ok(Ok(connection)) = timeout(CONNECT_DEADLINE, connect()).await {
+            return Ok(connection);
+        }
+        revive().await?;
+        connect().await
+    }
+}
+
+/// Starts the bus from the files as they now are. systemctl needs no bus, as it uses systemd's private socket. zbus
+/// cannot use that, since it rejects the sender's name in systemd's answers there.
+async fn revive() -> zbus::Result<()> {
+    let steps: [&[&str]; 3] = [
+        &["daemon-reload"],
+        &["reset-failed", "dbus*"],
+        &["start", "dbus.socket", "dbus.service"],
+    ];
+    for arguments in steps {
+        let mut systemctl = Command::new("systemctl");
+        let output = systemctl
+            .args(arguments)
+            .kill_on_drop(true)
+            .output()
+            .await?;
+        if !output.status.success() {
+            let said = String::from_utf8_lossy(&output.stderr);
+            let first_line = said.lines().next().unwrap_or_default();
+            return Err(zbus::Error::Failure(format!(
+                "the system bus, dbus.service, does not start: {first_line}"
+            )));
         }
     }
+    Ok(())
 }
 
 /// For systemd's own errors; zbus has types for those of the bus.

@@ -44,9 +44,9 @@ impl Systemd {
         Ok(units.into_iter().map(|unit| unit.name).collect())
     }
 
-    /// Whether calls go straight to systemd while the bus is away. logind cannot be reached that way.
-    pub fn allow_bypass(&self, is_allowed: bool) {
-        self.bus.allow_bypass(is_allowed);
+    /// Whether a call starts the bus again when that is away.
+    pub fn allow_revival(&self, is_allowed: bool) {
+        self.bus.allow_revival(is_allowed);
     }
 
     /// Runs `command` as a service of its own, which outlives this process.

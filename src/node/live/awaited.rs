@@ -37,9 +37,9 @@ pub async fn after(
         .readers
         .retain(|name, _| !is_restarted(plan, baseline, name));
 
-    // SSH keys and patches have no entry to go back to, and are read without a restart.
+    // SSH keys and static pods have no entry to go back to, and are read without a restart.
     let is_entry = |change: &&PathChange| {
-        change.cause == Cause::Desired && change.claim.ssh_user.is_none() && !change.claim.patched
+        change.cause == Cause::Desired && change.claim.ssh_user.is_none() && !change.is_patched_pod
     };
     let changes = Vec::from_iter(plan.changes.iter().filter(is_entry));
     let disk = Snapshot::new(&node.root);

@@ -348,7 +348,9 @@ fn dropped_paths<'a>(ledger: &'a Ledger, rendering: &Rendering) -> Vec<&'a HostP
         .iter()
         .all(|patch| is_patched(&patch.target));
     let is_kept = |claim: &Claim| {
-        if claim.patched {
+        if claim.patched && !ledger.rendering.patches_of(&claim.declared).is_empty() {
+            !rendering.patches_of(&claim.declared).is_empty()
+        } else if claim.patched {
             keeps_patches
         } else if let Some(user) = &claim.ssh_user {
             rendering.ssh_keys.contains_key(user)

@@ -25,7 +25,7 @@ pub async fn perform(
     let node = session.node;
     let has_services = session.has_services();
     // The change may be what has taken the bus away.
-    node.systemd.allow_bypass(true);
+    node.systemd.allow_revival(true);
     match effect {
         Effect::Inspect => inspect(session, journal),
         Effect::WaitAndInspect => {

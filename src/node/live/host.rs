@@ -167,7 +167,7 @@ impl Host for Session<'_> {
 
     async fn next_start(&mut self, unit: &str, reader: &Reader) -> Result<NextStart, Fault> {
         // The files may be what has taken the bus away.
-        self.node.systemd.allow_bypass(true);
+        self.node.systemd.allow_revival(true);
         awaited::next_start(self, unit, reader).await
     }
 

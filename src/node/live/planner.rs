@@ -2,7 +2,10 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use mcfgd_analysis::plan::{self, Cause, Context, Mode, PathChange, Plan, Repair};
+use mcfgd_analysis::{
+    plan::{self, Cause, Context, Mode, PathChange, Plan, Repair},
+    runtime::containerd_binary,
+};
 use mcfgd_core::{
     base::{Diagnostics, HostPath},
     model::Rendering,
@@ -290,7 +293,13 @@ async fn plan_on(
             units.insert(name, unit.facts);
         }
     }
-    let facts = kubelet_facts(node, &draft, mode).await;
+    let mut facts = kubelet_facts(node, &draft, mode).await;
+    if node.root.is_live()
+        && draft.concerns_containerd()
+        && let Some(binary) = containerd_binary(&look.disk)
+    {
+        facts.containerd = facts::containerd_release(&binary).await;
+    }
     let program_checks = draft.program_checks(found);
     let plan = draft.complete(&facts, &units, found);
     // A checker would only repeat an error that has been found already.

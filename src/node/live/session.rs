@@ -68,7 +68,7 @@ impl<'a> Session<'a> {
         lock: Option<Lock>,
     ) -> Result<(Self, State), Fault> {
         // With no change under way, a missing bus is a fault of the host.
-        node.systemd.allow_bypass(false);
+        node.systemd.allow_revival(false);
         let clock = Clock::of(&node.root)?;
         let (saved, ledger) = store.load()?;
         let mut state = saved.clone();

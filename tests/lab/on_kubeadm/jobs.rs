@@ -28,6 +28,7 @@ fn the_everyday_jobs_work() {
     });
     thread::scope(|scope| {
         scope.spawn(|| a_pod_with_a_fixed_uid_is_replaced(master));
+        a_patch_with_no_restart_is_checked_at_the_next_start(&worker);
         the_firewall_keeps_other_tables(&worker);
     });
 }
@@ -74,6 +75,27 @@ fn a_mirror_and_a_second_handler(cluster: &Kubeadm, node: &Node, name: &str) {
         "wait --for=condition=Ready --timeout=120s pod/on-{name}"
     ));
     assert!(node.read("/srv/crun.log").contains(" create "));
+}
+
+fn a_patch_with_no_restart_is_checked_at_the_next_start(node: &Node) {
+    node.write("/etc/app.toml", "works = true\n");
+    node.write(
+        "/run/systemd/system/app.service",
+        "[Service]\nExecStart=/bin/sh -ec 'grep -q true $$0; exec sleep infinity' /etc/app.toml\n",
+    );
+    node.sh("systemctl start app");
+    let patch = json!({"path": "/etc/app.toml", "patch": {"type": "MergePatch", "content": "works = false"}});
+    let manifest = object("MachineConfig", "app", json!({"filePatches": [patch]}));
+    node.feed("mcfgd apply -f -", &manifest.to_string())
+        .wait()
+        .success();
+    assert_eq!(node.read("/etc/app.toml"), "works = false\n");
+    node.sh("systemctl restart app");
+    node.mcfgd("apply");
+    wait_for("the patch to be taken back", || {
+        node.read("/etc/app.toml") == "works = true\n"
+    });
+    node.mcfgd("delete app").exits(0);
 }
 
 fn the_firewall_keeps_other_tables(node: &Node) {

@@ -147,7 +147,7 @@ pub fn watch<'a>(node: &'a LocalNode, baseline: &'a Baseline, terms: &'a Terms) 
         Trigger::Recheck(signs) => signs.iter().map(|sign| look_again(gate, sign)).collect(),
         _ => after(gate),
     };
-    let deadline = sleep(node.settings.start_timeout.max(gate.settle_time()));
+    let deadline = sleep(gate.patience().max(gate.settle_time()));
     Watch {
         series,
         deadline: deadline.map(move |()| drop(pinned)).boxed_local(),

@@ -5,7 +5,7 @@ use std::time::Duration;
 use futures_util::{StreamExt, stream};
 use jiff::Timestamp;
 use mcfgd_api::ApiError;
-use mcfgd_core::stored::{Baseline, Doubt, Failure, Sign};
+use mcfgd_core::stored::{Baseline, Doubt, Failure, ReplacedPod, Sign};
 use mcfgd_engine::{
     Fault,
     gate::{Look, Series, Terms, Trigger},
@@ -19,6 +19,10 @@ pub const API_INTERVAL: Duration = Duration::from_millis(500);
 const LONGEST_PAUSE: Duration = Duration::from_secs(2);
 /// What a ready program has refused again and again for this long, it will go on refusing.
 pub const CERTAIN_AFTER: Duration = Duration::from_secs(6);
+
+/// The old static pod must stop first. And if the API server is away when the new one starts, the kubelet reports it
+/// only at its next sync, up to 90 s later.
+const TO_REPLACE_A_POD: Duration = Duration::from_mins(2);
 
 /// One run of the health gate.
 #[derive(Clone, Copy)]
@@ -38,6 +42,17 @@ impl Gate<'_> {
         }
     }
 
+    /// How long the signs have to hold again.
+    pub fn patience(&self) -> Duration {
+        let replaces = |pod: &ReplacedPod| pod.was_ready && !pod.is_removed;
+        let start_timeout = self.node.settings.start_timeout;
+        if self.baseline.has_local_api && self.baseline.static_pods.iter().any(replaces) {
+            start_timeout + TO_REPLACE_A_POD
+        } else {
+            start_timeout
+        }
+    }
+
     pub fn has_settled(&self) -> bool {
         self.started.elapsed() >= self.settle_time()
     }
@@ -54,7 +69,7 @@ impl Gate<'_> {
 
     /// `what` did not happen in time.
     pub fn late(&self, what: &str) -> String {
-        let seconds = self.node.settings.start_timeout.as_secs();
+        let seconds = self.patience().as_secs();
         format!("{what} within {seconds} s (startTimeout)")
     }
 
