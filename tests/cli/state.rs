@@ -35,7 +35,9 @@ fn any_flipped_bit_in_the_state_is_noticed() {
     let host = applied();
     let whole = host.read(HEAD).into_bytes();
     // The format number and the checksum are at the two ends.
-    let is_sampled = |at: &usize| *at < 14 || *at > whole.len() - 80 && at % 4 == 0 || at % 23 == 0;
+    let is_sampled = |at: &usize| {
+        *at < 14 || *at > whole.len() - 80 && at.is_multiple_of(4) || at.is_multiple_of(23)
+    };
     for at in (0..whole.len()).filter(is_sampled) {
         let mut damaged = whole.clone();
         damaged[at] ^= 1;
