@@ -1,7 +1,12 @@
 //! Entry points for the fuzzers. Each must return for any input, and asserts what must always hold.
 
 use mcfgd_analysis::{checks, kernel, kubelet, plan, settings::Settings};
-use mcfgd_core::{base::{Diagnostics, HostPath, Overlay, Planned}, manifest, model::{Origin, Schedule}, render, unit};
+use mcfgd_core::{
+    base::{Diagnostics, HostPath, Overlay, Planned},
+    manifest,
+    model::{Origin, Schedule},
+    render, unit,
+};
 
 const DROP_IN: &str = "/etc/systemd/system/kubelet.service.d/a.conf";
 
