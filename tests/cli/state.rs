@@ -25,9 +25,18 @@ fn gzip(text: &str) -> Vec<u8> {
 }
 
 fn edit(host: &Host, change: impl FnOnce(&mut Value)) -> &Host {
-    let mut state = serde_json::from_str(&host.read(HEAD)).unwrap();
+    let mut state: Value = serde_json::from_str(&host.read(HEAD)).unwrap();
+    state.as_object_mut().unwrap().remove("sha256");
     change(&mut state);
-    host.write(HEAD, state.to_string())
+    let mut body = state.to_string();
+    body.pop();
+    let sum = sha256(body.as_bytes());
+    host.write(HEAD, format!(r#"{body},"sha256":"{sum}"}}"#))
+}
+
+fn sha256(bytes: &[u8]) -> String {
+    let digest = <sha2::Sha256 as sha2::Digest>::digest(bytes);
+    digest.iter().map(|byte| format!("{byte:02x}")).collect()
 }
 
 #[test]
@@ -119,10 +128,7 @@ fn fields_and_kinds_of_a_later_release_are_passed_over() {
         .revision(1)
         .replace("{\"ledger\":{", "{\"later\":1,\"ledger\":{\"later\":1,");
     let revision = gzip(&revision.replace("\"mode\":", "\"later\":[],\"mode\":"));
-    let sum: String = <sha2::Sha256 as sha2::Digest>::digest(&revision)
-        .iter()
-        .map(|byte| format!("{byte:02x}"))
-        .collect();
+    let sum = sha256(&revision);
     edit(host.write(REVISION, revision), |state| {
         (
             state["later"],

@@ -19,7 +19,11 @@ pub enum Liveness {
 /// What mcfgd must write after the change's actions, when the key has the value `live`.
 pub fn value_to_restore<'a>(change: &'a SysctlChange, live: &str) -> Option<&'a str> {
     match change.purpose {
-        Purpose::Restore => (change.earlier.as_deref() == Some(live)).then_some(&change.target),
+        Purpose::Restore => {
+            // The old files may have been loaded only since the change was planned.
+            let ours = [change.earlier.as_deref(), change.in_old_files.as_deref()];
+            ours.contains(&Some(live)).then_some(&change.target)
+        }
         Purpose::Keep => change
             .earlier
             .as_deref()

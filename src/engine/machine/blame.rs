@@ -72,10 +72,10 @@ fn blame(journal: &Journal, failure: &Failure, verdict: &Verdict) -> Blame {
         .suspect
         .as_ref()
         .is_some_and(|suspect| suspect.is_like(sign));
-    // A second attempt is not worth two more reboots, and an undo has none.
+    // A second attempt is not worth two more reboots. After an undo, it is for what an outage may have caused.
     let can_try_again = journal
         .rollback()
-        .is_some_and(|rollback| rollback.reach < Reach::Reboot);
+        .map_or(sign.is_remote(), |rollback| rollback.reach < Reach::Reboot);
     if may_be_chance && can_try_again && (still_fails || !recurs) {
         Blame::Chance
     } else {

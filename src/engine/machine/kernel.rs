@@ -18,12 +18,19 @@ pub struct KernelReport {
     pub loaded: Vec<String>,
 }
 
-/// A rollback has live values to restore only if it took the services back, since a reboot restores them itself.
+/// A rollback with a reboot has no live values to restore, since the reboot does that.
 pub fn needs_settling(journal: &Journal) -> bool {
-    let has_acted = journal
+    let stays_up = journal
         .rollback()
-        .is_none_or(|rollback| rollback.reach == Reach::Services);
-    journal.baseline.concerns_kernel() && !journal.kernel_settled && has_acted
+        .is_none_or(|rollback| rollback.reach < Reach::Reboot);
+    journal.baseline.concerns_kernel() && !journal.kernel_settled && stays_up
+}
+
+/// Before any action, a value is the change's doing only if it is the new files' own, which someone else had loaded.
+pub fn note_no_action(journal: &mut Journal) {
+    for change in &mut journal.baseline.sysctls {
+        change.read_back = Some(change.target.clone());
+    }
 }
 
 pub fn note(journal: &mut Journal, mut report: KernelReport) {

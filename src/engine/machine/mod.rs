@@ -16,13 +16,14 @@ use mcfgd_core::{
     },
 };
 
-pub(crate) use self::blame::failure_to_cure;
 use self::kernel::needs_settling;
+use crate::{fault::Fault, gate::Verdict};
+
+pub(crate) use self::blame::failure_to_cure;
 pub use self::{
     kernel::KernelReport,
     messages::{Effect, Files, Observation, Suspension},
 };
-use crate::{fault::Fault, gate::Verdict};
 
 /// `patience` is how long a change waits for an outage to end before it is rolled back.
 pub(crate) fn step(
@@ -295,6 +296,9 @@ fn turn_back(journal: &mut Journal, failure: Failure, now: &Now) -> Effect {
     } else {
         Reach::Files
     };
+    if reach == Reach::Files {
+        kernel::note_no_action(journal);
+    }
     journal.direction = Direction::Back(Rollback {
         log_until: failure.unit.is_some().then_some(now.wall),
         failure,

@@ -26,7 +26,7 @@ use std::{
 use jiff::civil::time;
 use mcfgd_core::{
     model::{Day, DisruptionLimits, Window},
-    stored::{Activity, Blame, State},
+    stored::{Activity, Blame, Sign, State},
 };
 use mcfgd_host::Caller;
 
@@ -104,6 +104,10 @@ fn check_proof(world: &mut World, state: &State) {
     if state.verification() != Verification::Complete || state.current.is_none() {
         return;
     }
+    // A doubt that no disk would take ends with the process.
+    if world.storage_was_dead {
+        return;
+    }
     // The node's own files worked before mcfgd came.
     let has_held = |sign| {
         world
@@ -171,10 +175,10 @@ fn check_in_the_end(world: &mut World) {
         Broken::NeverAtRest,
     );
     let is_well = (0..UNITS.len()).all(|service| world.is_up(service)) && world.starts_pods();
-    world.expect(
-        is_well && world.state.proof.open_signs().is_empty(),
-        Broken::LeftUnwell,
-    );
+    // A doubt about the past, such as files that a boot forgot, rightly lasts until the next change.
+    let open_signs = world.state.proof.open_signs();
+    let has_no_doubt = open_signs.iter().all(Sign::is_past);
+    world.expect(is_well && has_no_doubt, Broken::LeftUnwell);
     let wanted = world.wanted;
     let has_reason = world
         .state
