@@ -44,6 +44,7 @@ fn the_readmes_transcript_is_true() {
     let lab = Lab::with_api();
     let node = lab.boot(1);
     node.sh("mcfgd kubelet enable | mcfgd apply -f -");
+    node.write("/etc/mcfgd/config.yaml", "settleTime: 10s\n");
     for name in ["web-1", "web-2", "web-3"] {
         lab.pod(1, name, &[]);
     }

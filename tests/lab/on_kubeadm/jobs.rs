@@ -120,8 +120,14 @@ fn the_firewall_keeps_other_tables(node: &Node) {
         nft add table ip network",
     );
     assert!(!is_open());
-    apply(node, "/examples/firewall-port.yaml");
+    node.mcfgd("apply -f /examples/firewall-port.yaml").exits(0);
     assert!(is_open());
+    // A reload does not run the recipe's ExecStartPost.
+    let reason = node.status()["reason"].to_string();
+    assert!(
+        reason.contains("until nftables.service next starts"),
+        "{reason}"
+    );
     node.mcfgd("delete 50-firewall-port").exits(0);
     assert!(!is_open());
     keeps_table();
