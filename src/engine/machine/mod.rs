@@ -317,8 +317,8 @@ fn turn_back(journal: &mut Journal, failure: Failure, now: &Now) -> Effect {
 /// Carries on after a crash, a reboot or an outage.
 fn resume(journal: &mut Journal, files: Files, has_permit: bool, now: &Now) -> Effect {
     let has_booted = now.moment.boot != journal.mark.boot;
-    journal.was_interrupted = true;
     let was_written = journal.phase != Phase::Write;
+    journal.was_interrupted |= was_written || journal.goes_back();
     let lacks_permit = journal.needs_permit && !has_permit;
     // Where not even the permit could be removed, the old files show that a rollback had begun.
     let was_reverted = was_written && files == Files::Reverted && !has_booted;

@@ -177,7 +177,10 @@ fn sysctls_are_set_back_or_left_alone(node: &Node) {
     assert_eq!(node.wait_for_status("Done", "")["verified"], true);
 }
 
-fn the_api_server_comes_back_and_keeps_a_persons_cure(cluster: &Kubeadm) {
+#[test]
+#[ignore = "needs the lab"]
+fn the_api_server_comes_back_and_keeps_a_persons_cure() {
+    let cluster = Kubeadm::init(Containerd::V1);
     let node = &cluster.control_plane;
     let stock = node.read(API_SERVER);
     let with_flag = |flag| {
@@ -246,5 +249,4 @@ fn harm_is_rolled_back_or_reported_and_costs_no_pod() {
     assert_eq!(containers(&cluster, "shop"), running);
 
     a_file_with_no_policy_is_judged_at_the_next_boot(&node);
-    the_api_server_comes_back_and_keeps_a_persons_cure(&cluster);
 }
