@@ -2,12 +2,15 @@
 //!
 //! The library's own way is not used, since it fails on a `NO_PROXY` that kubectl accepts.
 
-use std::{fs, path::PathBuf};
+use std::{
+    fs,
+    path::{Path, PathBuf},
+};
 
 use base64::{Engine, prelude::BASE64_STANDARD};
 use kube::{
     Config,
-    config::{Cluster, Kubeconfig, KubeconfigError},
+    config::{AuthInfo, Cluster, Kubeconfig, KubeconfigError},
 };
 use mcfgd_core::base::text::root_cause;
 use rustls_pki_types::{CertificateDer, pem::PemObject};
@@ -20,6 +23,19 @@ pub struct Loaded {
     pub cluster: Cluster,
     /// The certificates and keys that it names, which may be rotated.
     pub files: Vec<PathBuf>,
+}
+
+/// The certificate in the kubeconfig at `path`, if it has one. Unlike a token, that is safe to show to any server.
+pub fn client_certificate(path: &Path) -> Option<AuthInfo> {
+    let user = load(Kubeconfig::read_from(path)).ok()?.config.auth_info;
+    let has_one = user.client_certificate.is_some() || user.client_certificate_data.is_some();
+    has_one.then(|| AuthInfo {
+        client_certificate: user.client_certificate,
+        client_certificate_data: user.client_certificate_data,
+        client_key: user.client_key,
+        client_key_data: user.client_key_data,
+        ..AuthInfo::default()
+    })
 }
 
 /// No error quotes the file, which may hold a key.

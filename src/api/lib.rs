@@ -19,6 +19,7 @@ pub use client::Client;
 pub use connection::{Connection, Identity};
 pub use drain::{DrainStep, scratch_data_warning};
 pub use error::ApiError;
+pub use kubeconfig::client_certificate;
 pub use node::{CORDONED, DESIRED, DISRUPTION_LIMITS, NODES, NodeApi, NodeMarks, NodeView, PROVEN};
 pub use object::{Metadata, NodeObject, Pod, Versioned, is_older};
 pub use proxy::is_exempt;

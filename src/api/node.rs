@@ -128,6 +128,18 @@ impl NodeApi {
         }))
     }
 
+    /// Where pods reach the API server.
+    pub async fn api_service(&self) -> Result<Option<SocketAddr>, ApiError> {
+        let services = "/api/v1/namespaces/default/services";
+        let tried = "read the Service kubernetes";
+        let service: Option<Value> = self.client.get(tried, services, "kubernetes").await?;
+        Ok(service.and_then(|service| {
+            let address = service["spec"]["clusterIP"].as_str()?.parse().ok()?;
+            let port = service["spec"]["ports"][0]["port"].as_u64()?;
+            Some(SocketAddr::new(address, port.try_into().ok()?))
+        }))
+    }
+
     /// A cordon that is there already stays its maker's. Returns whether the node was open to pods until now.
     pub(super) async fn cordon(&self) -> Result<bool, ApiError> {
         self.set_scheduling(Scheduling::Cordoned).await

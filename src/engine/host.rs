@@ -78,6 +78,8 @@ pub trait Host: Marks {
     /// Begins to look at the health signs.
     fn watch<'a>(&'a mut self, baseline: &'a Baseline, terms: &'a Terms) -> Watch<'a>;
     async fn next_start(&mut self, unit: &str, reader: &Reader) -> Result<NextStart, Fault>;
+    /// The running pods for which the kubelet would have no room if it started now, as far as they are known.
+    async fn crowded_out(&mut self) -> Vec<String>;
     /// Gives an old `baseline` the pods and the units that were running at `since`, in microseconds since boot.
     async fn recall(&mut self, baseline: &mut Baseline, since: u64) -> Result<(), Fault>;
     /// The last lines that `unit` logged in `period`, but for those of its present run.

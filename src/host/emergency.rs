@@ -7,7 +7,7 @@ use rustix::{
     system::{self, RebootCommand},
 };
 
-use super::program::{self, Command};
+use super::program::{Command, succeed};
 
 /// systemd keeps such a link for each unit that is running.
 const EMERGENCY_SHELL: &str = "/run/systemd/units/invocation:emergency.service";
@@ -32,25 +32,19 @@ pub async fn make_writable(folder: &Path) -> io::Result<()> {
     let mut mount = Command::new("mount");
     // Otherwise mount would add the options from fstab.
     mount.args(["--options-mode", "ignore", "-o", "remount,rw"]);
-    succeed(mount.arg(mount_point.unwrap_or(folder))).await
+    succeed(mount.arg(mount_point.unwrap_or(folder)), DEADLINE).await
 }
 
 /// Ends all processes, unmounts and reboots. It does not stop units one by one, since one of them may be what hangs.
 pub async fn reboot() -> io::Result<()> {
     // As root, systemctl reaches systemd through a socket of their own.
-    let asked = succeed(Command::new("systemctl").args(["--force", "reboot"])).await;
+    let asked = succeed(
+        Command::new("systemctl").args(["--force", "reboot"]),
+        DEADLINE,
+    )
+    .await;
     asked.or_else(|_| {
         rustix::fs::sync();
         Ok(system::reboot(RebootCommand::Restart)?)
     })
-}
-
-async fn succeed(command: &mut Command) -> io::Result<()> {
-    let output = program::run(command, DEADLINE).await?;
-    if output.status.success() {
-        return Ok(());
-    }
-    Err(io::Error::other(
-        String::from_utf8_lossy(&output.stderr).trim().to_owned(),
-    ))
 }

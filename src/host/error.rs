@@ -22,10 +22,6 @@ impl DiskError {
         }
     }
 
-    pub fn is_denied(&self) -> bool {
-        self.cause.kind() == io::ErrorKind::PermissionDenied
-    }
-
     pub fn is_full(&self) -> bool {
         matches!(
             Errno::from_io_error(&self.cause),

@@ -22,7 +22,10 @@ use mcfgd_core::base::HostPath;
 
 use super::program::{self, Command};
 
-pub use self::{process::Process, workload::workload};
+pub use self::{
+    process::Process,
+    workload::{capacity, workload},
+};
 
 /// A kubelet under emulation, or on a slow disk, takes seconds to load.
 const VERSION_DEADLINE: Duration = Duration::from_secs(30);

@@ -3,6 +3,7 @@
 use std::{collections::BTreeMap, net::SocketAddr, time::Duration};
 
 use http::{Request, StatusCode, Uri, uri::PathAndQuery};
+use kube::config::AuthInfo;
 use mcfgd_core::base::text::root_cause;
 use tokio::time::timeout;
 
@@ -17,6 +18,14 @@ pub async fn answers(address: SocketAddr) -> bool {
 
 /// The status of the answer. No proxy is used, and no certificate is checked. The caller sets the deadline.
 pub async fn get(url: &str, headers: &BTreeMap<String, String>) -> Result<StatusCode, String> {
+    get_as(AuthInfo::default(), url, headers).await
+}
+
+pub async fn get_as(
+    user: AuthInfo,
+    url: &str,
+    headers: &BTreeMap<String, String>,
+) -> Result<StatusCode, String> {
     let url = url.parse::<Uri>().map_err(|error| error.to_string())?;
     let mut request = Request::get(url.path_and_query().map_or("/", |path| path.as_str()));
     for (name, value) in headers {
@@ -30,6 +39,7 @@ pub async fn get(url: &str, headers: &BTreeMap<String, String>) -> Result<Status
     server.path_and_query = Some(PathAndQuery::from_static("/"));
     // The API server's client does for any HTTP server, which spares the binary a second one.
     let mut config = kube::Config::new(Uri::from_parts(server).map_err(|error| error.to_string())?);
+    config.auth_info = user;
     config.accept_invalid_certs = true;
     config.root_cert = Some(Vec::new());
     config.default_retry = false;

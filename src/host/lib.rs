@@ -13,6 +13,7 @@ mod labels;
 pub mod lifetime;
 mod lock;
 pub mod logs;
+pub mod pod_network;
 pub mod program;
 mod root;
 mod snapshot;

@@ -20,6 +20,16 @@ pub async fn run(command: &mut Command, deadline: Duration) -> io::Result<Output
         })
 }
 
+/// As [`run`], for a program that must exit with 0. The error is the first line of its complaint.
+pub(crate) async fn succeed(command: &mut Command, deadline: Duration) -> io::Result<()> {
+    let output = run(command, deadline).await?;
+    if output.status.success() {
+        return Ok(());
+    }
+    let said = String::from_utf8_lossy(&output.stderr);
+    Err(io::Error::other(said.lines().next().unwrap_or_default()))
+}
+
 /// For a program whose output is of no interest, and may be endless. The caller sets the deadline.
 pub async fn run_silently(command: &mut Command) -> io::Result<ExitStatus> {
     let output = run_as_group(command.stdout(Stdio::null()).stderr(Stdio::null())).await?;

@@ -150,7 +150,7 @@ impl<'a> Spares<'a> {
             if holds_item(spare.home) || !holds_item(&spare.path) {
                 continue;
             }
-            if let Err(cause) = write::rename(self.root, &spare.path, spare.home) {
+            if let Err(cause) = write::move_in(self.root, &spare.path, spare.home) {
                 tracing::debug!("cannot move the spare of {} back: {cause}", spare.home);
             }
         }

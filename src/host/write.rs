@@ -227,14 +227,18 @@ fn publish(root: &Root, path: &HostPath) -> Result<(), Errno> {
     }
 }
 
-/// Both must be on one mount.
-pub(super) fn rename(root: &Root, from: &HostPath, to: &HostPath) -> Result<(), Errno> {
-    fs::renameat(
-        folder_of(root, from)?,
-        from.name(),
-        folder_of(root, to)?,
-        to.name(),
-    )
+/// Moves a file into its place from elsewhere on the same mount.
+///
+/// It goes by way of the staging name, so that a program which watches the folder sees the same as for any other write.
+/// containerd, for one, reloads its networks after a rename within their folder, but not after a move into it.
+pub(super) fn move_in(root: &Root, from: &HostPath, to: &HostPath) -> Result<(), Errno> {
+    let (source, folder) = (folder_of(root, from)?, folder_of(root, to)?);
+    match fs::renameat(&source, from.name(), &folder, staging(to).name()) {
+        Ok(()) => publish(root, to),
+        // The folder has no room for one more name.
+        Err(Errno::NOSPC | Errno::DQUOT) => fs::renameat(&source, from.name(), &folder, to.name()),
+        Err(other) => Err(other),
+    }
 }
 
 fn remove(root: &Root, path: &HostPath) -> Result<(), DiskError> {

@@ -24,7 +24,7 @@ pub use discovery::distribution::{
 };
 pub use discovery::facts::Facts;
 pub use discovery::inspect::{inspect, inspect_unit};
-pub use forecast::{Capacity, Forecast, Level, Node, Pod, Signal, Usage, Workload};
+pub use forecast::{Capacity, Forecast, Level, Node, Pod, Signal, Usage, Workload, crowded_out};
 pub(crate) use forecast::{Replacement, Resource, Shortage, rejected_at_start};
 pub(crate) use review::command_warnings::ENABLE_DROP_IN;
 

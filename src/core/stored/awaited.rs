@@ -36,6 +36,9 @@ pub struct Reader {
     pub start: Start,
     /// How the unit was when they were written.
     pub health: Health,
+    /// The unit is the kubelet, and will offer its pods less than it does now.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub leaves_less_room: bool,
 }
 
 /// Tells one start of a unit from the next.
@@ -64,6 +67,7 @@ impl Awaited {
             Some(earlier) => {
                 earlier.paths.extend(reader.paths);
                 earlier.start = reader.start;
+                earlier.leaves_less_room |= reader.leaves_less_room;
             }
             None => drop(self.readers.insert(unit.to_owned(), reader)),
         }

@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{
     kernel::{ModuleLoad, SysctlChange},
-    sign::Sign,
+    sign::{Destination, Sign},
 };
 use crate::{
     base::HostPath,
@@ -39,9 +39,13 @@ pub struct Baseline {
     /// An API server on this node was ready.
     pub has_local_api: bool,
     pub has_kubelet_port: bool,
+    /// That port knew the node's own client certificate.
+    pub kubelet_accepts_certificate: bool,
     pub trial: Trial,
     /// By registry.
     pub pulls: BTreeMap<String, Pull>,
+    /// The change writes a file that says how names are looked up.
+    pub changes_resolver: bool,
     pub health_checks: Vec<CheckBaseline>,
     #[serde(rename = "pods")]
     pub static_pods: Vec<ReplacedPod>,
@@ -81,6 +85,7 @@ impl Baseline {
             node_ready: self.node_ready,
             has_local_api: self.has_local_api,
             has_kubelet_port: self.has_kubelet_port,
+            kubelet_accepts_certificate: self.kubelet_accepts_certificate,
             trial: self.trial,
             pulls: self.pulls,
             health_checks: self.health_checks,
@@ -192,12 +197,21 @@ pub enum Trial {
     DidNotWork,
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct WorkingTrial {
     pub static_pod: Option<StaticTrial>,
     /// Those that the runtime started when it was asked directly.
     pub sandboxes: Vec<SandboxTrial>,
+    /// From the static pod if that was on the pod network, and otherwise from the default handler's sandbox.
+    #[serde(default)]
+    pub reached: BTreeSet<Destination>,
+}
+
+impl WorkingTrial {
+    pub fn has_static_pod_on_pod_network(&self) -> bool {
+        (self.static_pod.as_ref()).is_some_and(|trial| trial.network == Network::Pod)
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

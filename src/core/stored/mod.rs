@@ -38,7 +38,7 @@ pub use kernel::{ModuleLoad, Purpose, SysctlChange};
 pub use ledger::{Deployment, Inactive, Ledger, OriginalSysctls, Owned, Revision};
 pub use proof::{Broken, Evidence, Proof};
 pub use rescue::{Rescue, Stage, Undo};
-pub use sign::{Doubt, Sign};
+pub use sign::{Destination, Doubt, Sign};
 pub use state::{Activity, Assignment, InvalidRendering, RebootMarks, State};
 pub use sysctl_key::SysctlKey;
 pub use time::{Moment, Now};

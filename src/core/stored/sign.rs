@@ -36,6 +36,8 @@ pub enum Sign {
     /// These pods, as `namespace/name`, run and are Ready.
     Pods(BTreeSet<String>),
     TrialPod,
+    /// A new pod reaches this.
+    Traffic(Destination),
     /// This registry answers a pull.
     Pull(String),
     KubeletPort,
@@ -70,18 +72,33 @@ impl Sign {
 
     /// Whether another machine can make it fail.
     pub fn is_remote(&self) -> bool {
-        matches!(self, Self::ApiServer | Self::Pull(_))
+        matches!(self, Self::ApiServer | Self::Pull(_) | Self::Traffic(_))
     }
 
     /// Whether looking at it starts nothing, so that a command which only reads may do so.
     pub fn is_passive(&self) -> bool {
-        !matches!(self, Self::TrialPod | Self::Pull(_) | Self::HealthCheck(_))
+        !matches!(
+            self,
+            Self::TrialPod | Self::Traffic(_) | Self::Pull(_) | Self::HealthCheck(_)
+        )
     }
 
     /// Whether it tells of something that happened, so that a later look shows nothing.
     pub fn is_past(&self) -> bool {
         matches!(self, Self::Kernel | Self::RunningPods | Self::Change)
     }
+}
+
+/// What most pods need to reach. Each is known by its role, since a change may give it another address.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub enum Destination {
+    /// The Service `kubernetes`.
+    ApiService,
+    /// The kubelet's `clusterDNS`.
+    ClusterDns,
+    /// Those in the kubelet's `resolvConf`, to which the cluster's DNS forwards.
+    NameServers,
 }
 
 /// A sign that was not seen to hold, though that is no ground for a rollback.

@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use mcfgd_core::{
-    base::{Diagnostics, HostPath},
+    base::{Diagnostics, HostPath, text},
     model::Healthz,
     render,
     stored::{Awaited, Baseline, Blame, Failure, Health, Ledger, Sign, Start, State},
@@ -36,7 +36,7 @@ pub async fn check_next_start(
         state.proof.awaited(),
         started.values().filter_map(|it| it.start.micros).min(),
     ) else {
-        return Ok(None);
+        return forestall(host, state).await;
     };
     let awaited = awaited.clone();
     let boot = host.now().moment.boot;
@@ -51,9 +51,10 @@ pub async fn check_next_start(
     let mut verdict = gate::run(host, &baseline, &terms).await?;
     // With no second attempt, what may be chance is no ground to take the files back.
     let is_certain = |failure: &&Failure| {
-        failure.blame == Blame::Change || matches!(failure.sign, Some(Sign::Pull(_)))
+        failure.blame == Blame::Change
+            || matches!(failure.sign, Some(Sign::Pull(_) | Sign::Traffic(_)))
     };
-    let Some(failure) = verdict.failures.iter().find(is_certain).cloned() else {
+    let Some(mut failure) = verdict.failures.iter().find(is_certain).cloned() else {
         pass(state, started, &mut verdict, &boot);
         return host.save(state).map(|()| None);
     };
@@ -65,9 +66,46 @@ pub async fn check_next_start(
     if started.is_empty() || failed_unit.is_some_and(was_stopped) || host.is_shutting_down().await {
         return Ok(None);
     }
-    take_back(host, state, &started, baseline, failure)
-        .await
-        .map(Some)
+    failure.cause = format!(
+        "at its next start after a change with no restart, {}",
+        failure.cause
+    );
+    let awaited = state.proof.awaited().cloned().unwrap_or_default();
+    let undoing = undoing(&awaited, &started, baseline, &failure, host.ledger());
+    let report = take_back(host, state, &started, &undoing, failure).await?;
+    Ok(Some(report))
+}
+
+/// Pods may arrive that fit only until the kubelet loads its files. Those are then taken back, before it rejects any.
+async fn forestall(host: &mut impl Host, state: &mut State) -> Result<Option<Report>, Fault> {
+    let Some(awaited) = state.proof.awaited().filter(|_| host.has_services()) else {
+        return Ok(None);
+    };
+    let Some((unit, reader)) = awaited.readers.iter().find(|(_, it)| it.leaves_less_room) else {
+        return Ok(None);
+    };
+    let pods = host.crowded_out().await;
+    if pods.is_empty() {
+        return Ok(None);
+    }
+    let cause = format!(
+        "the change has no restart, and more pods have arrived since, so at its next start the kubelet would reject {}",
+        text::list(pods)
+    );
+    let failure = Failure::of(Sign::RunningPods, cause);
+    let unstarted = Started {
+        start: reader.start.clone(),
+        loaded: reader.paths.clone(),
+    };
+    let readers = Readers::from([(unit.clone(), unstarted)]);
+    let baseline = Baseline {
+        is_quick: true,
+        ..baseline(awaited, &Readers::new(), host.ledger())
+    };
+    let mut undoing = undoing(awaited, &readers, baseline, &failure, host.ledger());
+    undoing.units.remove(unit);
+    let report = take_back(host, state, &readers, &undoing, failure).await?;
+    Ok(Some(report))
 }
 
 /// Also forgets the readers that will never start, and the starts that loaded nothing.
@@ -137,23 +175,18 @@ async fn take_back(
     host: &mut impl Host,
     state: &mut State,
     started: &Readers,
-    baseline: Baseline,
-    mut failure: Failure,
+    undoing: &Undoing,
+    failure: Failure,
 ) -> Result<Report, Fault> {
     let failed_at = host.now().wall;
-    failure.cause = format!(
-        "at its next start after a change with no restart, {}",
-        failure.cause
-    );
     host.tell(Event::Trouble(&format!(
         "{}; taking the change back",
         failure.cause
     )));
     let awaited = state.proof.awaited().cloned().unwrap_or_default();
-    let undoing = undoing(&awaited, started, baseline, &failure, host.ledger());
-    let (change, mut journal) = match host.plan_undo(state, &undoing).await? {
+    let (change, mut journal) = match host.plan_undo(state, undoing).await? {
         Ok(planned) => planned,
-        Err(found) => return Ok(give_up(state, started, &undoing, failure, found)),
+        Err(found) => return Ok(give_up(state, started, undoing, failure, found)),
     };
     journal.record.reason = Some(failure.cause.clone());
     journal.record.unit.clone_from(&failure.unit);

@@ -51,7 +51,7 @@ pub async fn recheck(host: &mut impl Host, state: &mut State, depth: Depth) -> R
 /// Whether nothing asks for the sign any more.
 fn is_moot(sign: &Sign, ledger: &Ledger, settings: &Settings) -> bool {
     match sign {
-        Sign::TrialPod => !settings.trial_pod,
+        Sign::TrialPod | Sign::Traffic(_) => !settings.trial_pod,
         Sign::HealthCheck(name) => !ledger.rendering.policies.health_checks.contains_key(name),
         Sign::UntriedUnit(unit) | Sign::SkippedUnit(unit) => !has_policy(unit, ledger, settings),
         _ => false,

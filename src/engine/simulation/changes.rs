@@ -127,6 +127,7 @@ impl World {
                 paths: [path()].into(),
                 start: self.start_of(service),
                 health: baseline.units[*unit],
+                leaves_less_room: false,
             };
             awaited.add(unit, reader, &self.ledger.rendering);
         }

@@ -194,6 +194,10 @@ impl Host for World {
         Ok(self.start_since(unit, reader))
     }
 
+    async fn crowded_out(&mut self) -> Vec<String> {
+        Vec::new()
+    }
+
     async fn recall(&mut self, _: &mut Baseline, _: u64) -> Result<(), Fault> {
         Ok(())
     }

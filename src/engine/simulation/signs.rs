@@ -55,10 +55,7 @@ impl World {
             image: String::new(),
             answer: Answer::Served,
         };
-        let worked = Trial::Worked(WorkingTrial {
-            static_pod: None,
-            sandboxes: Vec::new(),
-        });
+        let worked = Trial::Worked(WorkingTrial::default());
         Baseline {
             units: (0..AGENT)
                 .map(|index| (UNITS[index].to_owned(), health(index)))

@@ -9,7 +9,7 @@ use mcfgd_analysis::plan::{Cause, Drift};
 use mcfgd_core::{
     base::{Diagnostic, HostPath, text},
     model::{NodeState, Waiting},
-    stored::{Activity, Awaited, Blame, Journal, Ledger, Phase, State},
+    stored::{Activity, Awaited, Blame, Journal, Ledger, Phase, Reader, State},
 };
 
 use super::{Outlook, Pending, Sight};
@@ -259,12 +259,13 @@ fn assess_records(sight: &Sight, findings: &mut Findings) {
             .degraded
             .push(format!("needs a person: {}", broken.cause));
     }
-    // Nothing tells when a supervisor starts its kubelet again.
+    // Nothing tells when a supervisor starts its kubelet again, or when more pods arrive.
+    let needs_looks = |reader: &Reader| reader.start.process.is_some() || reader.leaves_less_room;
     let mut readers = proof
         .awaited()
         .into_iter()
         .flat_map(|awaited| awaited.readers.values());
-    if !proof.open_signs().is_empty() || readers.any(|reader| reader.start.process.is_some()) {
+    if !proof.open_signs().is_empty() || readers.any(needs_looks) {
         findings.recheck_within(RECHECK);
     }
     let remarks = &mut findings.remarks;

@@ -150,8 +150,9 @@ pub struct ContainerMetadata {
     pub attempt: u32,
 }
 
+/// For a sandbox or a container.
 #[derive(Message)]
-pub struct ContainerStatusRequest {
+pub struct StatusOf {
     #[prost(string, tag = 1)]
     pub id: String,
     #[prost(bool, tag = 2)]
@@ -162,6 +163,11 @@ pub struct ContainerStatusRequest {
 pub struct ContainerStatusResponse {
     #[prost(message, required, tag = 1)]
     pub status: ContainerStatus,
+}
+
+/// The verbose part of a sandbox's or a container's status.
+#[derive(Message)]
+pub struct Details {
     #[prost(btree_map = "string, string", tag = 2)]
     pub info: BTreeMap<String, String>,
 }

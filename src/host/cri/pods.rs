@@ -9,13 +9,17 @@ use serde_json::Value;
 use super::{
     Cri, CriError,
     messages::{
-        ById, CONTAINER_EXITED, CONTAINER_RUNNING, ContainerStatusRequest, ContainerStatusResponse,
-        Containers, LinuxSandboxConfig, ListedContainer, NAMESPACE_OF_NODE, NamespaceOptions,
+        ById, CONTAINER_EXITED, CONTAINER_RUNNING, ContainerStatusResponse, Containers, Details,
+        LinuxSandboxConfig, ListedContainer, NAMESPACE_OF_NODE, NamespaceOptions,
         RunSandboxRequest, SANDBOX_READY, SandboxConfig, SandboxMetadata, SandboxSecurity,
-        Sandboxes,
+        Sandboxes, StatusOf,
     },
     quote,
 };
+use crate::pod_network::PodNetwork;
+
+const CONTAINER_STATUS: &str = "/runtime.v1.RuntimeService/ContainerStatus";
+const SANDBOX_STATUS: &str = "/runtime.v1.RuntimeService/PodSandboxStatus";
 
 /// A pod has several if the kubelet has had to start it anew.
 pub struct Sandbox {
@@ -32,6 +36,8 @@ pub struct Sandbox {
 
 pub struct Container {
     pub id: String,
+    /// The ID of its sandbox.
+    pub sandbox: String,
     pub name: String,
     /// How often it has been started before.
     pub attempt: u32,
@@ -111,7 +117,11 @@ impl Cri {
 
     /// How a container that has exited ended.
     pub async fn ending(&self, container: &str) -> Result<Ending, CriError> {
-        let status = self.container_status(container, false).await?.status;
+        let request = StatusOf {
+            id: container.to_owned(),
+            verbose: false,
+        };
+        let ContainerStatusResponse { status } = self.call(CONTAINER_STATUS, request).await?;
         Ok(Ending {
             at: time(status.finished_at),
             code: status.exit_code,
@@ -127,13 +137,17 @@ impl Cri {
 
     /// Whether a running container has a tmpfs at `path`. False also if its process cannot be seen from here.
     pub async fn sees_tmpfs(&self, container: &str, path: &str) -> Result<bool, CriError> {
-        let info = self.container_status(container, true).await?.info;
-        let pid = info
-            .get("info")
-            .and_then(|json| serde_json::from_str::<Value>(json).ok()?["pid"].as_u64());
+        let pid = self.pid_of(CONTAINER_STATUS, container).await?;
         let mounts = pid.and_then(|pid| fs::read_to_string(format!("/proc/{pid}/mounts")).ok());
         let is_it = |line: &str| line.split(' ').skip(1).take(2).eq([path, "tmpfs"]);
         Ok(mounts.is_some_and(|mounts| mounts.lines().any(is_it)))
+    }
+
+    pub async fn network_of(&self, sandbox: &str) -> Result<PodNetwork, CriError> {
+        let pid = self.pid_of(SANDBOX_STATUS, sandbox).await?;
+        let pid =
+            pid.ok_or_else(|| CriError::Other("it names no process of the pod".to_owned()))?;
+        PodNetwork::of_process(pid).map_err(|error| CriError::Other(error.to_string()))
     }
 
     /// Returns its ID.
@@ -182,23 +196,21 @@ impl Cri {
             .await
     }
 
-    async fn container_status(
-        &self,
-        id: &str,
-        verbose: bool,
-    ) -> Result<ContainerStatusResponse, CriError> {
-        let request = ContainerStatusRequest {
+    async fn pid_of(&self, method: &'static str, id: &str) -> Result<Option<u64>, CriError> {
+        let request = StatusOf {
             id: id.to_owned(),
-            verbose,
+            verbose: true,
         };
-        self.call("/runtime.v1.RuntimeService/ContainerStatus", request)
-            .await
+        let Details { info } = self.call(method, request).await?;
+        let pid = |json: &String| serde_json::from_str::<Value>(json).ok()?["pid"].as_u64();
+        Ok(info.get("info").and_then(pid))
     }
 }
 
 fn container(listed: &ListedContainer) -> Container {
     Container {
         id: listed.id.clone(),
+        sandbox: listed.sandbox.clone(),
         name: listed.metadata.name.clone(),
         attempt: listed.metadata.attempt,
         image: listed.image.clone(),

@@ -10,17 +10,22 @@ const CGROUPS: &str = "/sys/fs/cgroup";
 const PODS_CGROUPS: [&str; 2] = ["kubepods.slice", "kubepods"];
 
 /// `None` if `facts` lack the node's size.
+pub fn capacity(facts: &Facts) -> Option<Capacity> {
+    Some(Capacity {
+        cpus: facts.cpus?,
+        memory_bytes: facts.memory_bytes?,
+        huge_page_bytes: huge_page_bytes(),
+        storage_bytes: facts.storage_bytes,
+    })
+}
+
+/// `None` if `facts` lack the node's size.
 pub fn workload(
     kubelet: &Kubelet,
     facts: &Facts,
     pods: Result<Vec<Pod>, String>,
 ) -> Option<Workload> {
-    let capacity = Capacity {
-        cpus: facts.cpus?,
-        memory_bytes: facts.memory_bytes?,
-        huge_page_bytes: huge_page_bytes(),
-        storage_bytes: facts.storage_bytes,
-    };
+    let capacity = capacity(facts)?;
     let node_fs = statvfs(kubelet.root_dir().as_str()).ok();
     let image_fs = kubelet
         .image_store()

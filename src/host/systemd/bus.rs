@@ -7,13 +7,11 @@ use std::{
 };
 
 use mcfgd_core::base::Diagnostic;
-use tokio::{
-    process::Command,
-    time::{Instant, sleep, timeout},
-};
+use tokio::time::{Instant, sleep, timeout};
 use zbus::{Connection, connection::Builder};
 
 use super::proxies::ManagerProxy;
+use crate::program::{Command, succeed};
 
 pub const SERVICE: &str = "org.freedesktop.systemd1";
 pub const PROPERTIES: &str = "org.freedesktop.DBus.Properties";
@@ -139,19 +137,12 @@ async fn revive() -> zbus::Result<()> {
         &["start", "dbus.socket", "dbus.service"],
     ];
     for arguments in steps {
-        let mut systemctl = Command::new("systemctl");
-        let output = systemctl
-            .args(arguments)
-            .kill_on_drop(true)
-            .output()
-            .await?;
-        if !output.status.success() {
-            let said = String::from_utf8_lossy(&output.stderr);
-            let first_line = said.lines().next().unwrap_or_default();
-            return Err(zbus::Error::Failure(format!(
-                "the system bus, dbus.service, does not start: {first_line}"
-            )));
-        }
+        let done = succeed(Command::new("systemctl").args(arguments), CALL_DEADLINE).await;
+        done.map_err(|why| {
+            zbus::Error::Failure(format!(
+                "the system bus, dbus.service, does not start: {why}"
+            ))
+        })?;
     }
     Ok(())
 }

@@ -51,6 +51,8 @@ pub struct Unit {
     pub is_transient: bool,
     /// Something starts it when it is needed, so it may stop when it is not.
     pub is_on_demand: bool,
+    /// systemd stops it once it has run this long, and does not start it again.
+    pub time_limit: Option<Duration>,
     start_timeout: Duration,
 }
 
@@ -98,7 +100,13 @@ impl Unit {
             ("inactive", _) if !has_job => RunState::Stopped,
             _ => RunState::Changing,
         };
+        let restart = get!("Restart", String);
+        let outlives_timeout = matches!(restart.as_str(), "always" | "on-failure" | "on-abnormal");
+        let time_limit = take::<u64>(&mut all, "RuntimeMaxUSec")
+            .filter(|micros| *micros != u64::MAX && !outlives_timeout)
+            .map(Duration::from_micros);
         Self {
+            time_limit,
             facts: UnitFacts {
                 load_state: get!("LoadState", String),
                 can_reload: get!("CanReload", bool),

@@ -2,7 +2,10 @@
 
 use std::collections::BTreeSet;
 
-use mcfgd_analysis::plan::{Cause, PathChange, Plan, StartFiles};
+use mcfgd_analysis::{
+    kubelet::Forecast,
+    plan::{Cause, PathChange, Plan, StartFiles},
+};
 use mcfgd_core::{
     base::HostPath,
     model::Action,
@@ -70,6 +73,11 @@ pub async fn after(
             paths,
             start: start_of(session, name, &unit),
             health: baseline.units.get(name).copied().unwrap_or(health),
+            leaves_less_room: name == baseline.kubelet_unit()
+                && plan
+                    .forecast
+                    .as_ref()
+                    .is_some_and(Forecast::leaves_less_room),
         };
         awaited.add(name, reader, &session.ledger.rendering);
     }

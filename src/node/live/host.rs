@@ -171,6 +171,12 @@ impl Host for Session<'_> {
         awaited::next_start(self, unit, reader).await
     }
 
+    async fn crowded_out(&mut self) -> Vec<String> {
+        let pods = super::workload::crowded_out(self.node).await;
+        pods.inspect_err(|why| tracing::debug!("whether the pods still fit is not known: {why}"))
+            .unwrap_or_default()
+    }
+
     async fn recall(&mut self, baseline: &mut Baseline, since: u64) -> Result<(), Fault> {
         signs::recall(self.node, baseline, since).await
     }

@@ -2,14 +2,14 @@
 
 use kube::api::ListParams;
 use mcfgd_analysis::{
-    kubelet::{Facts, Node, Pod},
+    kubelet::{self, Facts, Node, Pod},
     plan::{Draft, Mode, Plan},
 };
 use mcfgd_api::{ApiError, NODES, NodeApi, scratch_data_warning};
 use mcfgd_core::base::Diagnostic;
 use mcfgd_host::facts;
 
-use super::node::LocalNode;
+use super::{node::LocalNode, signs::is_trial_pod};
 
 pub async fn kubelet_facts(node: &LocalNode, draft: &Draft<'_>, mode: Mode) -> Facts {
     if !node.root.is_live() {
@@ -32,6 +32,15 @@ pub async fn kubelet_facts(node: &LocalNode, draft: &Draft<'_>, mode: Mode) -> F
     });
     facts.workload = facts::workload(draft.kubelet(), &facts, pods);
     facts
+}
+
+/// The running pods for which the kubelet would have no room if it started now. `Err` says why they are not known.
+pub async fn crowded_out(node: &LocalNode) -> Result<Vec<String>, String> {
+    let (object, pods) = ask(node).await?;
+    let kubelet = node.kubelet();
+    let facts = facts::for_kubelet(&kubelet).await;
+    let capacity = facts::capacity(&facts).ok_or("the node's size is not known")?;
+    Ok(kubelet::crowded_out(&kubelet, &object, &capacity, &pods))
 }
 
 /// The Node and its pods, or why they are not known.
@@ -57,7 +66,10 @@ async fn pods(api: &NodeApi) -> Result<Vec<Pod>, String> {
         .client
         .list("list the node's pods", "/api/v1/pods", &on_node)
         .await;
-    Ok(pods.map_err(|error| error.to_string())?.items)
+    let mut pods: Vec<Pod> = pods.map_err(|error| error.to_string())?.items;
+    // A trial pod's mirror outlives it for a while, and takes no room.
+    pods.retain(|pod| !is_trial_pod(&pod.name));
+    Ok(pods)
 }
 
 /// A warning of the `emptyDir` data that the plan's drain deletes.

@@ -12,8 +12,9 @@ use std::{
 
 use super::{Address, Lab, Node, Process, SLOWNESS, source, wait_for};
 
-/// A kubelet takes 15 s to start under emulation, and far longer on a busy machine.
-const SETTINGS: &str = "settleTime: 2s\nstartTimeout: 10m\n";
+/// A kubelet takes 15 s to start under emulation, and far longer on a busy machine. The trial pods would add two
+/// minutes to each change, so only the test of a pod's limits turns them on.
+const SETTINGS: &str = "settleTime: 2s\nstartTimeout: 10m\ntrialPod: false\n";
 
 /// Holds the shared machine between tests. Whoever has the lock runs the only virtual machine.
 static TURN: Mutex<Option<Machine>> = Mutex::new(None);

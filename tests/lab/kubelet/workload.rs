@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 use crate::{
     cluster::Cluster,
     harness::{BINARY, Lab, Node, Output, wait_for},
-    objects::{SNIPPETS, actions, object, snippet},
+    objects::{SNIPPETS, actions, object, policy, snippet},
 };
 
 /// Runs three pods that together request 60% of the node's CPU. A controller would make them again.
@@ -119,6 +119,30 @@ fn a_change_that_would_cost_pods_is_refused_until_its_policy_drains() {
         .exits(0);
     assert_eq!(phases(lab), "");
     assert_eq!(node.configz()["maxPods"], 2);
+}
+
+#[test]
+#[ignore = "needs the lab"]
+fn a_limit_with_no_restart_is_taken_back_when_more_pods_arrive() {
+    let lab = Lab::with_api();
+    let node = boot(&lab);
+    node.install_daemon();
+    let invocation = node.invocation("kubelet");
+    let path = format!("{SNIPPETS}/few.conf");
+    let change = snippet("few", "maxPods: 2") + &policy("few", &path, &["None"]);
+    node.drop_manifest("few", &change);
+    node.wait_for_status("Done", "until the kubelet next starts");
+
+    start_pods(&lab, &node);
+    node.wait_for_status("Degraded", "reject 1 running pod: default/c");
+    let reason = node.history().pop().unwrap()["reason"].to_string();
+    assert!(reason.contains("more pods have arrived since"), "{reason}");
+    assert!(!node.exists(&path));
+    assert_eq!(node.invocation("kubelet"), invocation);
+    node.sh("systemctl restart kubelet");
+    wait_for("the kubelet", || node.kubelet_is_healthy());
+    assert_eq!(node.configz()["maxPods"], 110);
+    assert_eq!(phases(&lab), "Running Running Running");
 }
 
 /// In thousandths of a CPU, bytes or pods, as in `plan -o json`.

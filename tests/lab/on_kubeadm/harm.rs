@@ -9,6 +9,7 @@ use crate::{
 };
 
 const CNI: &str = "/etc/cni/net.d/00-first.conflist";
+const OWN_CNI: &str = "/etc/cni/net.d/10-lab.conflist";
 const CONFIG: &str = "/etc/containerd/config.toml";
 const HOSTS: &str = "/etc/containerd/certs.d/registry.lab.invalid/hosts.toml";
 const API_SERVER: &str = "/etc/kubernetes/manifests/kube-apiserver.yaml";
@@ -35,9 +36,10 @@ fn no_pod_would_start(node: &Node) {
         &files("change", &[(CNI, &network("brigde", "10.9.0.0/24"))]),
         "brigde",
     );
+    // containerd must also notice that the node's own file is back.
     is_rolled_back(
         node,
-        &files("change", &[(CNI, &network("bridge", "10.9.0.0/33"))]),
+        &files("change", &[(OWN_CNI, &network("bridge", "10.9.0.0/33"))]),
         "10.9.0.0/33",
     );
     is_rolled_back(
@@ -59,6 +61,31 @@ fn pods_could_not_be_reached(node: &Node) {
         &snippet("change", "address: 127.0.0.1"),
         "`kubectl logs` and `exec` fail",
     );
+    is_rolled_back(
+        node,
+        &snippet(
+            "change",
+            "authentication: {x509: {clientCAFile: /var/lib/kubelet/pki/kubelet.crt}}",
+        ),
+        "no longer accepts the cluster's certificates",
+    );
+}
+
+fn the_kubelet_would_stop_later(node: &Node) {
+    let limit = drop_in("kubelet", "RuntimeMaxSec=1h\nRestart=on-abort");
+    is_rolled_back(node, &limit, "would be stopped for good after 3600 s");
+}
+
+/// The daemon runs under its packaged unit, which must let it into a pod's network.
+fn new_pods_would_be_cut_off(node: &Node) {
+    const FILE: &str = "/etc/sysctl.d/60-arp.conf";
+    let change = files("arp", &[(FILE, "net.ipv4.conf.cni0.arp_ignore = 8\n")])
+        + &policy("arp", FILE, &["Restart systemd-sysctl.service"]);
+    node.drop_manifest("arp", &change);
+    node.wait_for_status("Degraded", "a new pod does not reach the Service");
+    node.sh("rm /etc/mcfgd/manifests/arp.yaml");
+    assert_eq!(node.wait_for_status("Done", "")["verified"], true);
+    assert_eq!(node.sh("sysctl -n net.ipv4.conf.cni0.arp_ignore"), "0\n");
 }
 
 fn a_certificate_may_yet_be_approved(cluster: &Kubeadm, node: &Node) {
@@ -94,6 +121,8 @@ fn no_pull_would_work(node: &Node) {
         &with_restart("/etc/resolv.conf", "nameserver 192.0.2.1\n", "containerd"),
         fails,
     );
+    let stale = node.read("/etc/hosts") + "192.0.2.1 registry.lab.invalid\n";
+    is_rolled_back(node, &files("change", &[("/etc/hosts", &stale)]), fails);
 
     let folder = "config_path = '/etc/containerd/certs.d'";
     node.sh(&format!("sed -i \"/images'.registry]/{{n; s#config_path.*#{folder}#}}\" {CONFIG}; systemctl restart containerd"));
@@ -241,11 +270,13 @@ fn harm_is_rolled_back_or_reported_and_costs_no_pod() {
     let running = containers(&cluster, "shop");
     no_pod_would_start(&node);
     pods_could_not_be_reached(&node);
+    the_kubelet_would_stop_later(&node);
     no_pull_would_work(&node);
     a_certificate_may_yet_be_approved(&cluster, &node);
     node.install_daemon();
     an_outage_of_the_registry_blames_nothing(&cluster, &node);
     sysctls_are_set_back_or_left_alone(&node);
+    new_pods_would_be_cut_off(&node);
     assert_eq!(containers(&cluster, "shop"), running);
 
     a_file_with_no_policy_is_judged_at_the_next_boot(&node);

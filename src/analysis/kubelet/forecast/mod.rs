@@ -25,6 +25,6 @@ pub use node::Node;
 pub use pod::Pod;
 pub use preemption::{Replacement, Shortage};
 pub use resources::Resource;
-pub use restart::rejected_at_start;
+pub use restart::{crowded_out, rejected_at_start};
 pub use verdict::{Forecast, forecast, matters};
 pub use workload::{Capacity, Level, Signal, Usage, Workload};

@@ -1,6 +1,6 @@
 //! The running pods that a kubelet would reject if it started now, and why.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use mcfgd_core::base::{Diagnostic, Tree, text};
 
@@ -60,6 +60,22 @@ pub fn rejected_at_start(
             text::list(named)
         ))
     })
+}
+
+/// The pods that the running kubelet has room for, and that one with the files of `kubelet` would reject.
+pub fn crowded_out(
+    kubelet: &Kubelet,
+    node: &Node,
+    capacity: &Capacity,
+    pods: &[Pod],
+) -> Vec<String> {
+    let pods = Vec::from_iter(pods.iter().filter(|pod| !pod.is_finished));
+    let rejected = |room| {
+        let rejections = rejections(&pods, &room).into_iter();
+        BTreeSet::from_iter(rejections.map(|rejection| rejection.pod.name.clone()))
+    };
+    let later = rejected(kubelet.allocatable(capacity));
+    Vec::from_iter(&later - &rejected(node.allocatable()))
 }
 
 fn are_settings_known(kubelet: &Kubelet) -> bool {

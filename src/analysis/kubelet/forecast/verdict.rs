@@ -38,6 +38,12 @@ pub struct Forecast {
     pub(in crate::kubelet) unless_drained: Vec<Problem>,
 }
 
+impl Forecast {
+    pub fn leaves_less_room(&self) -> bool {
+        self.allocatable.iter().any(AllocatableChange::is_lowered)
+    }
+}
+
 /// CPU is counted in thousandths, memory and storage in bytes.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
 pub struct AllocatableChange {

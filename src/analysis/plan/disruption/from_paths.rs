@@ -125,6 +125,9 @@ impl Draft<'_> {
                 _ if change.is_patched_pod || !context.live => {}
                 _ if context.mode == Mode::Undo => {
                     inactive.remove(path);
+                    if change.drop_in.is_some() {
+                        actions.imply(Action::DaemonReload, "a drop-in is taken back");
+                    }
                 }
                 None if occasion == Occasion::Repair => {}
                 _ => {

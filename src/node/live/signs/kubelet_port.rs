@@ -1,9 +1,10 @@
-//! The kubelet must complete a TLS handshake at the Node's address, which `kubectl logs` and `exec` need.
+//! The kubelet must complete a TLS handshake at the Node's address, and accept the cluster's certificates there.
+//! `kubectl logs` and `exec` need both.
 
 use std::{collections::BTreeMap, net::SocketAddr, time::Duration};
 
-use mcfgd_api::NodeView;
-use mcfgd_core::stored::{Doubt, Sign};
+use mcfgd_api::{NodeView, client_certificate};
+use mcfgd_core::stored::{Doubt, Failure, Sign};
 use mcfgd_engine::gate::{Look, Series};
 use mcfgd_host::health;
 use serde_json::Value;
@@ -16,12 +17,13 @@ use super::{
 use crate::live::node::LocalNode;
 
 const DEADLINE: Duration = Duration::from_secs(5);
+const UNAUTHORIZED: u16 = 401;
 
-pub async fn before(view: Option<&NodeView>) -> bool {
-    match view.and_then(|view| view.kubelet) {
-        Some(address) => shake_hands(address).await.is_ok(),
-        None => false,
-    }
+/// `None` if there is no handshake, and otherwise whether the kubelet accepts the cluster's certificates.
+pub async fn before(node: &LocalNode, view: Option<&NodeView>) -> Option<bool> {
+    let address = view?.kubelet?;
+    shake_hands(address).await.ok()?;
+    Some(accepts_certificate(node, address).await == Some(true))
 }
 
 pub fn after(gate: Gate) -> Vec<Series> {
@@ -42,7 +44,7 @@ async fn look(gate: Gate<'_>, streak: &mut Streak) -> Look {
     };
     let Err(why) = reach(address).await else {
         streak.end();
-        return Look::Good;
+        return look_at_certificate(gate, address).await;
     };
     if awaits_certificate(gate.node, address).await {
         return Look::Hoped(Doubt::new(Sign::KubeletPort, with_approval(&why)));
@@ -52,6 +54,29 @@ async fn look(gate: Gate<'_>, streak: &mut Streak) -> Look {
         streak.end();
     }
     streak.judge(&gate, gate.of_kubelet(Sign::KubeletPort, why))
+}
+
+async fn look_at_certificate(gate: Gate<'_>, address: Option<SocketAddr>) -> Look {
+    if let Some(address) = address.filter(|_| gate.baseline.kubelet_accepts_certificate)
+        && accepts_certificate(gate.node, address).await == Some(false)
+    {
+        let cause = "the kubelet no longer accepts the cluster's certificates (`authentication.x509.clientCAFile`), \
+                     so `kubectl logs` and `exec` fail";
+        return Look::Bad(Failure::of(Sign::KubeletPort, cause));
+    }
+    Look::Good
+}
+
+/// The node's own certificate stands in for the API server's, which has the same CA. It need not be allowed anything.
+async fn accepts_certificate(node: &LocalNode, address: SocketAddr) -> Option<bool> {
+    let certificate = client_certificate(&node.connection().identity().kubelet_kubeconfig)?;
+    let url = format!("https://{address}/healthz");
+    let answer = timeout(
+        DEADLINE,
+        health::get_as(certificate, &url, &BTreeMap::new()),
+    )
+    .await;
+    Some(answer.ok()?.ok()?.as_u16() != UNAUTHORIZED)
 }
 
 pub async fn check(node: &LocalNode) -> Finding {

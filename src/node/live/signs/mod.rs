@@ -33,8 +33,9 @@ use tokio::time::{Instant, sleep};
 
 use self::watch::{Gate, once};
 pub use self::{
-    other_units::is_meant_to_be_down, runtime::wait as wait_for_runtime,
-    trial_pod::sweep as sweep_trial_pods,
+    other_units::is_meant_to_be_down,
+    runtime::wait as wait_for_runtime,
+    trial_pod::{is_trial as is_trial_pod, sweep as sweep_trial_pods},
 };
 use super::node::LocalNode;
 
@@ -81,10 +82,13 @@ async fn with_kubelet(node: &LocalNode, plan: &Plan, before: &mut Before) {
     let in_cluster = async {
         let cluster = node::before(node).await;
         let view = cluster.as_ref().ok().and_then(Option::as_ref);
-        let (pulls, has_port) = join!(pull::before(node, plan, view), kubelet_port::before(view));
-        (cluster, pulls, has_port)
+        let (pulls, port) = join!(
+            pull::before(node, plan, view),
+            kubelet_port::before(node, view)
+        );
+        (cluster, pulls, port)
     };
-    let ((cluster, pulls, has_kubelet_port), trial, healthz, local_api) = join!(
+    let ((cluster, pulls, port), trial, healthz, local_api) = join!(
         in_cluster,
         trial_pod::before(node),
         healthz::before(plan),
@@ -96,8 +100,10 @@ async fn with_kubelet(node: &LocalNode, plan: &Plan, before: &mut Before) {
     } = before;
     baseline.healthz = healthz;
     baseline.has_local_api = local_api;
-    baseline.has_kubelet_port = has_kubelet_port;
+    baseline.has_kubelet_port = port.is_some();
+    baseline.kubelet_accepts_certificate = port == Some(true);
     baseline.pulls = pulls.found;
+    baseline.changes_resolver = pull::changes_resolver(plan);
     baseline.trial = trial.found;
     not_checked.extend(trial.left_out.into_iter().chain(pulls.left_out));
     let mut api_pods = Vec::new();
@@ -224,6 +230,7 @@ async fn check(gate: Gate<'_>, sign: &Sign) -> Result<Finding, Fault> {
         Sign::LocalApiServer => local_api::check(node).await,
         Sign::Pods(names) => pods::check(node, names).await,
         Sign::TrialPod => trial_pod::check(node).await,
+        Sign::Traffic(destination) => trial_pod::check_traffic(node, *destination).await,
         Sign::Pull(registry) => pull::check(node, registry).await,
         Sign::KubeletPort => kubelet_port::check(node).await,
         Sign::StaticPod(name) => static_pod::check(node, name).await,

@@ -17,6 +17,7 @@ use mcfgd_host::{
     cri::{Cri, CriError, Image, Sandbox},
 };
 use serde_json::Value;
+use tokio::time::sleep_until;
 
 use super::{
     Finding, Noted, runtime,
@@ -28,6 +29,10 @@ use crate::live::node::LocalNode;
 const PATIENCE_BEFORE: Duration = Duration::from_secs(4);
 const PATIENCE: Duration = Duration::from_secs(15);
 const INTERVAL: Duration = Duration::from_secs(2);
+
+/// A runtime goes on using what it has read from these for a while, as every Go program does.
+const RESOLVER_FILES: [&str; 3] = ["/etc/hosts", "/etc/resolv.conf", "/etc/nsswitch.conf"];
+const RESOLVER_MEMORY: Duration = Duration::from_secs(5);
 
 /// The runtime gives only text. These are in lower case.
 const WORDS: [(Answer, &[&str]); 4] = [
@@ -96,6 +101,14 @@ pub async fn before(
     noted
 }
 
+pub fn changes_resolver(plan: &Plan) -> bool {
+    let mut paths = plan
+        .changes
+        .iter()
+        .map(|change| change.claim.declared.as_str());
+    paths.any(|path| RESOLVER_FILES.contains(&path))
+}
+
 pub fn after(gate: Gate) -> Vec<Series> {
     let pulls = gate.baseline.pulls.iter();
     pulls
@@ -109,6 +122,9 @@ pub fn after(gate: Gate) -> Vec<Series> {
 }
 
 async fn look(gate: Gate<'_>, registry: &str, before: &Pull, streak: &mut Streak) -> Look {
+    if gate.baseline.changes_resolver {
+        sleep_until(gate.started + RESOLVER_MEMORY).await;
+    }
     // A registry may be away for a moment at any time.
     let failure = |why: &str| {
         Failure::of(

@@ -60,12 +60,20 @@ fn watch<'a>(gate: Gate<'a>, name: &'a str, health: Health) -> Series<'a> {
     every(Sign::Unit(name.to_owned()), INTERVAL, async move || {
         let unit = gate.node.systemd.unit(name).await?;
         let is_overdue = gate.started.elapsed() >= unit.patience(gate.node.settings.start_timeout);
-        let how = match watch.judge(&unit) {
+        let seen = match unit.time_limit.filter(|_| is_vital(gate, name)) {
+            Some(limit) => Seen::Down(format!(
+                "would be stopped for good after {} s, by its RuntimeMaxSec=",
+                limit.as_secs()
+            )),
+            None => watch.judge(&unit),
+        };
+        let may_recover = !is_overdue && unit.time_limit.is_none();
+        let how = match seen {
             Seen::Up => return Ok(Look::Good),
             Seen::Young => return Ok(Look::Settling),
             Seen::Starting if !is_overdue => return Ok(Look::Settling),
             Seen::Starting => "did not come up within startTimeout".to_owned(),
-            Seen::Down(_) if !is_overdue && lacked_runtime(gate, name, &unit).await? => {
+            Seen::Down(_) if may_recover && lacked_runtime(gate, name, &unit).await? => {
                 return Ok(Look::Settling);
             }
             Seen::Down(how) => how,
@@ -81,6 +89,11 @@ fn watch<'a>(gate: Gate<'a>, name: &'a str, health: Health) -> Series<'a> {
             }
         })
     })
+}
+
+/// Whether the node is of no use without the unit.
+fn is_vital(gate: Gate, name: &str) -> bool {
+    name == gate.baseline.kubelet_unit() || Some(name) == gate.baseline.runtime_unit()
 }
 
 /// Whether `unit` is the kubelet, has died only for want of its runtime, and will be started again.

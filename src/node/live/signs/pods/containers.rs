@@ -7,7 +7,7 @@ use mcfgd_core::{
     stored::{Doubt, Failure, RunningPod, Sign, Standing},
 };
 use mcfgd_engine::gate::{Look, Series, Trigger};
-use mcfgd_host::cri::{Cri, CriError, Sandbox};
+use mcfgd_host::cri::{Container, CriError, Ending};
 
 use super::{listed, standing_now};
 use crate::live::signs::{
@@ -54,32 +54,35 @@ type Deaths<'a> = BTreeMap<&'a str, (&'a RunningPod, Option<Death>)>;
 async fn note_deaths<'a>(gate: Gate<'a>, deaths: &mut Deaths<'a>) -> Result<(), CriError> {
     let cri = runtime::connect(gate.node).await?;
     let sandboxes = cri.sandboxes().await?;
-    let runs = |id: &String| {
-        sandboxes
-            .iter()
-            .flat_map(Sandbox::running)
-            .any(|container| container.id == *id)
+    let listed = |id: &String| {
+        let mut containers = sandboxes.iter().flat_map(|sandbox| &sandbox.containers);
+        containers.find(|container| container.id == *id)
     };
+    let is_down = |now: &Option<&Container>| now.is_none_or(|container| !container.is_running);
     for pod in &gate.baseline.workload {
-        if let Some(dead) = pod.containers.iter().find(|id| !runs(id))
+        if let Some(dead) = pod.containers.iter().map(listed).find(is_down)
             && !deaths.contains_key(pod.name.as_str())
         {
-            let death = death(&cri, dead, pod, standing_now(&gate, pod)).await;
+            let ending = match dead {
+                Some(container) => Some(cri.ending(&container.id).await?),
+                None => None,
+            };
+            let death = death(ending, pod, standing_now(&gate, pod));
             deaths.insert(&pod.name, (pod, death));
         }
     }
     Ok(())
 }
 
-async fn death(cri: &Cri, container: &str, pod: &RunningPod, standing: Standing) -> Option<Death> {
-    match cri.ending(container).await {
+/// There is no `ending` for a container that the runtime has lost track of, which is as good as killed.
+fn death(ending: Option<Ending>, pod: &RunningPod, standing: Standing) -> Option<Death> {
+    match ending {
         _ if standing == Standing::Restarting => None,
-        Ok(ending) if !ending.was_killed() => {
+        Some(ending) if !ending.was_killed() => {
             (ending.code != 0 && !pod.is_finite && standing == Standing::Steady)
                 .then_some(Death::Crashed)
         }
-        // A container that the runtime has lost track of is as good as killed.
-        Ok(_) | Err(_) => Some(Death::Killed),
+        Some(_) | None => Some(Death::Killed),
     }
 }
 

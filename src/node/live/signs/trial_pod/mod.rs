@@ -7,11 +7,14 @@ mod manifest;
 mod sandbox;
 mod site;
 mod static_trial;
+mod traffic;
 
 use std::{collections::BTreeSet, time::Duration};
 
 use futures_util::{future::join_all, join};
-use mcfgd_core::stored::{Doubt, Network, SandboxTrial, Sign, StaticTrial, Trial, WorkingTrial};
+use mcfgd_core::stored::{
+    Destination, Doubt, Network, SandboxTrial, Sign, StaticTrial, Trial, WorkingTrial,
+};
 use mcfgd_engine::{
     Event,
     gate::{Look, Series},
@@ -64,15 +67,10 @@ pub async fn before(node: &LocalNode) -> Noted<Trial> {
 pub fn after(gate: Gate) -> Vec<Series> {
     match &gate.baseline.trial {
         _ if !gate.node.settings.trial_pod || !gate.baseline.kubelet_is_healthy() => Vec::new(),
-        Trial::Worked(WorkingTrial {
-            static_pod,
-            sandboxes,
-        }) => {
-            let bare = sandboxes.iter().map(|trial| sandbox::watch(gate, trial));
-            let whole = static_pod.iter().map(|trial| {
-                let has_stand_in = sandboxes.iter().any(|bare| bare.network == trial.network);
-                static_trial::watch(gate, trial, has_stand_in)
-            });
+        Trial::Worked(worked) => {
+            let bare = (worked.sandboxes.iter()).map(|trial| sandbox::watch(gate, worked, trial));
+            let whole =
+                (worked.static_pod.iter()).map(|trial| static_trial::watch(gate, worked, trial));
             bare.chain(whole).collect()
         }
         // The change may be the cure.
@@ -88,6 +86,14 @@ pub fn after(gate: Gate) -> Vec<Series> {
 
 pub async fn check(node: &LocalNode) -> Finding {
     try_out(node).await.map(drop)
+}
+
+pub async fn check_traffic(node: &LocalNode, destination: Destination) -> Finding {
+    if try_out(node).await?.found.reached.contains(&destination) {
+        Ok(())
+    } else {
+        Err(traffic::cut_off(destination))
+    }
 }
 
 fn short_patience(node: &LocalNode) -> Duration {
@@ -124,21 +130,21 @@ async fn try_out(node: &LocalNode) -> Result<Noted<WorkingTrial>, String> {
     let mut noted = Noted {
         found: WorkingTrial {
             sandboxes: sandboxes?,
-            static_pod: None,
+            ..WorkingTrial::default()
         },
         left_out: Vec::new(),
     };
     match static_pod? {
-        Ok(trial) => noted.found.static_pod = Some(trial),
+        Ok((trial, reached)) => {
+            noted.found.static_pod = Some(trial);
+            noted.found.reached = reached;
+        }
         Err(why) => noted.left_out.push(format!("the kubelet's part in starting a pod, as {why}; a sandbox was started through the runtime")),
     }
-    let has_pod_network = noted
-        .found
-        .static_pod
-        .as_ref()
-        .is_some_and(|trial| trial.network == Network::Pod);
-    if let (Err(refusal), false) = (on_pod_network, has_pod_network) {
-        noted.left_out.push(format!("the pod network, which refused a trial pod before the change too ({refusal}); the trial used the host's network"));
+    match on_pod_network {
+        _ if noted.found.has_static_pod_on_pod_network() => {}
+        Ok(()) => noted.found.reached = sandbox::try_traffic(node, &cri).await.map_err(did_not_start)?,
+        Err(refusal) => noted.left_out.push(format!("the pod network, which refused a trial pod before the change too ({refusal}); the trial used the host's network")),
     }
     Ok(noted)
 }
@@ -184,7 +190,7 @@ async fn try_static_pod(
     node: &LocalNode,
     cri: &Cri,
     may_use_pod_network: bool,
-) -> Result<Result<StaticTrial, String>, String> {
+) -> Result<Result<(StaticTrial, BTreeSet<Destination>), String>, String> {
     let networks: &[_] = if may_use_pod_network {
         &[Network::Pod, Network::Host]
     } else {
@@ -202,18 +208,23 @@ async fn try_static_pod(
                 site.pod_limit,
             ))
         };
-        let (attempt, pod_limit) = match begun.await {
+        let (mut attempt, pod_limit) = match begun.await {
             Ok(begun) => begun,
             Err(why) => return Ok(Err(why)),
         };
         match attempt.finish(cri, short_patience(node)).await {
-            Ok(saw_volume) => {
-                return Ok(Ok(StaticTrial {
+            Ok(running) => {
+                let trial = StaticTrial {
                     image,
                     network,
                     pod_limit,
-                    saw_volume,
-                }));
+                    saw_volume: running.sees_volume(cri).await == Some(true),
+                };
+                let reached = match network {
+                    Network::Pod => traffic::reached(node, cri, &running.sandbox).await,
+                    Network::Host => BTreeSet::new(),
+                };
+                return Ok(Ok((trial, reached)));
             }
             Err(why) => failure = why,
         }

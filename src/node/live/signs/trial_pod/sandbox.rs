@@ -1,16 +1,16 @@
 //! A bare sandbox, started through the runtime and removed at once. The kubelet removes one that a crash leaves.
 
-use std::time::Duration;
+use std::{collections::BTreeSet, time::Duration};
 
 use mcfgd_core::{
     base::{HostPath, Tree},
-    stored::{Failure, Network, SandboxTrial, Sign},
+    stored::{Destination, Failure, Network, SandboxTrial, Sign, WorkingTrial},
 };
 use mcfgd_engine::gate::{Look, Series};
 use mcfgd_host::cri::{Cri, CriError, Sandbox, SandboxSpec};
 use serde_json::Value;
 
-use super::{NAMESPACE, did_not_start, is_trial, new_name, short_patience};
+use super::{NAMESPACE, did_not_start, is_trial, new_name, short_patience, traffic};
 use crate::live::{
     node::LocalNode,
     signs::{
@@ -20,6 +20,10 @@ use crate::live::{
 };
 
 const INTERVAL: Duration = Duration::from_millis(500);
+const USUAL: SandboxTrial = SandboxTrial {
+    handler: String::new(),
+    network: Network::Pod,
+};
 /// The kubelet makes this cgroup if it and the runtime use the systemd driver.
 const PODS_SLICE: [&str; 2] = [
     "/sys/fs/cgroup/kubepods.slice",
@@ -41,6 +45,22 @@ pub async fn start(
     trial: &SandboxTrial,
     patience: Duration,
 ) -> Result<(), CriError> {
+    with_sandbox(node, cri, trial, patience, async |_| ()).await
+}
+
+pub async fn try_traffic(node: &LocalNode, cri: &Cri) -> Result<BTreeSet<Destination>, CriError> {
+    let reached = async |id: &str| traffic::reached(node, cri, id).await;
+    with_sandbox(node, cri, &USUAL, short_patience(node), reached).await
+}
+
+/// `inspect` gets the sandbox's ID.
+async fn with_sandbox<T>(
+    node: &LocalNode,
+    cri: &Cri,
+    trial: &SandboxTrial,
+    patience: Duration,
+    inspect: impl AsyncFnOnce(&str) -> T,
+) -> Result<T, CriError> {
     let spec = SandboxSpec {
         namespace: NAMESPACE,
         name: &new_name(),
@@ -53,13 +73,14 @@ pub async fn start(
         },
     };
     let id = cri.run_sandbox(&spec, patience).await?;
+    let found = inspect(&id).await;
     if let Err(error) = cri.remove_sandbox(&id).await {
         tracing::debug!(
             "the kubelet or the next trial removes {}: {error}",
             spec.name
         );
     }
-    Ok(())
+    Ok(found)
 }
 
 fn uses_systemd_driver(node: &LocalNode) -> bool {
@@ -80,11 +101,7 @@ fn uses_systemd_driver(node: &LocalNode) -> bool {
 pub async fn try_pod_network(node: &LocalNode, cri: &Cri) -> Result<(), Refusal> {
     let stuck = |error: CriError| Refusal::Unsafe(error.to_string());
     remove_leftovers(cri).await.map_err(stuck)?;
-    let trial = SandboxTrial {
-        handler: String::new(),
-        network: Network::Pod,
-    };
-    let Err(error) = start(node, cri, &trial, short_patience(node)).await else {
+    let Err(error) = start(node, cri, &USUAL, short_patience(node)).await else {
         return Ok(());
     };
     Err(match remove_leftovers(cri).await {
@@ -101,14 +118,28 @@ async fn remove_leftovers(cri: &Cri) -> Result<(), CriError> {
     Ok(())
 }
 
-pub fn watch<'a>(gate: Gate<'a>, trial: &'a SandboxTrial) -> Series<'a> {
+pub fn watch<'a>(gate: Gate<'a>, worked: &'a WorkingTrial, trial: &'a SandboxTrial) -> Series<'a> {
     let mut streak = Streak::default();
+    let mut cut_off = Streak::default();
+    let sends_traffic = *trial == USUAL && !worked.has_static_pod_on_pod_network();
     until_good(Sign::TrialPod, INTERVAL, async move || {
-        Ok(look(gate, trial, &mut streak).await)
+        let inspect = async |cri: &Cri, id: &str| {
+            if sends_traffic {
+                traffic::look(gate, cri, id, &worked.reached, &mut cut_off).await
+            } else {
+                Look::Good
+            }
+        };
+        Ok(look(gate, trial, &mut streak, inspect).await)
     })
 }
 
-async fn look(gate: Gate<'_>, trial: &SandboxTrial, streak: &mut Streak) -> Look {
+async fn look(
+    gate: Gate<'_>,
+    trial: &SandboxTrial,
+    streak: &mut Streak,
+    inspect: impl AsyncFnOnce(&Cri, &str) -> Look,
+) -> Look {
     let failure = |why: &CriError| {
         let cause = match trial.handler.as_str() {
             "" => did_not_start(why),
@@ -122,10 +153,17 @@ async fn look(gate: Gate<'_>, trial: &SandboxTrial, streak: &mut Streak) -> Look
         Ok(cri)
     };
     match ready.await {
-        Ok(cri) => match start(gate.node, &cri, trial, gate.node.settings.start_timeout).await {
-            Ok(()) => Look::Good,
-            Err(why) => streak.judge(&gate, failure(&why)),
-        },
+        Ok(cri) => {
+            let patience = gate.node.settings.start_timeout;
+            let inspect = async |id: &str| inspect(&cri, id).await;
+            match with_sandbox(gate.node, &cri, trial, patience, inspect).await {
+                Ok(look) => {
+                    streak.end();
+                    look
+                }
+                Err(why) => streak.judge(&gate, failure(&why)),
+            }
+        }
         // A runtime that is still starting has refused nothing.
         Err(why) => {
             streak.end();

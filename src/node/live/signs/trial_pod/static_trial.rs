@@ -5,7 +5,7 @@ use std::time::Duration;
 use jiff::Timestamp;
 use mcfgd_core::{
     base::text::shorten,
-    stored::{Doubt, Network, Sign, StaticTrial},
+    stored::{Doubt, Network, Sign, StaticTrial, WorkingTrial},
 };
 use mcfgd_engine::gate::{Look, Series};
 use mcfgd_host::{
@@ -18,6 +18,7 @@ use super::{
     did_not_start,
     manifest::{TrialPod, VOLUME},
     site::Site,
+    traffic,
 };
 use crate::live::{
     node::LocalNode,
@@ -34,9 +35,21 @@ const LOG_INTERVAL: Duration = Duration::from_secs(3);
 const SHORTEST_RUN: Duration = Duration::from_millis(500);
 const LONGEST_QUOTE: usize = 600;
 
+/// The IDs of a trial pod that has started.
+pub struct Running {
+    pub sandbox: String,
+    container: String,
+}
+
+impl Running {
+    /// `None` if the runtime does not answer.
+    pub async fn sees_volume(&self, cri: &Cri) -> Option<bool> {
+        cri.sees_tmpfs(&self.container, VOLUME).await.ok()
+    }
+}
+
 enum Progress {
-    /// With its container's ID.
-    Running(String),
+    Running(Running),
     /// With the reason, as far as it is known yet.
     Pending(String),
     Failed(String),
@@ -70,15 +83,13 @@ impl<'a> Attempt<'a> {
         })
     }
 
-    /// Looks until the pod has started, or `patience` has run out. Returns whether it sees its volume.
-    pub async fn finish(mut self, cri: &Cri, patience: Duration) -> Result<bool, String> {
+    /// Looks until the pod has started, or `patience` has run out.
+    pub async fn finish(&mut self, cri: &Cri, patience: Duration) -> Result<Running, String> {
         let deadline = Instant::now() + patience;
         loop {
             let began = Instant::now();
             match self.look(cri).await.unwrap_or_else(pending) {
-                Progress::Running(container) => {
-                    return Ok(cri.sees_tmpfs(&container, VOLUME).await.unwrap_or(false));
-                }
+                Progress::Running(running) => return Ok(running),
                 Progress::Pending(_) if Instant::now() < deadline => {
                     sleep(pause_after(began.elapsed(), INTERVAL)).await
                 }
@@ -100,7 +111,10 @@ impl<'a> Attempt<'a> {
         }
         if let Some(running) = own.iter().find(|container| container.is_running) {
             self.running_since.get_or_insert_with(Instant::now);
-            return Ok(Progress::Running(running.id.clone()));
+            return Ok(Progress::Running(Running {
+                sandbox: running.sandbox.clone(),
+                container: running.id.clone(),
+            }));
         }
         Ok(self.consult_log().await)
     }
@@ -154,10 +168,12 @@ fn quote(line: &str) -> String {
     shorten(&without_header.replace('\\', ""), LONGEST_QUOTE).into_owned()
 }
 
-/// `has_stand_in` is true if a bare sandbox is tried on the same network, and so will do where no static pod fits.
-pub fn watch<'a>(gate: Gate<'a>, before: &'a StaticTrial, has_stand_in: bool) -> Series<'a> {
+pub fn watch<'a>(gate: Gate<'a>, worked: &'a WorkingTrial, before: &'a StaticTrial) -> Series<'a> {
+    // A bare sandbox on the same network will do where no static pod fits any more.
+    let has_stand_in = (worked.sandboxes.iter()).any(|bare| bare.network == before.network);
     let mut attempt = None;
     let mut streak = Streak::default();
+    let mut cut_off = Streak::default();
     until_good(Sign::TrialPod, INTERVAL, async move || {
         let failure = |cause| gate.of_kubelet(Sign::TrialPod, cause);
         let late = |why: &str| {
@@ -194,19 +210,26 @@ pub fn watch<'a>(gate: Gate<'a>, before: &'a StaticTrial, has_stand_in: bool) ->
         let why = match trying.look(&cri).await.unwrap_or_else(pending) {
             Progress::Pending(why) => return Ok(late(&why)),
             Progress::Failed(why) => why,
-            Progress::Running(container) => match cri.sees_tmpfs(&container, VOLUME).await {
-                Ok(false) if before.saw_volume => {
+            Progress::Running(running) => {
+                let has_lasted =
+                    (trying.running_since).is_some_and(|since| since.elapsed() >= SHORTEST_RUN);
+                if before.saw_volume && running.sees_volume(&cri).await == Some(false) {
                     "it does not see the volume that the kubelet mounted for it".to_owned()
-                }
-                _ if !gate.has_settled()
-                    || trying
-                        .running_since
-                        .is_none_or(|since| since.elapsed() < SHORTEST_RUN) =>
-                {
+                } else if !gate.has_settled() || !has_lasted {
                     return Ok(Look::Settling);
+                } else if before.network == Network::Host {
+                    return Ok(Look::Good);
+                } else {
+                    return Ok(traffic::look(
+                        gate,
+                        &cri,
+                        &running.sandbox,
+                        &worked.reached,
+                        &mut cut_off,
+                    )
+                    .await);
                 }
-                _ => return Ok(Look::Good),
-            },
+            }
         };
         // Once may be bad luck, so a new pod is tried at once.
         attempt = None;
