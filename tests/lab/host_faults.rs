@@ -203,7 +203,10 @@ fn what_was_not_verified_ends_with_its_cause_and_the_log_tells_the_rest() {
     };
     node.write("/usr/lib/systemd/system/idle.service", &unit("simple"));
     node.write("/usr/lib/systemd/system/once.service", &unit("oneshot"));
-    node.sh("systemctl daemon-reload");
+    // It was active before its condition ceased to hold.
+    let stays = unit("oneshot") + "RemainAfterExit=yes\n";
+    node.write("/usr/lib/systemd/system/stays.service", &stays);
+    node.sh("systemctl daemon-reload; touch /missing; systemctl start stays; rm /missing");
     node.install_daemon();
     let change = |unit: &str, text| {
         files("a", &[("/etc/a", text)])
@@ -218,12 +221,14 @@ fn what_was_not_verified_ends_with_its_cause_and_the_log_tells_the_rest() {
     node.mcfgd("delete a").exits(0);
     assert!(is_verified());
 
-    node.apply(&change("once", "2"))
-        .exits(0)
-        .says("systemd skipped once.service");
-    assert!(!is_verified());
-    node.mcfgd("resume").exits(0);
-    assert!(is_verified());
+    for oneshot in ["once", "stays"] {
+        node.apply(&change(oneshot, oneshot))
+            .exits(0)
+            .says(&format!("systemd skipped {oneshot}.service"));
+        assert!(!is_verified());
+        node.mcfgd("resume").exits(0);
+        assert!(is_verified());
+    }
 
     // A file that was written and removed with no policy is not listed either.
     node.apply(&files("b", &[("/etc/b", "1")])).exits(0);

@@ -185,6 +185,7 @@ fn note_skipped(journal: &mut Journal) {
     };
     let note = format!("systemd skipped {unit}, as one of its conditions does not hold");
     journal.baseline.units.remove(unit);
+    journal.baseline.other_units.remove(unit);
     journal
         .doubts
         .push(Doubt::new(Sign::SkippedUnit(unit.to_owned()), note));

@@ -35,12 +35,15 @@ fn live(node: &Node, key: &str) -> String {
 #[ignore = "needs the lab"]
 fn live_state_follows_the_files() {
     let vm = Vm::shared();
-    vm.sh("systemctl stop mcfgd");
+    // The kubelet and its runtime have no part in this, and would take half of the machine's time.
+    vm.sh("systemctl stop mcfgd kubelet containerd");
     a_sysctl_is_checked_read_back_and_restored(&vm);
     a_module_is_checked_loaded_and_never_unloaded(&vm);
     the_firewall_recipe_opens_a_port(&vm);
     a_skipped_systemd_sysctl_verifies_nothing(&vm);
     the_daemon_restores_live_values_after_a_kill_in_the_gate(&vm);
+    vm.sh("systemctl start containerd kubelet");
+    wait_for("the kubelet", || vm.kubelet_is_healthy());
 }
 
 fn a_sysctl_is_checked_read_back_and_restored(vm: &Node) {

@@ -33,6 +33,8 @@ fn whole_version(vm: &Vm) -> usize {
 struct Call {
     name: String,
     nth: usize,
+    /// It puts the middle one of the files in place.
+    is_halfway: bool,
 }
 
 /// Applies a version, and gives the calls by which it renamed and flushed files.
@@ -41,18 +43,20 @@ fn trace_apply(vm: &Vm, number: usize) -> Vec<Call> {
         "strace -f --seccomp-bpf -o /run/calls -e trace=/^rename,fsync,fdatasync mcfgd apply -f -";
     vm.feed(script, &version(number)).wait().success();
     let mut calls: Vec<Call> = Vec::new();
-    for name in vm.sh(r"grep -oP '^\d+ +\K\w+(?=\()' /run/calls").lines() {
+    for line in vm.sh(r"grep -oP '^\d+ +\K\w+\(.*' /run/calls").lines() {
+        let (name, arguments) = line.split_once('(').unwrap();
         let earlier = calls.iter().filter(|call| call.name == name).count();
         calls.push(Call {
             name: name.to_owned(),
             nth: earlier + 1,
+            is_halfway: arguments.contains(&format!("\"{:03}\"", COUNT / 2)),
         });
     }
     calls
 }
 
 /// Applies a version, and stops mcfgd for good as it returns from that call.
-fn apply_until(vm: &Vm, number: usize, Call { name, nth }: &Call) {
+fn apply_until(vm: &Vm, number: usize, Call { name, nth, .. }: &Call) {
     vm.write("/run/next.yaml", &version(number));
     let script = format!(
         "systemctl stop mcfgd
@@ -83,13 +87,12 @@ fn a_power_cut_leaves_all_of_the_old_files_or_all_of_the_new() {
     }
     vm.sh("systemctl stop mcfgd");
     let calls = trace_apply(&vm, 1);
-    let renames = Vec::from_iter(calls.iter().filter(|call| call.name.starts_with("rename")));
 
     let mut old = 1;
     for cut in 0..cuts {
         let new = cut + 2;
         let call = match cut {
-            0 => renames[renames.len() / 2],
+            0 => calls.iter().find(|call| call.is_halfway).unwrap(),
             _ => &calls[cut * calls.len() / cuts],
         };
         apply_until(&vm, new, call);
