@@ -1,12 +1,16 @@
 //! Entry points for the fuzzers. Each must return for any input, and asserts what must always hold.
 
-use mcfgd_analysis::{checks, kernel, kubelet, plan, settings::Settings};
+mod node_files;
+
+use mcfgd_analysis::{checks, generate, kernel, kubelet, plan, settings::Settings};
 use mcfgd_core::{
     base::{Diagnostics, HostPath, Overlay, Planned},
     manifest,
     model::{Origin, Schedule},
     render, unit,
 };
+
+pub use node_files::node_files;
 
 const DROP_IN: &str = "/etc/systemd/system/kubelet.service.d/a.conf";
 
@@ -223,6 +227,44 @@ pub fn no_proxy(bytes: &[u8]) {
     let (server, list) = text.split_once('\n').unwrap_or((&text, ""));
     if let Ok(server) = server.parse() {
         mcfgd_api::is_exempt(&server, list);
+    }
+}
+
+/// A sysctl's value in its file on the first line, and then what the kernel reads back.
+pub fn sysctl_value(bytes: &[u8]) {
+    let text = String::from_utf8_lossy(bytes);
+    let (value, live) = text.split_once('\n').unwrap_or((&text, ""));
+    kernel::is_met(value, live);
+    assert!(kernel::is_met(live, live));
+}
+
+/// The arguments of `kubelet set`, one on each line.
+pub fn kubelet_set(bytes: &[u8]) {
+    let arguments = Vec::from_iter(String::from_utf8_lossy(bytes).lines().map(str::to_owned));
+    let request = generate::SetRequest {
+        arguments: &arguments,
+        role: "worker",
+        distribution: &kubelet::KUBEADM,
+        unit: kubelet::UNIT,
+        drain: false,
+        encoding: generate::Encoding::Inline,
+    };
+    let tree = node(b"");
+    let view = kubelet::View {
+        tree: &tree,
+        kubelet: &kubelet::inspect(&tree),
+    };
+    let found = &mut Diagnostics::default();
+    let yaml = generate::set(
+        &request,
+        view,
+        &Default::default(),
+        &Default::default(),
+        found,
+    );
+    if !found.has_errors() {
+        manifest::parse("printed", yaml.as_bytes(), found);
+        assert_eq!(found.summary(), "");
     }
 }
 
