@@ -1,5 +1,5 @@
 # Replaces the SSH keys of a user that the node already has. Put your own public key in place of this one.
-# The user's earlier keys stop working until this object is deleted.
+# List the keys that the user has now too. A node refuses to drop them, unless `spec.uncheckedPaths` names the file.
 apiVersion: machineconfiguration.alauda.io/v1alpha1
 kind: MachineConfig
 metadata:

@@ -595,7 +595,7 @@ spec:
                   type: object
                 type: array
               uncheckedPaths:
-                description: "Files, or folders of files, whose content checks only warn. The rules for units and for the kubelet's platform keys still hold."
+                description: "Files, or folders of files, whose content checks only warn. It covers only this object's files. The rules for units and for the kubelet's platform keys still hold."
                 items:
                   description: An absolute path on the node.
                   maxLength: 512

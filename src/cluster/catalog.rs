@@ -10,7 +10,7 @@ use mcfgd_core::{
     base::{Diagnostic, Diagnostics},
     manifest::{self, Object, ObjectKind, Pool, Spec},
     model::{Policies, Rendering},
-    render,
+    render::{self, InUse},
     yaml::Element,
 };
 use serde_json::Value;
@@ -71,9 +71,6 @@ pub fn selects(name: &str, pool: &Pool, object: &Object) -> bool {
     }
 }
 
-/// Given a pool's new rendering, returns the renderings that the pool has already.
-type InUse<'a> = &'a dyn Fn(&Rendering) -> Vec<Rendering>;
-
 fn validate(rendering: &Rendering, assumptions: &Assumptions, in_use: InUse) -> Diagnostics {
     let validate_with = |earlier: &[Rendering]| {
         let assumptions = Assumptions {
@@ -130,6 +127,14 @@ impl Catalog {
             catalog.renderings.insert(name.to_owned(), rendering);
         }
         catalog.policies = catalog.common_policies(inputs);
+        // A slip may be the reason why no pool selects an object. A pool itself is never rendered.
+        for object in objects(inputs) {
+            if let Some(findings) = catalog.findings.get_mut(&Key::of(object))
+                && (findings.pools.is_empty() || object.kind == ObjectKind::MachineConfigPool)
+            {
+                findings.found.extend(object.slips.iter().cloned());
+            }
+        }
         catalog
     }
 
@@ -148,7 +153,7 @@ impl Catalog {
         let configurations = of_kind(ObjectKind::MachineConfiguration);
 
         let mut found = Diagnostics::default();
-        let rendering = render::merge(&configs, &configurations, name, &mut found);
+        let rendering = render::merge_after(in_use, &configs, &configurations, name, &mut found);
         found.extend(validate(&rendering, assumptions, in_use));
         self.blame(&selected, &found);
         for object in &selected {
@@ -174,7 +179,11 @@ impl Catalog {
         };
         let common = Vec::from_iter(objects(inputs).filter(is_common));
         let mut found = Diagnostics::default();
-        let policies = render::merge(&[], &common, "", &mut found).policies;
+        // Each pool has judged the slips, by what it has in use.
+        let as_if_in_use = |new: &Rendering| vec![new.clone()];
+        let mut merged = Diagnostics::default();
+        let policies = render::merge_after(&as_if_in_use, &[], &common, "", &mut merged).policies;
+        found.extend(merged.into_iter().filter(|finding| !finding.is_slip));
         self.blame(&common, &found);
         found.extend(own_errors(&common, inputs));
         (!found.has_errors()).then_some(policies)

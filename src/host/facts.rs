@@ -7,6 +7,7 @@ use std::{
     collections::BTreeMap,
     fs,
     io::{self, Read},
+    net::{IpAddr, UdpSocket},
     os::unix::fs::MetadataExt,
     path::Path,
     sync::Mutex,
@@ -85,9 +86,17 @@ pub async fn for_kubelet(kubelet: &Kubelet) -> Facts {
             .filter_map(number)
             .min(),
         storage_bytes: storage.and_then(|disk| disk.f_blocks.checked_mul(disk.f_frsize)),
+        foreign_ips: Vec::from_iter(kubelet.node_ips().into_iter().filter(is_foreign)),
         live: true,
         ..Facts::default()
     }
+}
+
+/// A socket can be bound only to an address that the machine has. Nothing is sent.
+fn is_foreign(ip: &IpAddr) -> bool {
+    let bound = UdpSocket::bind((*ip, 0));
+    !ip.is_unspecified()
+        && bound.is_err_and(|error| error.kind() == io::ErrorKind::AddrNotAvailable)
 }
 
 /// `None` if it cannot be found out. The checks then allow for every release.
@@ -170,5 +179,13 @@ mod tests {
         let disk = rustix::fs::statvfs(root).unwrap();
         assert_eq!(facts.storage_bytes, Some(disk.f_blocks * disk.f_frsize));
         assert!(facts.is_script && facts.version.is_none());
+    }
+
+    #[test]
+    fn an_address_is_foreign_unless_the_machine_has_it() {
+        let is_foreign = |text: &str| is_foreign(&text.parse().unwrap());
+        assert!(!is_foreign("127.0.0.1") && !is_foreign("0.0.0.0") && !is_foreign("::"));
+        let binds_anywhere = fs::read_to_string("/proc/sys/net/ipv4/ip_nonlocal_bind");
+        assert_eq!(is_foreign("203.0.113.77"), binds_anywhere.unwrap() == "0\n");
     }
 }

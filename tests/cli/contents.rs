@@ -7,14 +7,6 @@ use crate::support::*;
 const SYSCTL: &str = "/etc/sysctl.d/50-a.conf";
 const BROKEN: &str = "# a\nvm.swappiness 1\n";
 
-fn unchecked(paths: &[&str]) -> String {
-    object(
-        "MachineConfig",
-        json!({"name": "lift"}),
-        json!({"uncheckedPaths": paths}),
-    )
-}
-
 fn inline(path: &str, text: impl Into<Value>) -> Entry {
     bare(path).with("contents", json!({"inline": text.into()}))
 }
@@ -77,13 +69,11 @@ fn a_file_is_checked_by_either_spelling_of_its_path() {
 fn an_applied_fault_is_a_warning_until_its_file_changes() {
     let host = Host::new();
     let broken = config("a", [file(SYSCTL, BROKEN)]);
-    host.apply(broken.clone() + &unchecked(&["/etc/sysctl.d"]))
+    host.apply(unchecked(&broken, &["/etc/sysctl.d"]))
         .exits(0)
         .says("because the path is in `spec.uncheckedPaths`");
     // The node is now as a release with no such check would have left it.
-    host.run("delete lift")
-        .exits(0)
-        .says("until the file changes");
+    host.apply(&broken).exits(0).says("until the file changes");
     host.apply(config("b", [file("/etc/motd", "b")])).exits(0);
     assert_eq!(host.json("status")["state"], "Done");
 
@@ -120,7 +110,6 @@ fn the_nodes_own_faults_block_nothing() {
 #[test]
 fn unchecked_paths_lift_no_rule_for_units_or_platform_keys() {
     let host = Host::new();
-    let everything = unchecked(&["/etc"]);
     let snippet = |line: &str| {
         let text = format!(
             "apiVersion: kubelet.config.k8s.io/v1beta1\nkind: KubeletConfiguration\n{line}"
@@ -129,7 +118,7 @@ fn unchecked_paths_lift_no_rule_for_units_or_platform_keys() {
     };
     let new_key = snippet("keyOfANewerKubelet: 1");
     host.pipe("validate -", &new_key).exits(1);
-    host.pipe("validate -", new_key + &everything)
+    host.pipe("validate -", unchecked(&new_key, &["/etc"]))
         .exits(0)
         .says("warning");
     for refused in [
@@ -140,12 +129,70 @@ fn unchecked_paths_lift_no_rule_for_units_or_platform_keys() {
         config("a", [drop_in("a.service", "a.conf", "[Service")]),
     ] {
         for command in ["validate -", "apply -f -"] {
-            host.pipe(command, refused.clone() + &everything).exits(1);
+            host.pipe(command, unchecked(&refused, &["/etc"])).exits(1);
         }
     }
-    host.pipe("validate -", unchecked(&["/etc/typo"]))
+    host.pipe("validate -", unchecked(&config("a", []), &["/etc/typo"]))
         .exits(0)
-        .says("no object has a file there");
+        .says("this object has no file there");
+}
+
+#[test]
+fn unchecked_paths_cover_only_the_objects_own_files() {
+    let host = Host::new();
+    let own = config(
+        "a",
+        [
+            folder("/etc/sysctl.d"),
+            file("/etc/sysctl.d/10-own.conf", BROKEN),
+        ],
+    );
+    let other = config("b", [file(SYSCTL, BROKEN)]);
+    host.apply(unchecked(&own, &["/etc"])).exits(0);
+    host.apply(&other).exits(1).says("50-a.conf:2:1");
+    for paths in [
+        &["/etc/sysctl.d"][..],
+        &["/etc/sysctl.d/10-own.conf", SYSCTL],
+    ] {
+        let both = unchecked(&own, paths) + &other;
+        let output = host.pipe("validate - -o json", both);
+        let findings = output.exits(1).json()["diagnostics"].take();
+        let is_error = |finding: &&Value| finding["severity"] == "error";
+        let errors = findings.as_array().unwrap().iter().filter(is_error);
+        assert_eq!(column(&errors.cloned().collect(), "object"), ["b"]);
+    }
+    host.apply(unchecked(&other, &[SYSCTL])).exits(0);
+}
+
+#[test]
+fn a_key_is_too_new_only_for_a_systemd_that_is_known_to_be_older() {
+    let apply = |library: &str| {
+        Host::new()
+            .write(
+                "/usr/lib/systemd/system/a.service",
+                "[Service]\nExecStart=/a\n",
+            )
+            .write(library, "")
+            .apply(config(
+                "a",
+                [drop_in(
+                    "a.service",
+                    "a.conf",
+                    "[Service]\nRestartSteps=4\n",
+                )],
+            ))
+    };
+    for library in [
+        "/usr/lib/x86_64-linux-gnu/systemd/libsystemd-shared-252.so",
+        "/usr/lib64/systemd/libsystemd-shared-252-46.el9.so",
+    ] {
+        apply(library)
+            .exits(0)
+            .says("ignored by this node's systemd 252");
+    }
+    for library in ["/usr/lib/systemd/libsystemd-shared-257.so", "/other"] {
+        apply(library).exits(0).omits("is ignored");
+    }
 }
 
 #[test]

@@ -193,13 +193,6 @@ fn files_as_people_save_them_give_one_result() {
         // The copy in the folder must read as the same.
         assert_eq!(host.json("status")["desiredConfig"], name);
     }
-    for mode in ["400", "440", "444"] {
-        clean
-            .pipe("validate -", MOTD.replace("0640", mode))
-            .exits(0)
-            .says("warning")
-            .says(&format!("0{mode}"));
-    }
 }
 
 #[test]

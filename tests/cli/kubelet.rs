@@ -7,7 +7,7 @@ use std::fs;
 
 use serde_json::{Value, json};
 
-use crate::support::{Host, SETTINGS, assert_same, config, file};
+use crate::support::{Host, SETTINGS, assert_same, config, file, unchecked};
 
 const HEADER: &str = "apiVersion: kubelet.config.k8s.io/v1beta1\nkind: KubeletConfiguration\n";
 const VENDOR: &str = "/usr/lib/systemd/system/kubelet.service.d/10-kubeadm.conf";
@@ -52,6 +52,37 @@ fn generate_and_apply(host: &Host, arguments: &str) {
 
 fn shown(host: &Host) -> Value {
     host.json("kubelet show")["config"].take()
+}
+
+#[test]
+fn the_api_server_keeps_a_way_into_the_kubelet() {
+    let host = enabled();
+    let open = "authentication: {anonymous: {enabled: true}, webhook: {enabled: false}}";
+    host.write("/var/lib/kubelet/config.yaml", format!("{HEADER}{open}\n"));
+    let path = format!("{SNIPPETS}/a.conf");
+    let snippet = |more: &str| {
+        let text = format!("{HEADER}authentication: {{anonymous: {{enabled: false}}, {more}}}\n");
+        config("a", [file(&path, text)])
+    };
+    let flag = config(
+        "a",
+        [file(
+            "/etc/default/kubelet",
+            "EXTRA=--anonymous-auth=false\n",
+        )],
+    );
+    for closed in [snippet(""), flag] {
+        host.apply(closed)
+            .exits(1)
+            .says("would refuse every request");
+    }
+    for way_in in ["webhook: {enabled: true}", "x509: {clientCAFile: /ca.crt}"] {
+        host.apply(snippet(way_in)).exits(0).omits("every request");
+    }
+    host.apply(unchecked(&snippet(""), &[&path]))
+        .exits(0)
+        .says("every request");
+    host.apply(snippet("webhook: {cacheTTL: 10s}")).exits(0);
 }
 
 #[test]

@@ -22,6 +22,7 @@ mod repository;
 mod secrets;
 mod selection;
 mod sequences;
+mod slips;
 mod ssh_keys;
 mod state;
 mod store;

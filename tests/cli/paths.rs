@@ -117,7 +117,11 @@ fn a_path_must_be_clean_and_fit_what_is_there() {
         (file("/etc//a", ""), "doubled slash"),
         (file("/etc/a/", ""), "trailing slash"),
         (file("/", ""), "root folder"),
-        (file(&"/a".repeat(2047), ""), "longer than 1024"),
+        (file(&"/a".repeat(2047), ""), "limit of 64 levels"),
+        (
+            file(&format!("/{:0200}", 0).repeat(6), ""),
+            "longer than 1024",
+        ),
         (file(&format!("/{}", "a".repeat(256)), ""), "255 bytes"),
         (file("/etc/.mcfgd-0.tmp", ""), "reserved"),
         (file("/etc/odd/a", ""), "control character"),

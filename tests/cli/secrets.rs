@@ -185,15 +185,19 @@ fn control_characters_never_reach_a_terminal() {
     const STEERING: &str = "\x1b[2J\r\x07\u{9b}\u{202e}";
     let escaped = |manifest: String| manifest.replace('\u{9b}', "\\u009b");
     let host = Host::new();
-    host.link("/etc/link", STEERING)
+    // No manifest may have such a path, but a link on the node can lead to one.
+    host.mkdir("/etc/a\u{202e}")
+        .link("/etc/folder", "a\u{202e}")
+        .link("/etc/link", STEERING)
         .manifest(&format!("{STEERING}/a"), "");
     let good = config(
         "a",
-        [file("/etc/a\u{202e}", STEERING), file("/etc/link", "")],
+        [file("/etc/folder/a", STEERING), file("/etc/link", "")],
     );
     let bad = [
         config(STEERING, []),
         config("a", [file(STEERING, "")]),
+        config("a", [file("/a\u{202e}", "")]),
         config("a", [bare("/a").with(STEERING, 1)]),
     ];
     let check = |arguments: &str, input: &str, code| {
@@ -207,10 +211,10 @@ fn control_characters_never_reach_a_terminal() {
     ["plan -f -", "apply -f -", "status", "history 1"]
         .into_iter()
         .for_each(|arguments| check(arguments, &good, 0));
-    assert_eq!(host.read("/etc/a\u{202e}"), STEERING);
+    assert_eq!(host.read("/etc/a\u{202e}/a"), STEERING);
     assert_eq!(
         column(&host.json("status")["files"], "path")[0],
-        "/etc/a\u{202e}"
+        "/etc/a\u{202e}/a"
     );
     bad.map(escaped)
         .iter()

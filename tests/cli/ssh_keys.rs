@@ -57,6 +57,48 @@ fn the_keys_of_all_objects_make_one_file_and_removal_restores_the_original() {
 }
 
 #[test]
+fn the_nodes_own_keys_go_only_on_purpose() {
+    const OWN: &str = "ecdsa-sha2-nistp256 AAAAE2VjZHNhLXNoYTItbmlzdHAyNTYAAAAIbmlzdHAyNTYAAABBBDE/OJugl7KN1yxgdwlCQvJp1LDR58hAXKjgGoig8TAS+Mn1G9ZKUIMwXpb+Ra6926DwgwpF5ydeYa3eTwB85Jk=";
+    let host = host();
+    let original = format!("# {KEY}\nno-pty {OWN} owner@laptop\n");
+    host.write(FILE, &original);
+    let (new, as_file) = (keys("a", &[KEY]), config("a", [file(FILE, KEY)]));
+    let other = unchecked(&config("b", [file("/b", "")]), &[FILE]);
+    for manifest in [
+        &new,
+        &as_file,
+        &unchecked(&as_file, &["/home"]),
+        &(new.clone() + &other),
+    ] {
+        host.apply(manifest)
+            .exits(1)
+            .says("would stop working: SHA256:")
+            .says("(owner@laptop)");
+    }
+    assert_eq!(host.read(FILE), original);
+
+    host.apply(config("a", [appended(FILE, KEY)]))
+        .exits(0)
+        .omits("stop working");
+    host.apply(&as_file).exits(1).says("owner@laptop");
+    // A key that a manifest has listed can be taken out of it again.
+    host.apply(keys("a", &[KEY, OWN]))
+        .exits(0)
+        .omits("stop working");
+    host.apply(&new).exits(0).omits("stop working");
+    host.run("delete a").exits(0);
+
+    host.apply(unchecked(&new, &[FILE]))
+        .exits(0)
+        .says("owner@laptop")
+        .omits("no file there");
+    assert_eq!(host.read(FILE), format!("{KEY}\n"));
+    host.apply(keys("a", &[&format!("{KEY} renamed")]))
+        .exits(0)
+        .omits("stop working");
+}
+
+#[test]
 fn folders_that_were_made_for_the_keys_go_with_them() {
     let host = host();
     host.remove("/home/core").apply(keys("a", &[KEY])).exits(0);

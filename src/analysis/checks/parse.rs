@@ -27,10 +27,7 @@ fn toml_table(file: &File, table: &DeTable) -> Value {
     let mut pairs = Vec::from_iter(table);
     pairs.sort_by_key(|(key, _)| key.span().start);
     let pairs = pairs.into_iter().map(|(key, value)| {
-        let key = Key {
-            name: key.get_ref().to_string(),
-            place: file.place(key.span()),
-        };
+        let key = Key::new(key.get_ref().to_string(), file.place(key.span()));
         (key, toml_node(file, value))
     });
     Value::Map(pairs.collect())

@@ -88,6 +88,32 @@ pub fn why_missing(kernel: &dyn Kernel, key: &SysctlKey) -> Absence {
     }
 }
 
+/// The name that the kernel has in place of the first part of `key` that it lacks, if the two differ only by a typo.
+/// The likeness must be close: `tcp_tw_recycle` is a retired key, and no misspelling of `tcp_tw_reuse`.
+pub fn misspelt_name(kernel: &dyn Kernel, key: &SysctlKey) -> Option<String> {
+    let of_parts = |parts: &[&str]| SysctlKey::new(&format!("/{}", parts.join("/")));
+    let is_missing = |parts: &[&str]| kernel.sysctl(&of_parts(parts)) == Reading::Missing;
+    let mut parts = key.parts();
+    // Every interface has the same keys as the loopback one.
+    if let ["net", _, "conf" | "neigh", interface, _] = &mut parts[..] {
+        *interface = "lo";
+    }
+    let at = (0..parts.len()).find(|at| is_missing(&parts[..=*at]))?;
+    let plain = |name: &str| name.to_lowercase().replace('-', "_");
+    let word = plain(std::mem::replace(&mut parts[at], "*"));
+    let tolerance = if word.len() < 10 { 1 } else { 2 };
+    let others = kernel.matching(&of_parts(&parts));
+    let names = others
+        .iter()
+        .filter_map(|other| other.parts().get(at).copied());
+    names
+        .filter(|name| name.len().abs_diff(word.len()) <= tolerance)
+        .map(|name| (strsim::damerau_levenshtein(&word, &plain(name)), name))
+        .filter(|(distance, _)| *distance <= tolerance)
+        .min()
+        .map(|(_, name)| name.to_owned())
+}
+
 /// A module can be loaded and still have none of its keys, as `ipv6` with `disable=1`.
 fn has_siblings(kernel: &dyn Kernel, parts: &[&str]) -> bool {
     let group = &parts[..parts.len().saturating_sub(1)];
@@ -98,6 +124,35 @@ fn has_siblings(kernel: &dyn Kernel, parts: &[&str]) -> bool {
 mod tests {
     use super::*;
     use crate::kernel::running::FakeKernel;
+
+    #[test]
+    fn a_retired_key_is_no_misspelling() {
+        let keys = [
+            "fs.file-max",
+            "net.ipv4.tcp_tw_reuse",
+            "net.ipv4.conf.lo.rp_filter",
+            "net.ipv6.conf.lo.forwarding",
+            "vm.max_map_count",
+        ];
+        let kernel = FakeKernel {
+            sysctls: keys.map(|key| (key, "0")).into(),
+            ..FakeKernel::default()
+        };
+        for (key, meant) in [
+            ("fs.may_detach_mounts", None),
+            ("net.ipv4.tcp_tw_recycle", None),
+            ("net.ipv6.conf.all.rp_filter", None),
+            ("kernel.exec-shield", None),
+            ("fs.file_max", Some("file-max")),
+            ("vm.max_map_cont", Some("max_map_count")),
+            ("vn.max_map_count", Some("vm")),
+            ("net.ip4.tcp_tw_reuse", Some("ipv4")),
+            ("net.ipv4.conf.cni0.rp_fliter", Some("rp_filter")),
+        ] {
+            let found = misspelt_name(&kernel, &SysctlKey::new(key));
+            assert_eq!(found.as_deref(), meant, "{key}");
+        }
+    }
 
     #[test]
     fn a_key_may_wait_for_its_interface_or_its_module() {

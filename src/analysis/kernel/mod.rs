@@ -11,7 +11,7 @@ mod sysctl_change;
 
 pub(crate) use drop_ins::{AppliedFiles, COMMENT_MARKS};
 pub use drop_ins::{Line, MODULES_LOAD, SYSCTL};
-pub(crate) use missing_key::{Absence, why_missing};
+pub(crate) use missing_key::{Absence, misspelt_name, why_missing};
 pub(crate) use modules::{Lookup, normalized};
 pub use modules::{ModuleIndex, loaded_module};
 pub use running::{Kernel, Reading};

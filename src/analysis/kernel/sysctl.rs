@@ -43,9 +43,19 @@ impl SysctlLine {
         }
         Self::Assignment(Assignment {
             key: SysctlKey::new(key),
-            value: value.trim_ascii().to_owned(),
+            value: without_comment(value).trim_ascii().to_owned(),
             may_fail,
         })
+    }
+}
+
+/// systemd writes a comment after a value to the kernel too, which takes its numbers and drops the rest.
+fn without_comment(value: &str) -> &str {
+    match value.split_once(['#', ';']) {
+        Some((numbers, _)) if numbers.ends_with([' ', '\t']) && integers(numbers).is_some() => {
+            numbers
+        }
+        _ => value,
     }
 }
 

@@ -107,6 +107,7 @@ impl Draft<'_> {
         let review = self.review_kubelet(facts, found);
         self.check_containerd(facts, found);
         self.check_kernel_defaults(found);
+        self.check_lockout(facts, found);
         shutdown::check_static_pods(self.layout.tree(), &self.kubelet, found);
 
         let Disruption {

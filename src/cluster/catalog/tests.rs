@@ -1,4 +1,4 @@
-use mcfgd_core::model::GROUP;
+use mcfgd_core::{base::HostPath, model::GROUP};
 use serde_json::json;
 
 use super::*;
@@ -12,6 +12,13 @@ fn catalog(documents: &[Value]) -> Catalog {
             json!({}),
         )
     });
+    Catalog::new(
+        &inputs(&[documents, &pools].concat()),
+        &Assumptions::default(),
+    )
+}
+
+fn inputs(documents: &[Value]) -> Inputs {
     let input = |document: &Value| {
         let is_its_kind = |kind: &ObjectKind| document["kind"] == kind.as_str();
         let kind = ObjectKind::ALL.into_iter().find(is_its_kind).unwrap();
@@ -19,8 +26,7 @@ fn catalog(documents: &[Value]) -> Catalog {
         let input = Input::read(&key, document);
         (key, input)
     };
-    let inputs = documents.iter().chain(&pools).map(input).collect();
-    Catalog::new(&inputs, &Assumptions::default())
+    documents.iter().map(input).collect()
 }
 
 fn config(name: &str, role: Option<&str>, path: &str) -> Value {
@@ -60,6 +66,48 @@ fn at_fault(catalog: &Catalog) -> Vec<String> {
         .iter()
         .filter(|(_, findings)| findings.found.has_errors());
     faulty.map(|(key, _)| key.to_string()).collect()
+}
+
+#[test]
+fn a_pool_keeps_the_rendering_that_an_earlier_release_gave_it() {
+    let mut lift = config("lift", Some("worker"), "/etc/own");
+    lift["spec"]["uncheckedPaths"] = json!(["/etc", "/absent"]);
+    let mut documents = vec![
+        lift,
+        config("broken", Some("worker"), "/etc/sysctl.d/a.conf"),
+        config("slip", Some("worker"), "/a "),
+        document(
+            ObjectKind::MachineConfigPool,
+            json!({"name": "worker"}),
+            json!({}),
+        ),
+    ];
+    let refused = Catalog::new(&inputs(&documents), &Assumptions::default());
+    assert_eq!(
+        at_fault(&refused),
+        ["MachineConfig/broken", "MachineConfig/slip"]
+    );
+
+    // That release joined all objects' unchecked paths, and knew no slips.
+    let all = inputs(&documents);
+    let configs = Vec::from_iter(objects(&all));
+    let mut earlier = render::merge(&configs, &[], "worker", &mut Diagnostics::default());
+    earlier.unchecked_paths = ["/etc", "/absent"].map(HostPath::clean).into();
+    earlier.name = render::name(&earlier);
+    let upgraded = |documents: &[Value]| {
+        Catalog::of_cluster(&inputs(documents), &Assumptions::default(), &|_| {
+            vec![earlier.clone()]
+        })
+    };
+    let catalog = upgraded(&documents);
+    assert_eq!(
+        catalog.renderings["worker"].as_ref().unwrap().name,
+        earlier.name
+    );
+    assert_eq!(at_fault(&catalog), [""; 0]);
+
+    documents.push(config("new", Some("worker"), "/etc/sysctl.d/b.conf"));
+    assert_eq!(at_fault(&upgraded(&documents)), ["MachineConfig/new"]);
 }
 
 #[test]

@@ -86,6 +86,9 @@ pub struct Diagnostic {
     /// Whether `spec.uncheckedPaths` may make a warning of this finding on a kubelet's snippet.
     #[serde(skip)]
     pub can_be_waived: bool,
+    /// A warning of the manifest reader that rendering makes an error, unless the object is in use as it is.
+    #[serde(skip)]
+    pub is_slip: bool,
     /// The managed files of which it says that they have no effect, wholly or in part.
     #[serde(skip)]
     pub without_effect: Box<[HostPath]>,
@@ -100,6 +103,7 @@ impl Diagnostic {
             help: None,
             object: None,
             can_be_waived: false,
+            is_slip: false,
             without_effect: Box::default(),
         }
     }
@@ -143,6 +147,22 @@ impl Diagnostic {
     pub fn waivable(mut self) -> Self {
         self.can_be_waived = true;
         self
+    }
+
+    /// For input that can be read, but that gives something else than its author meant.
+    pub(crate) fn slip(mut self) -> Self {
+        self.is_slip = true;
+        self.into_warning()
+    }
+
+    /// Adds a line to the remedy.
+    pub fn note(self, note: &str) -> Self {
+        let help = match &self.help {
+            Some(question) if question.ends_with('?') => format!("{question}\n{note}"),
+            Some(remedy) => format!("{remedy};\n{note}"),
+            None => note.to_owned(),
+        };
+        self.help(help)
     }
 
     pub fn without_effect(mut self, files: &[HostPath]) -> Self {

@@ -24,6 +24,26 @@ pub fn is_terminal_control(c: char) -> bool {
     (c.is_control() && c != '\t') || matches!(c, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
 }
 
+/// Whether `c` shows as nothing, or as a space that it is not.
+pub fn is_invisible(c: char) -> bool {
+    // These are Unicode's default ignorable code points.
+    (c.is_whitespace() && !c.is_ascii())
+        || matches!(c,
+            '\u{ad}' | '\u{34f}' | '\u{61c}' | '\u{115f}' | '\u{1160}' | '\u{17b4}' | '\u{17b5}'
+            | '\u{180b}'..='\u{180f}' | '\u{200b}'..='\u{200f}' | '\u{202a}'..='\u{202e}'
+            | '\u{2060}'..='\u{206f}' | '\u{3164}' | '\u{fe00}'..='\u{fe0f}' | '\u{feff}' | '\u{ffa0}'
+            | '\u{e0000}'..='\u{e0fff}')
+}
+
+/// The name of a character for which [`is_invisible`] holds.
+pub fn invisible_name(c: char) -> String {
+    let what = match c {
+        '\u{a0}' | '\u{2007}' | '\u{202f}' => "a no-break space",
+        _ => "an invisible character",
+    };
+    format!("{what} (U+{:04X})", u32::from(c))
+}
+
 /// The candidate that `word` is most likely a misspelling of.
 pub fn closest<'a>(word: &str, candidates: impl IntoIterator<Item = &'a str>) -> Option<&'a str> {
     const LONGEST_WORD: usize = 128;

@@ -2,7 +2,7 @@
 
 use super::source::Source;
 use crate::{
-    base::{HostPath, Place},
+    base::{Diagnostic, HostPath, Place},
     model::Account,
 };
 
@@ -13,6 +13,8 @@ pub struct Declared {
     pub place: Place,
     pub body: DeclaredBody,
     pub mode: Option<u32>,
+    /// Kept here until the object's `uncheckedPaths` are known.
+    pub mode_slip: Option<Box<Diagnostic>>,
     pub user: Option<Account>,
     pub group: Option<Account>,
     pub overwrite: Option<bool>,

@@ -56,6 +56,14 @@ fn collect(
     decoded: &mut DecodedTotal,
     found: &mut Diagnostics,
 ) {
+    if let Value::List(items) = &node.value
+        && items.iter().any(|item| item.get("kind").is_some())
+    {
+        let fault = Diagnostic::error("the document is a bare list of objects");
+        let remedy = r#"wrap it as in {"apiVersion": "v1", "kind": "List", "items": [...]}"#;
+        found.push(fault.at(&node.place).help(remedy));
+        return;
+    }
     let listed = node
         .get("kind")
         .and_then(Element::as_str)
@@ -76,11 +84,16 @@ fn collect(
         .map(str::to_owned);
     let mut in_object = Diagnostics::default();
     let object_name = name.as_deref().unwrap_or_default();
-    objects.extend(object(node, object_name, decoded, &mut in_object));
-    found.extend(in_object.into_iter().map(|fault| Diagnostic {
-        object: name.clone(),
-        ..fault
-    }));
+    node.report_overridden_keys(&mut in_object);
+    let mut object = object(node, object_name, decoded, &mut in_object);
+    for mut finding in in_object {
+        finding.object.clone_from(&name);
+        match &mut object {
+            Some(object) if finding.is_slip => object.slips.push(finding),
+            _ => found.push(finding),
+        }
+    }
+    objects.extend(object);
 }
 
 /// `kind` is set for a typed list, such as a MachineConfigList.
@@ -115,10 +128,7 @@ fn insert_if_absent(map: &mut Element, name: &str, text: &str) {
     if map.get(name).is_none()
         && let Value::Map(pairs) = &mut map.value
     {
-        let key = Key {
-            name: name.to_owned(),
-            place: map.place.clone(),
-        };
+        let key = Key::new(name.to_owned(), map.place.clone());
         let value = Element {
             value: Value::String(text.to_owned()),
             place: map.place.clone(),
@@ -185,6 +195,7 @@ fn object(
         labels: metadata.labels,
         role: metadata.role,
         spec,
+        slips: Vec::new(),
         node,
     })
 }

@@ -50,8 +50,8 @@ pub fn shape() -> Shape {
 
 fn spec_shape() -> Shape {
     let unchecked_paths = Shape::list(
-        "Files, or folders of files, whose content checks only warn. The rules for units and for the kubelet's \
-         platform keys still hold.",
+        "Files, or folders of files, whose content checks only warn. It covers only this object's files. The rules \
+         for units and for the kubelet's platform keys still hold.",
         path_shape("An absolute path on the node."),
     );
     let rendered = Shape::map(
@@ -99,7 +99,7 @@ pub fn read(
     decoded: &mut DecodedTotal,
     found: &mut Diagnostics,
 ) -> MachineConfig {
-    let config = spec
+    let mut config = spec
         .filled("config")
         .and_then(|field| ignition::read(&field, object, decoded, found))
         .unwrap_or_default();
@@ -117,6 +117,14 @@ pub fn read(
     for field in spec.list("uncheckedPaths", found) {
         let place = field.node.place.clone();
         unchecked_paths.extend(host_path(&field, found).map(|path| UncheckedPath { path, place }));
+    }
+    for entry in &mut config.entries {
+        let is_meant = |unchecked: &UncheckedPath| entry.path.is_within(unchecked.path.as_str());
+        if let Some(slip) = entry.mode_slip.take()
+            && !unchecked_paths.iter().any(is_meant)
+        {
+            found.push(*slip);
+        }
     }
     MachineConfig {
         entries: config.entries,

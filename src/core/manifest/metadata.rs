@@ -77,6 +77,9 @@ pub fn read(field: &Field, found: &mut Diagnostics) -> Option<Metadata> {
         .filter(|field| field.node.as_map().is_some() || !field.node.is_blank())
         .map(|field| read_labels(&field, found))
         .unwrap_or_default();
+    if labels.role.is_none() {
+        found.extend(role_in_annotations(field));
+    }
     fields.tolerate(UNREAD);
     fields.finish_allowing_blanks(found);
     let field = name?;
@@ -90,6 +93,20 @@ pub fn read(field: &Field, found: &mut Diagnostics) -> Option<Metadata> {
     })
 }
 
+/// In a folder, such an object would go to the nodes of every role.
+fn role_in_annotations(metadata: &Field) -> Option<Diagnostic> {
+    let annotations = metadata.node.get("annotations")?.as_map()?;
+    let role_keys = role_keys();
+    let mut keys = annotations.iter().map(|(key, _)| key);
+    let key = keys.find(|key| role_keys.contains(&key.name))?;
+    let fault = Diagnostic::error("the role is under `annotations`, where it selects no nodes");
+    Some(fault.at(&key.place).help("move it to `labels`").slip())
+}
+
+fn role_keys() -> [String; 2] {
+    ROLE_GROUPS.map(|group| format!("{group}/role"))
+}
+
 #[derive(Default)]
 struct Labels {
     all: BTreeMap<String, String>,
@@ -98,7 +115,7 @@ struct Labels {
 
 fn read_labels(field: &Field, found: &mut Diagnostics) -> Labels {
     let mut labels = Labels::default();
-    let role_keys = ROLE_GROUPS.map(|group| format!("{group}/role"));
+    let role_keys = role_keys();
     for (key, field) in field.pairs(found) {
         let value = if field.node.is_blank() {
             Some("")

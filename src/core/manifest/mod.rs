@@ -34,6 +34,7 @@ pub(crate) use declared::{Declared, DeclaredBody};
 pub use document::{parse, parse_all, read};
 pub use metadata::{is_metadata_field, valid_name, valid_role};
 pub use object::{Object, ObjectKind, Spec};
+pub use passwd::keys_in as ssh_keys_in;
 pub use pool::Pool;
 pub(crate) use source::MAX_FILE_BYTES;
 pub use source::{MAX_TOTAL_BYTES, Source};

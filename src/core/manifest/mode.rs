@@ -2,13 +2,13 @@
 
 use super::version::Version;
 use crate::{
-    base::Diagnostics,
+    base::{Diagnostic, Diagnostics},
     yaml::{Field, Shape, Value},
 };
 
 const SPECIAL_BITS: u32 = 0o7000;
-/// Valid as decimal numbers, but far more often meant as octal.
-const DOUBTFUL: [u32; 4] = [400, 440, 444, 500];
+/// In decimal these are 504, 505 and 511, whose digits look like a mode too.
+const COMMON: [u32; 3] = [0o770, 0o771, 0o777];
 
 pub fn shape() -> Shape {
     Shape::int64("Permission bits. Write them in octal, as in 0644.")
@@ -33,22 +33,10 @@ pub fn read(field: &Field, version: Version, found: &mut Diagnostics) -> Option<
         return None;
     };
     let mode = u32::try_from(number).ok().filter(|mode| *mode <= 0o7777);
-    // What the same digits would be with a leading zero.
-    let meant = u32::from_str_radix(&number.to_string(), 8)
-        .ok()
-        .filter(|mode| *mode <= 0o7777);
-    let missing_zero = |meant: u32| {
-        field
-            .error(format!(
-                "is {number} in decimal, which is 0{number:o} in octal"
-            ))
-            .help(format!(
-                "for 0{meant:o}, write 0{meant:o} in YAML or {meant} in JSON"
-            ))
-    };
+    let meant = with_leading_zero(number);
     let Some(mode) = mode else {
         found.push(match meant {
-            Some(meant) => missing_zero(meant),
+            Some(meant) => missing_zero(field, number, meant),
             None => field.error("is not between 0 and 07777").help(remedy),
         });
         return None;
@@ -60,7 +48,7 @@ pub fn read(field: &Field, version: Version, found: &mut Diagnostics) -> Option<
         && !is_usual(mode)
         && (mode < 1000 || is_usual(meant))
     {
-        found.push(missing_zero(meant));
+        found.push(missing_zero(field, number, meant));
         return None;
     }
     if has_special_bits && !version.has_special_bits() {
@@ -73,12 +61,35 @@ pub fn read(field: &Field, version: Version, found: &mut Diagnostics) -> Option<
         )));
         return None;
     }
-    if let Some(meant) = meant
-        && DOUBTFUL.contains(&mode)
-    {
-        found.push(missing_zero(meant).into_warning());
-    }
     Some(mode)
+}
+
+/// For a valid `mode`, such as 400, that is far more often meant as octal.
+pub fn slip(field: &Field, mode: u32) -> Option<Diagnostic> {
+    let meant = with_leading_zero(mode.into())?;
+    let is_slip = mode & SPECIAL_BITS == 0 && is_usual(meant) && !COMMON.contains(&mode);
+    is_slip.then(|| {
+        let way_out = format!("if you do mean 0{mode:o}, list the path in `spec.uncheckedPaths`");
+        missing_zero(field, mode.into(), meant)
+            .note(&way_out)
+            .slip()
+    })
+}
+
+/// The mode that the digits of `number` would be in octal.
+fn with_leading_zero(number: i128) -> Option<u32> {
+    let mode = u32::from_str_radix(&number.to_string(), 8).ok();
+    mode.filter(|mode| *mode <= 0o7777)
+}
+
+fn missing_zero(field: &Field, number: i128, meant: u32) -> Diagnostic {
+    field
+        .error(format!(
+            "is {number} in decimal, which is 0{number:o} in octal"
+        ))
+        .help(format!(
+            "for 0{meant:o}, write 0{meant:o} in YAML or {meant} in JSON"
+        ))
 }
 
 /// Whether the owner may read, and may do all that anyone else may.
@@ -152,14 +163,10 @@ mod tests {
     }
 
     #[test]
-    fn doubtful_modes_are_kept_with_a_warning() {
-        for value in DOUBTFUL {
-            let (mode, found) = mode(&value.to_string(), Version::Three(2));
-            assert_eq!(
-                (mode, found.warnings().count(), found.has_errors()),
-                (Some(value), 1, false)
-            );
-        }
+    fn only_numbers_that_look_like_a_usual_mode_are_slips() {
+        let node = &yaml::parse("t", b"0").unwrap()[0];
+        let slips = (0..=0o7777).filter(|mode| slip(&Field::document(node), *mode).is_some());
+        assert_eq!(Vec::from_iter(slips), [400, 404, 440, 444, 500, 501, 510]);
     }
 
     #[test]

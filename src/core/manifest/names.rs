@@ -1,7 +1,10 @@
 //! The fields that name a path, a unit or an account.
 
 use crate::{
-    base::{Diagnostics, HostPath, text::brief},
+    base::{
+        Diagnostic, Diagnostics, HostPath,
+        text::{brief, invisible_name, is_invisible},
+    },
     unit,
     yaml::{Field, Shape},
 };
@@ -22,11 +25,28 @@ pub fn unit_name_shape() -> Shape {
 
 pub fn host_path(field: &Field, found: &mut Diagnostics) -> Option<HostPath> {
     let text = field.string(found)?;
+    found.extend(path_slip(field, text));
     found.record(HostPath::new(text).map_err(|cause| {
         field
             .error(format!("cannot be `{}`: {cause}", brief(text)))
             .help("write the full path from `/`, with single slashes between plain names")
     }))
+}
+
+/// For a path that looks like another one.
+pub fn path_slip(field: &Field, path: &str) -> Option<Diagnostic> {
+    let has_outer_space = |name: &str| name.starts_with(' ') || name.ends_with(' ');
+    let what = match path.chars().find(|c| is_invisible(*c)) {
+        Some(c) => invisible_name(c),
+        None if path.split('/').any(has_outer_space) => {
+            "a space at the start or end of a name".to_owned()
+        }
+        None => return None,
+    };
+    let fault = field.error(format!(
+        "has {what}, so it is not the path that it seems to be"
+    ));
+    Some(fault.help("remove that character").slip())
 }
 
 pub fn unit_name(field: &Field, found: &mut Diagnostics) -> Option<String> {

@@ -80,6 +80,8 @@ pub struct Object {
     pub labels: BTreeMap<String, String>,
     pub role: Option<String>,
     pub spec: Spec,
+    /// What refuses the object when it is rendered, unless it is in use as it is.
+    pub slips: Vec<Diagnostic>,
     /// The document.
     pub node: Element,
 }

@@ -1,5 +1,7 @@
 //! A config's `passwd`, of which mcfgd takes only the SSH keys of users that the node already has.
 
+use base64::{Engine, prelude::BASE64_STANDARD_NO_PAD};
+use sha2::{Digest, Sha256};
 use ssh_key::PublicKey;
 
 use super::{
@@ -131,7 +133,7 @@ fn read_keys(item: &Field, found: &mut Diagnostics) -> Vec<String> {
     } else if text.contains("PRIVATE KEY") {
         Err(BadKey::Private)
     } else {
-        keys.iter().try_for_each(|line| check_key(line))
+        keys.iter().try_for_each(|line| parse_key(line).map(drop))
     };
     if let Err(bad) = verdict {
         // What stands there may be a secret that was pasted by mistake.
@@ -172,9 +174,18 @@ impl BadKey {
     }
 }
 
-/// `line` is `[OPTIONS] TYPE DATA [COMMENT]`. The ssh-key crate's own reader of such lines refuses a space in a
+/// The SHA-256 fingerprint and the comment of each key in the text of an `authorized_keys` file.
+pub fn keys_in(text: &str) -> impl Iterator<Item = (String, String)> {
+    let keys = text.lines().filter_map(|line| parse_key(line.trim()).ok());
+    keys.filter_map(|(key, comment)| {
+        let sum = BASE64_STANDARD_NO_PAD.encode(Sha256::digest(key.to_bytes().ok()?));
+        Some((format!("SHA256:{sum}"), comment))
+    })
+}
+
+/// The key and its comment. `line` is `[OPTIONS] TYPE DATA [COMMENT]`. The ssh-key crate's own reader of such lines refuses a space in a
 /// quoted option, which is common.
-fn check_key(line: &str) -> Result<(), BadKey> {
+fn parse_key(line: &str) -> Result<(PublicKey, String), BadKey> {
     if line.contains(|c: char| c.is_control() && c != '\t') {
         return Err(BadKey::Data);
     }
@@ -204,9 +215,8 @@ fn check_key(line: &str) -> Result<(), BadKey> {
         .filter(is_key_type)
         .ok_or(BadKey::Start { meant: None })?;
     let data = words.next().ok_or(BadKey::Data)?;
-    PublicKey::from_openssh(&format!("{key_type} {data}"))
-        .map(drop)
-        .map_err(|_| BadKey::Data)
+    let key = PublicKey::from_openssh(&format!("{key_type} {data}")).map_err(|_| BadKey::Data)?;
+    Ok((key, Vec::from_iter(words).join(" ")))
 }
 
 fn split_outside_quotes<'a>(
@@ -238,7 +248,7 @@ mod tests {
             format!(r#"restrict,PTY,from="10.0.0.0/8,::1",command="echo \"a ssh-b\"" {KEY} a"#),
             "ecdsa-sha2-nistp256 AAAAE2VjZHNhLXNoYTItbmlzdHAyNTYAAAAIbmlzdHAyNTYAAABBBDE/OJugl7KN1yxgdwlCQvJp1LDR58hAXKjgGoig8TAS+Mn1G9ZKUIMwXpb+Ra6926DwgwpF5ydeYa3eTwB85Jk=".to_owned(),
         ] {
-            assert_eq!(check_key(&line), Ok(()), "{line}");
+            assert_eq!(parse_key(&line).map(drop), Ok(()), "{line}");
         }
     }
 
@@ -262,7 +272,7 @@ mod tests {
                 },
             ),
         ] {
-            assert_eq!(check_key(&line), Err(bad), "{line}");
+            assert_eq!(parse_key(&line).map(drop), Err(bad), "{line}");
         }
     }
 }

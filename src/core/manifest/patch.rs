@@ -39,7 +39,8 @@ pub fn yaml_content(
     patch_type: PatchType,
     found: &mut Diagnostics,
 ) -> Option<serde_json::Value> {
-    let content = found.record(content(field))?;
+    let content = content(field, found);
+    let content = found.record(content)?;
     let faults = check_content(field, patch_type, &content);
     let content = faults.is_empty().then_some(content);
     found.extend(faults);
@@ -80,12 +81,18 @@ fn check_content(
 }
 
 /// The patch, written in place or as a string of YAML or JSON.
-fn content(field: &Field) -> Result<serde_json::Value, Diagnostic> {
+fn content(field: &Field, found: &mut Diagnostics) -> Result<serde_json::Value, Diagnostic> {
     let Some(text) = field.node.as_str() else {
         return Ok(field.node.to_json());
     };
     match yaml::parse_embedded("the patch", text).as_deref() {
-        Ok([document]) => Ok(document.to_json()),
+        Ok([document]) => {
+            let mut slips = Diagnostics::default();
+            document.report_overridden_keys(&mut slips);
+            let at_field = |slip| field.error(format!("has a mistake: {slip}")).slip();
+            found.extend(slips.into_iter().map(at_field));
+            Ok(document.to_json())
+        }
         Ok(documents) => Err(field
             .error(format!("holds {} documents", documents.len()))
             .help("give exactly one")),

@@ -3,7 +3,7 @@
 use super::{
     declared::{Declared, DeclaredBody},
     mode,
-    names::{account_name, host_path, path_shape},
+    names::{account_name, host_path, path_shape, path_slip},
     refuse::{empty_list, only_false},
     source::{self, DecodedTotal},
     version::Version,
@@ -15,6 +15,8 @@ use crate::{
 };
 
 const LONGEST_TARGET: usize = 4095;
+/// Far above real use. Each folder on the way to a path is looked up by its own whole path.
+const DEEPEST_PATH: usize = 64;
 
 #[derive(Clone, Copy)]
 enum List {
@@ -144,14 +146,23 @@ fn entry(
             );
             return None;
         }
+        if path.ancestors().count() >= DEEPEST_PATH {
+            let fault = field.error(format!("is deeper than the limit of {DEEPEST_PATH} levels"));
+            found.push(fault.help("use fewer folders"));
+            return None;
+        }
         Some((path, field.node.place.clone()))
     });
-    let mode = match list {
+    let mode_field = match list {
         List::Links => None,
-        _ => fields
-            .filled("mode")
-            .and_then(|field| mode::read(&field, version, found)),
+        _ => fields.filled("mode"),
     };
+    let mode = mode_field
+        .as_ref()
+        .and_then(|field| mode::read(field, version, found));
+    let mode_slip = mode_field
+        .zip(mode)
+        .and_then(|(field, mode)| mode::slip(&field, mode));
     let user = fields
         .filled("user")
         .and_then(|field| account(&field, found));
@@ -179,6 +190,7 @@ fn entry(
         place,
         body: body?,
         mode,
+        mode_slip: mode_slip.map(Box::new),
         user,
         group,
         overwrite,
@@ -234,6 +246,7 @@ fn link(fields: &mut Fields, found: &mut Diagnostics) -> Option<DeclaredBody> {
         );
         return None;
     }
+    found.extend(path_slip(&field, target));
     Some(DeclaredBody::Link {
         target: target.to_owned(),
     })

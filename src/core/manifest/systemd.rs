@@ -153,6 +153,7 @@ fn drop_in(field: &Field, unit: Option<&str>, found: &mut Diagnostics) -> Option
             append: Vec::new(),
         },
         mode: None,
+        mode_slip: None,
         user: None,
         group: None,
         overwrite: None,

@@ -17,7 +17,7 @@ pub use health_check::{HealthCheck, Test};
 pub use healthz::Healthz;
 pub use patch::{FileEdit, FilePatch, PatchType, StaticPodPatch};
 pub use policy::{Action, DrainPolicy, Policies, Policy};
-pub use rendering::{Rendering, SshKeys, UnitExpectation};
+pub use rendering::{AUTHORIZED_KEYS, Rendering, SshKeys, UnitExpectation};
 pub use report::{Agent, NodeReport, Premise, Unloaded, Waiting, WithoutEffect};
 pub use selector::{Operator, Requirement, Selector};
 pub use state::NodeState;

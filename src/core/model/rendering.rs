@@ -15,6 +15,9 @@ pub struct UnitExpectation {
     pub origin: Origin,
 }
 
+/// How the path of a user's keys ends.
+pub const AUTHORIZED_KEYS: &str = "/.ssh/authorized_keys";
+
 /// The lines of one user's `authorized_keys`.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct SshKeys {

@@ -3,8 +3,10 @@
 mod entries;
 mod name;
 mod policies;
+mod slips;
 #[cfg(test)]
 mod tests;
+mod unchecked;
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -46,8 +48,21 @@ pub fn roles(objects: &[Object]) -> BTreeSet<String> {
     }
 }
 
+/// Given a new rendering, returns those that its nodes have already. A new rule must not refuse or rename these.
+pub type InUse<'a> = &'a dyn Fn(&Rendering) -> Vec<Rendering>;
+
 /// Selects the objects for `role` and merges them. If `found` gains an error, the result must not be applied.
 pub fn render(objects: &[Object], role: &str, found: &mut Diagnostics) -> Rendered {
+    render_after(&|_| Vec::new(), objects, role, found)
+}
+
+/// As [`render`], for nodes that have a rendering already.
+pub fn render_after(
+    in_use: InUse,
+    objects: &[Object],
+    role: &str,
+    found: &mut Diagnostics,
+) -> Rendered {
     let mut unique: BTreeMap<_, &Object> = BTreeMap::new();
     for object in objects {
         let first = *unique.entry((object.kind, &object.name)).or_insert(object);
@@ -96,7 +111,7 @@ pub fn render(objects: &[Object], role: &str, found: &mut Diagnostics) -> Render
     }
     sort(&mut configs);
     Rendered {
-        rendering: merge(&configs, &configurations, role, found),
+        rendering: merge_after(in_use, &configs, &configurations, role, found),
         skipped,
     }
 }
@@ -113,6 +128,17 @@ pub fn sort(configs: &mut [&Object]) {
 
 /// Merges objects that are already selected. A later one of `configs` overrides an earlier one.
 pub fn merge(
+    configs: &[&Object],
+    configurations: &[&Object],
+    role: &str,
+    found: &mut Diagnostics,
+) -> Rendering {
+    merge_after(&|_| Vec::new(), configs, configurations, role, found)
+}
+
+/// As [`merge`], for nodes that have a rendering already.
+pub fn merge_after(
+    in_use: InUse,
     configs: &[&Object],
     configurations: &[&Object],
     role: &str,
@@ -156,9 +182,19 @@ pub fn merge(
         rendering.unchecked_paths.extend(unchecked);
     }
     rendering.entries = entries.finish(found);
-    warn_of_needless_unchecked_paths(configs, &rendering, found);
     rendering.policies = policies::merge(configurations, found);
     rendering.name = name(&rendering);
+
+    let objects = || configs.iter().chain(configurations);
+    let mut unchecked = unchecked::confine(configs, &rendering, &[], found);
+    // The earlier renderings may have to be unpacked, and seldom matter.
+    if unchecked != rendering.unchecked_paths || objects().any(|object| !object.slips.is_empty()) {
+        let in_use = in_use(&rendering);
+        found.extend(objects().flat_map(|object| slips::judge(object, &rendering, &in_use)));
+        unchecked = unchecked::confine(configs, &rendering, &in_use, found);
+        rendering.unchecked_paths = unchecked;
+        rendering.name = name(&rendering);
+    }
     rendering
 }
 
@@ -180,35 +216,4 @@ fn add_ssh_keys(merged: &mut BTreeMap<String, SshKeys>, user: &str, more: &SshKe
     );
     let origin = more.origin.clone();
     merged.insert(user.to_owned(), SshKeys { keys, origin });
-}
-
-fn warn_of_needless_unchecked_paths(
-    configs: &[&Object],
-    rendering: &Rendering,
-    found: &mut Diagnostics,
-) {
-    for object in configs {
-        let Spec::Config(config) = &object.spec else {
-            continue;
-        };
-        for unchecked in &config.unchecked_paths {
-            let path = &unchecked.path;
-            if !rendering
-                .entries
-                .keys()
-                .chain(rendering.patched_files())
-                .any(|entry| entry.is_within(path.as_str()))
-            {
-                let warning = Diagnostic::warning(format!(
-                    "{path} is in `spec.uncheckedPaths`, but no object has a file there"
-                ));
-                found.push(
-                    warning
-                        .at(&unchecked.place)
-                        .object(&object.name)
-                        .help("correct the path, or remove it"),
-                );
-            }
-        }
-    }
 }

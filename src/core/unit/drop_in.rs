@@ -1,13 +1,13 @@
 //! Finds what systemd would misread in a drop-in, or skip with no more than a line in its journal.
 
 use super::{
-    exec,
+    exec, glob,
     keys::{self, Key},
     name::TYPES,
-    syntax::{self, Item, Line},
+    syntax::{self, Directive, Item, Line},
     value::ValueKind,
 };
-use crate::base::{Diagnostic, HostPath, text::closest};
+use crate::base::{Diagnostic, HostPath, Tree, text::closest};
 
 /// The limit for errors, and for warnings. A file with more is probably not a drop-in at all.
 const MOST_FINDINGS: usize = 50;
@@ -171,6 +171,12 @@ impl Reader<'_> {
 
 fn check_value(name: &str, key: Key, value: &str) -> Option<Diagnostic> {
     if let Err(bad) = key.value.check(value) {
+        if key.value.has_words_before_comment(value) {
+            let message = format!(
+                "systemd takes the comment after {name}= for more words, and logs those that it cannot use"
+            );
+            return Some(Diagnostic::warning(message).help("put the comment on a line of its own"));
+        }
         Some(Diagnostic::error(format!("{name}= is not valid: {}", bad.cause)).help(bad.remedy))
     } else if key.value == ValueKind::Command && exec::parse(value).unknown_escape {
         let message = format!(
@@ -178,10 +184,51 @@ fn check_value(name: &str, key: Key, value: &str) -> Option<Diagnostic> {
         );
         Some(Diagnostic::warning(message).help(r"write \\ for a backslash"))
     } else {
-        let message = format!("{name}= is ignored by systemd 252 and older");
-        key.is_recent
-            .then(|| Diagnostic::warning(message).help("check that the node's systemd knows it"))
+        None
     }
+}
+
+/// Warns of the keys that the systemd in `tree` is known to be too old for.
+pub fn check_against_release(tree: &dyn Tree, path: &HostPath, bytes: &[u8]) -> Vec<Diagnostic> {
+    let mut recent = syntax::directives(path, bytes);
+    recent.retain(|line| keys::find(&line.section, &line.key).is_some_and(|key| key.is_recent));
+    if recent.is_empty() {
+        return Vec::new();
+    }
+    let Some(release) = release(tree).filter(|release| *release <= keys::ESTABLISHED_IN) else {
+        return Vec::new();
+    };
+    let warning = |line: Directive| {
+        Diagnostic::warning(format!(
+            "{}= is ignored by this node's systemd {release}",
+            line.key
+        ))
+        .at(&line.place)
+        .help("remove it until systemd is upgraded")
+    };
+    recent
+        .into_iter()
+        .take(MOST_FINDINGS)
+        .map(warning)
+        .collect()
+}
+
+/// systemd's private library has the release in its name, as in `libsystemd-shared-252.so`.
+fn release(tree: &dyn Tree) -> Option<u32> {
+    let folders = ["/lib", "/usr/lib", "/usr/lib64", "/usr/lib/*-linux-*"];
+    let patterns =
+        folders.map(|folder| HostPath::clean(folder).join("systemd/libsystemd-shared-*"));
+    let libraries = patterns
+        .iter()
+        .flat_map(|pattern| glob::expand(tree, pattern).unwrap_or_default());
+    let number = |library: HostPath| {
+        let rest = library.name().strip_prefix("libsystemd-shared-")?;
+        rest.split(|c: char| !c.is_ascii_digit())
+            .next()?
+            .parse()
+            .ok()
+    };
+    libraries.filter_map(number).max()
 }
 
 /// What can be said of a drop-in's effect on a unit that is not at hand. On a node, use [`check_merged`](super::check_merged).

@@ -4,6 +4,9 @@ use super::value::ValueKind::{self, *};
 
 pub const SERVICE_TYPES: &str = "simple exec forking oneshot dbus notify notify-reload idle";
 
+/// The release of systemd that has the [`ESTABLISHED`] keys, and none of the [`RECENT`] ones.
+pub const ESTABLISHED_IN: u32 = 252;
+
 const EXEC: &str = "Service Socket Mount Swap";
 const KILL: &str = "Service Socket Mount Swap Scope";
 const CGROUP: &str = "Service Socket Mount Swap Scope Slice";

@@ -27,7 +27,7 @@ mod variables;
 mod words;
 
 pub use command::CommandLine;
-pub use drop_in::{check_drop_in, check_without_unit};
+pub use drop_in::{check_against_release, check_drop_in, check_without_unit};
 pub use glob::expand as expand_glob;
 pub use index::existing_services;
 pub use install::{InstallState, install_state};

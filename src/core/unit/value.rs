@@ -42,6 +42,16 @@ pub struct BadValue {
 }
 
 impl ValueKind {
+    /// Whether `text` is a sound list and then a comment. systemd takes such a list word by word.
+    pub(super) fn has_words_before_comment(self, text: &str) -> bool {
+        // A mark may also stand inside quotes.
+        const MOST_MARKS: usize = 10;
+        let marks = text.match_indices('#').take(MOST_MARKS);
+        let mut lists = marks.filter_map(|(at, _)| text[..at].strip_suffix(BLANKS));
+        matches!(self, Self::Assignments | Self::Units)
+            && lists.any(|list| self.check(list).is_ok())
+    }
+
     /// An empty value passes: it resets most keys.
     pub fn check(self, text: &str) -> Result<(), BadValue> {
         let listed = |words: &str| words.split(' ').any(|word| word == text);

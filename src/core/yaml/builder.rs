@@ -77,7 +77,7 @@ impl<'a> Builder<'a> {
             .next_event()
             .unwrap_or_else(|| Ok((Event::stream_end(), Span::default())));
         event.map_err(|error| {
-            syntax_error::explain(&error, &self.place(Span::empty(*error.marker())))
+            syntax_error::explain(&error, self.text, &self.place(Span::empty(*error.marker())))
         })
     }
 
@@ -211,6 +211,7 @@ impl<'a> Builder<'a> {
             }
         }
         if unique.contains(&false) {
+            mark_overridden(&mut pairs, &unique);
             // In Kubernetes the later one wins, even where that is the merged one.
             let mut seen = HashSet::new();
             pairs.reverse();
@@ -219,6 +220,22 @@ impl<'a> Builder<'a> {
         }
         pairs.shrink_to_fit();
         Ok(pairs)
+    }
+}
+
+/// Marks each key whose last value is not the one written out. `is_written` is false for the pairs that a `<<` gave.
+fn mark_overridden(pairs: &mut [(Key, Element)], is_written: &[bool]) {
+    let names = pairs.iter().map(|(key, _)| key.name.clone());
+    let last: HashMap<_, _> = names.zip(0..).collect();
+    for at in (0..pairs.len()).filter(|at| is_written[*at]) {
+        let (key, value) = &pairs[at];
+        let winner: usize = last[&key.name];
+        if winner != at && pairs[winner].1.to_json() != value.to_json() {
+            pairs[winner].0 = Key {
+                is_overridden: true,
+                ..key.clone()
+            };
+        }
     }
 }
 
@@ -277,10 +294,7 @@ fn key(node: Element) -> Result<Key, Diagnostic> {
                 .help("quote it, or fill in the template first"));
         }
     };
-    Ok(Key {
-        name,
-        place: node.place,
-    })
+    Ok(Key::new(name, node.place))
 }
 
 /// The pairs that `<<: node` merges in. Those that take precedence come last.

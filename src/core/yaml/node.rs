@@ -2,7 +2,7 @@
 
 use serde::{Serialize, Serializer};
 
-use crate::base::Place;
+use crate::base::{Diagnostic, Diagnostics, Place, text::brief};
 
 #[derive(Clone, Debug)]
 pub struct Element {
@@ -26,9 +26,40 @@ pub enum Value {
 pub struct Key {
     pub name: String,
     pub place: Place,
+    /// A `<<` further down has replaced the value that is written here with another.
+    pub(super) is_overridden: bool,
+}
+
+impl Key {
+    pub fn new(name: String, place: Place) -> Self {
+        Self {
+            name,
+            place,
+            is_overridden: false,
+        }
+    }
 }
 
 impl Element {
+    /// Most YAML tools let a key win over a `<<` wherever it stands, so its author would not expect it to lose.
+    pub(crate) fn report_overridden_keys(&self, found: &mut Diagnostics) {
+        if let Value::List(items) = &self.value {
+            for item in items {
+                item.report_overridden_keys(found);
+            }
+        }
+        for (key, value) in self.as_map().unwrap_or_default() {
+            if key.is_overridden {
+                let name = brief(&key.name);
+                let fault =
+                    Diagnostic::error(format!("`{name}` is overridden by the `<<` below it"));
+                let remedy = "move the `<<` above it; as in Kubernetes, the later one wins";
+                found.push(fault.at(&key.place).help(remedy).slip());
+            }
+            value.report_overridden_keys(found);
+        }
+    }
+
     pub fn get(&self, key: &str) -> Option<&Element> {
         self.as_map()?
             .iter()
@@ -113,10 +144,7 @@ impl Element {
 
     fn placed(place: &Place, json: &serde_json::Value) -> Self {
         use serde_json::Value as Json;
-        let key = |name: &String| Key {
-            name: name.clone(),
-            place: place.clone(),
-        };
+        let key = |name: &String| Key::new(name.clone(), place.clone());
         let value = match json {
             Json::Null => Value::Null,
             Json::Bool(flag) => Value::Bool(*flag),

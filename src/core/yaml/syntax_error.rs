@@ -1,5 +1,6 @@
 //! The cause of a syntax error in plain words, and its remedy.
 
+use serde::de::IgnoredAny;
 use serde_saphyr::granit_parser::{ErrorKind, ScanError};
 
 use super::limits::too_deep;
@@ -53,8 +54,13 @@ const LEFTOVERS: [Leftover; 5] = [
     },
 ];
 
-/// Explains the parser's `error`, which lies at `place`.
-pub fn explain(error: &ScanError, place: &Place) -> Diagnostic {
+/// Explains the parser's `error`, which lies at `place` in `text`.
+pub fn explain(error: &ScanError, text: &str, place: &Place) -> Diagnostic {
+    if let Some(before) = before_second_json_object(text) {
+        return Diagnostic::error("one JSON object follows another, but a file holds only one")
+            .at(&place.after(before))
+            .help("put a line with `---` between them, or give each a file of its own");
+    }
     let fault = match error.kind() {
         ErrorKind::RecursionLimitExceeded => return too_deep(place),
         ErrorKind::UnexpectedCharacter { .. } => {
@@ -73,6 +79,16 @@ pub fn explain(error: &ScanError, place: &Place) -> Diagnostic {
             .help("check the indentation, quotes and brackets here and on the lines above"),
     };
     leftover_near(place).unwrap_or_else(|| fault.at(place))
+}
+
+/// What precedes the second object, if `text` starts as the output of `jq '.items[]'` does.
+fn before_second_json_object(text: &str) -> Option<&str> {
+    let mut values = serde_json::Deserializer::from_str(text).into_iter::<IgnoredAny>();
+    values.next()?.ok()?;
+    let (first, rest) = text.split_at_checked(values.byte_offset())?;
+    let rest = rest.trim_start_matches([',', ' ', '\t', '\r', '\n']);
+    text.strip_suffix(rest)
+        .filter(|_| first.ends_with('}') && rest.starts_with('{'))
 }
 
 fn invalid(cause: &str) -> Diagnostic {

@@ -291,10 +291,15 @@ fn from_folder(
     }
     let (objects, accident) =
         folder::objects(&node.root, &session.ledger, &mut intent.edits, edit, found);
-    let rendered = render::render(&objects, &role, found);
+    let held_input = state.hold.as_ref().and_then(|hold| hold.input.as_ref());
+    let is_held = |rendering: &Rendering| held_input == Some(&rendering.name);
+    let in_use = |new: &Rendering| {
+        let held = is_held(new).then_some(new);
+        vec![held.unwrap_or(&session.ledger.rendering).clone()]
+    };
+    let rendered = render::render_after(&in_use, &objects, &role, found);
     // A rollback brings back files that the folder is known not to have.
-    let is_held = |hold: &Hold| hold.input.as_ref() == Some(&rendered.rendering.name);
-    if edit.is_some() || !state.hold.as_ref().is_some_and(is_held) {
+    if edit.is_some() || !is_held(&rendered.rendering) {
         found.extend(accident);
     }
     rendered

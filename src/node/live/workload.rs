@@ -22,6 +22,13 @@ pub async fn kubelet_facts(node: &LocalNode, draft: &Draft<'_>, mode: Mode) -> F
     }
     let mut facts = facts::for_kubelet(draft.kubelet()).await;
     if !needs_pods {
+        // Without an answer, the review goes by the files.
+        if mode == Mode::Normal
+            && draft.gives_node_labels()
+            && let Ok(Some(api)) = node.api().await
+        {
+            facts.node = object(&api).await.ok();
+        }
         return facts;
     }
     facts.is_in_cluster = node.cluster().is_some();

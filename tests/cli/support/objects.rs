@@ -92,6 +92,22 @@ pub fn drop_in(unit: &str, name: &str, contents: &str) -> Entry {
     }
 }
 
+/// One MachineConfig, in JSON or in block YAML, with these `spec.uncheckedPaths` added.
+pub fn unchecked(manifest: &str, paths: &[&str]) -> String {
+    let paths = json!(paths);
+    manifest
+        .replacen(
+            "\"spec\": {",
+            &format!("\"spec\": {{\"uncheckedPaths\": {paths},"),
+            1,
+        )
+        .replacen(
+            "\nspec:\n",
+            &format!("\nspec:\n  uncheckedPaths: {paths}\n"),
+            1,
+        )
+}
+
 /// A MachineConfig of merge patches, from paths and contents.
 pub fn patches(name: &str, patches: &[(&str, &str)]) -> String {
     let patch = |(path, content): &(&str, &str)| json!({"path": path, "patch": {"type": "MergePatch", "content": content}});

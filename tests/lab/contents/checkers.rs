@@ -103,8 +103,10 @@ fn by_command(node: &Node) {
         .says("Bad configuration option");
     assert!(!private.stderr.contains("hunter2"), "{}", private.stderr);
 
-    let lift = object("MachineConfig", "lift", json!({"uncheckedPaths": [SSHD]}));
-    plan(&(files("a", &[(SSHD, CASES[0].bad)]) + &lift))
+    let entry = json!({"path": SSHD, "contents": {"inline": CASES[0].bad}});
+    let config = json!({"ignition": {"version": "3.4.0"}, "storage": {"files": [entry]}});
+    let lifted = json!({"config": config, "uncheckedPaths": [SSHD]});
+    plan(&object("MachineConfig", "a", lifted))
         .exits(0)
         .says(CASES[0].words);
 

@@ -42,17 +42,19 @@ fn a_pool_keeps_a_faulty_file_that_it_has_until_that_file_changes() {
     cluster.apply(&[inline("broken", SYSCTL, BROKEN)]);
     cluster.wait_for_condition("mcp/worker", "RenderDegraded", "True", "50-a.conf:1:1");
 
-    let mut lift = config("lift", "worker", &[]);
-    lift["spec"]["uncheckedPaths"] = json!([SYSCTL]);
-    lift["spec"]["config"]["passwd"] =
+    let mut lifted = inline("broken", SYSCTL, BROKEN);
+    lifted["spec"]["uncheckedPaths"] = json!([SYSCTL]);
+    lifted["spec"]["config"]["passwd"] =
         json!({"users": [{"user": "root", "sshAuthorizedKeys": [KEY]}]});
-    cluster.apply(&[lift]);
+    cluster.apply(&[lifted]);
     first.wait_for_file(SYSCTL, BROKEN);
     first.wait_for_file("/root/.ssh/authorized_keys", &format!("{KEY}\n"));
 
     // The pool is now as a release with no such check would have left it.
-    cluster.lab.kubectl("delete mc lift");
-    cluster.apply(&[inline("motd", "/etc/motd", "hello\n")]);
+    cluster.apply(&[
+        inline("broken", SYSCTL, BROKEN),
+        inline("motd", "/etc/motd", "hello\n"),
+    ]);
     first.wait_for_file("/etc/motd", "hello\n");
     wait_for("the keys to go", || {
         !first.exists("/root/.ssh/authorized_keys")

@@ -139,8 +139,12 @@ fn ssh_keys(node: &Node) {
             == "core\n"
     };
     assert!(logs_in("own") && !logs_in("managed"));
+    node.mcfgd("apply -f /examples/ssh-keys.yaml")
+        .exits(1)
+        .says("would stop working");
+    node.sh(r#"echo "            - $(cat /srv/own.pub)" >>/examples/ssh-keys.yaml"#);
     apply(node, "ssh-keys");
-    assert!(logs_in("managed") && !logs_in("own"));
+    assert!(logs_in("managed") && logs_in("own"));
     delete(node, "50-ssh-keys");
     assert!(logs_in("own") && !logs_in("managed"));
 }

@@ -73,9 +73,6 @@ fn check(file: &File, found: &mut Diagnostics) {
             "name the plugin in `type`; a file with a list of `plugins` must end in .conflist";
         found.push(missing(&network, "`type`").help(remedy));
     }
-    if lookup(&network, &["name"]).is_none_or(Element::is_blank) {
-        found.push(missing(&network, "`name`").help("give the network a name"));
-    }
     if let Some(version) = lookup(&network, &["cniVersion"])
         && version
             .as_str()
@@ -92,6 +89,10 @@ fn check(file: &File, found: &mut Diagnostics) {
 }
 
 fn check_list(file: &File, network: &Element, found: &mut Diagnostics) {
+    // A file with one plugin needs no name: containerd loads it, and CRI-O names it after the file.
+    if lookup(network, &["name"]).is_none_or(Element::is_blank) {
+        found.push(missing(network, "`name`").help("give the network a name"));
+    }
     let plugins = lookup(network, &["plugins"]);
     // From CNI 1.1, the plugins may stand in a folder that has the network's name.
     let has_folder = text(network, &["name"])

@@ -74,7 +74,7 @@ fn check(file: &File, found: &mut Diagnostics) {
     }
     SCHEMA.check(file, &config, found);
     let version = version(&config, found);
-    check_plugin_lists(&config, version, found);
+    check_plugin_lists(file, &config, version, found);
     for (name, section) in pairs(lookup(&config, &["plugins"])) {
         check_section_name(file, name, section, version, found);
         if is_cri(&name.name) {
@@ -102,13 +102,15 @@ fn version(config: &Element, found: &mut Diagnostics) -> i128 {
     version
 }
 
-fn check_plugin_lists(config: &Element, version: i128, found: &mut Diagnostics) {
+fn check_plugin_lists(file: &File, config: &Element, version: i128, found: &mut Diagnostics) {
+    let kubelet = file.node.kubelet;
     for list in ["disabled_plugins", "required_plugins"] {
         for item in items(lookup(config, &[list])) {
             let Some(plugin) = item.as_str() else {
                 continue;
             };
-            let fault = if list == "disabled_plugins" && is_cri(plugin) {
+            let disables_cri = list == "disabled_plugins" && is_cri(plugin);
+            let fault = if disables_cri && kubelet.exists() && !kubelet.has_other_runtime() {
                 Diagnostic::error("the CRI plugin is disabled, so the kubelet could start no pod")
                     .help("take it out of `disabled_plugins`")
             } else if version >= 2 && !plugin.contains('.') {
@@ -116,6 +118,9 @@ fn check_plugin_lists(config: &Element, version: i128, found: &mut Diagnostics) 
                     "containerd would not start: `{list}` has a short name"
                 ))
                 .help("give the plugin's full name, such as io.containerd.snapshotter.v1.zfs")
+            } else if disables_cri && !kubelet.exists() {
+                Diagnostic::warning("the CRI plugin is disabled, which a node refuses if its kubelet uses this containerd")
+                    .help("take it out of `disabled_plugins`, unless the nodes have another runtime")
             } else {
                 continue;
             };

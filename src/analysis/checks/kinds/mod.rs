@@ -3,6 +3,7 @@
 mod accounts;
 mod certificates;
 mod cni;
+mod compressed;
 pub mod containerd;
 mod containerd_hosts;
 mod containerd_keys;
@@ -32,8 +33,12 @@ use mcfgd_core::base::Diagnostics;
 use super::file::File;
 
 /// These run on every file. They look at its path, its mode and at most its first line.
-pub const PATH_CHECKS: [fn(&File, &mut Diagnostics); 3] =
-    [skipped_names::check, identity::check, script::check];
+pub const PATH_CHECKS: [fn(&File, &mut Diagnostics); 4] = [
+    compressed::check,
+    skipped_names::check,
+    identity::check,
+    script::check,
+];
 
 /// A file has the first of these formats that applies to it.
 pub const FORMATS: &[Format] = &[

@@ -66,13 +66,15 @@ fn check(file: &File, found: &mut Diagnostics) {
     let Some(documents) = parse::yaml(file, found) else {
         return;
     };
+    // An empty file is the way to turn off a pod that the platform ships.
     let Some(pod) = documents.first() else {
-        found.push(warn(
-            "the file is empty, so no pod runs from it",
-            "check that the file is whole",
-        ));
         return;
     };
+    if is_configuration(pod) {
+        let message = "the file is not a Pod, so the kubelet logs an error each time it reads it";
+        found.push(warn(message, "keep other files out of this folder"));
+        return;
+    }
     if let Some(second) = documents.get(1) {
         let warning = Diagnostic::warning("the kubelet reads only the first document of a file");
         found.push(
@@ -88,6 +90,16 @@ fn check(file: &File, found: &mut Diagnostics) {
     }
     SCHEMA.check(file, pod, found);
     check_pod(pod, found);
+}
+
+/// Whether it is another program's file, such as an audit policy, and nothing that was meant to run.
+fn is_configuration(document: &Element) -> bool {
+    let is_other_kind =
+        text(document, "kind").is_some_and(|kind| !kind.eq_ignore_ascii_case("pod"));
+    is_other_kind
+        && ["spec", "items"]
+            .iter()
+            .all(|key| document.get(key).is_none())
 }
 
 fn check_pod(pod: &Element, found: &mut Diagnostics) {

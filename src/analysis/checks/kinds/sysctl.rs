@@ -1,6 +1,12 @@
 //! sysctl.d files. systemd-sysctl skips a key that the kernel lacks, and still succeeds.
 
-use mcfgd_core::base::{Diagnostic, Diagnostics};
+use mcfgd_core::{
+    base::{
+        Diagnostic, Diagnostics,
+        text::{invisible_name, is_invisible},
+    },
+    stored::SysctlKey,
+};
 
 use super::format::Format;
 use crate::{
@@ -101,7 +107,12 @@ fn check(file: &File, found: &mut Diagnostics) {
         found.push(file.byte_order_mark_error("systemd-sysctl"));
         return;
     }
+    let has_ipv6 = !disables_ipv6(file);
     for line in file.lines(&kernel::COMMENT_MARKS) {
+        if let Some(fault) = check_characters(line.text) {
+            found.push(fault.at(&line.place));
+            continue;
+        }
         let findings = match SysctlLine::parse(line.text) {
             SysctlLine::Exclusion(_) => Vec::new(),
             SysctlLine::Malformed => vec![
@@ -112,7 +123,7 @@ fn check(file: &File, found: &mut Diagnostics) {
                 let findings = [
                     check_key(file, &assignment),
                     check_value(file, &assignment),
-                    check_needed(&assignment),
+                    check_needed(&assignment, has_ipv6),
                     check_override(file, &assignment),
                 ];
                 findings.into_iter().flatten().collect()
@@ -120,6 +131,32 @@ fn check(file: &File, found: &mut Diagnostics) {
         };
         found.extend(findings.into_iter().map(|finding| finding.at(&line.place)));
     }
+}
+
+/// Text that is copied from a web page often has no-break spaces. They may stand only in a comment or in free text.
+fn check_characters(line: &str) -> Option<Diagnostic> {
+    let name = invisible_name(line.chars().find(|c| is_invisible(*c))?);
+    if let SysctlLine::Assignment(Assignment { key, value, .. }) = SysctlLine::parse(line) {
+        let is_broken_number = value.contains(is_invisible)
+            && kernel::integers(&value.replace(is_invisible, " ")).is_some();
+        if !is_broken_number && !key.to_string().contains(is_invisible) {
+            return None;
+        }
+    }
+    let fault = Diagnostic::error(format!(
+        "systemd-sysctl cannot use this line: it has {name}"
+    ));
+    Some(fault.help("type the line again, with plain spaces"))
+}
+
+/// Whether this file, or another one on the node, turns IPv6 off.
+fn disables_ipv6(file: &File) -> bool {
+    let key = SysctlKey::new("net.ipv6.conf.all.disable_ipv6");
+    let disables = |it: &Assignment| it.key == key && kernel::is_same_value(&it.value, "1");
+    let mut lines = file.lines(&kernel::COMMENT_MARKS);
+    let on_node = file.node.sysctls().assignment(&key);
+    on_node.is_some_and(|winner| disables(&winner.assignment))
+        || lines.any(|line| matches!(SysctlLine::parse(line.text), SysctlLine::Assignment(it) if disables(&it)))
 }
 
 /// On a running node, the kernel itself is asked instead.
@@ -173,8 +210,11 @@ fn check_value(file: &File, assignment: &Assignment) -> Option<Diagnostic> {
     })
 }
 
-fn check_needed(assignment: &Assignment) -> Option<Diagnostic> {
+fn check_needed(assignment: &Assignment, has_ipv6: bool) -> Option<Diagnostic> {
     let key = assignment.key.to_string();
+    if key.starts_with("net.ipv6.") && !has_ipv6 {
+        return None;
+    }
     let Needed {
         key,
         value,

@@ -10,6 +10,8 @@ fn sysctl() {
             "net.ipv4.conf.lxc*.rp_filter = 0\n-net.ipv4.conf.all.rp_filter\n-other.key = 1",
             "kernel.core_pattern = |/bin/false %p a=b\nnet.ipv4.ip_local_reserved_ports =",
             "net.ipv4.ip_local_port_range = 1024\t65535\nnet.ipv4.conf.eth0/100.rp_filter = 2\nfs.file-max = 0x10",
+            "# a\u{a0}b\nvm.swappiness = 1 # very\u{a0}low\nnet.ipv4.tcp_rmem = 1 2 3\t; bytes",
+            "net.ipv6.conf.all.forwarding = 0\nnet.ipv6.conf.all.disable_ipv6 = 1",
         ])
         .refuses(&[
             ("\nvm.max_map_count 262144", "50-a.conf:2:1"),
@@ -21,13 +23,19 @@ fn sysctl() {
             ("vm.swappiness =", "only integers"),
             ("net.ipv4.tcp_rmem = \"1 2 3\"", "no quotes"),
             ("net.ipv4.ip_forward = 0", "forward no traffic"),
+            ("net.ipv4.ip_forward = 0 # off", "forward no traffic"),
+            ("vm.swappiness\u{a0}= 1", "no-break space (U+00A0)"),
+            ("net.ipv4.tcp_rmem = 1\u{a0}2 3", "no-break space"),
+            ("\u{a0}# a", "no-break space"),
+            ("vm.\u{200b}swappiness = 1", "invisible character (U+200B)"),
         ])
         .warns(&[
             ("net/bridge/bridge-nf-call-iptables=0", "Services"),
             ("vm.overcommit_memory = 2", "protectKernelDefaults"),
             ("net.ipv4.ip_foward = 1", "did you mean `net.ipv4.ip_forward`?"),
             ("ipv4.tcp_syncookies = 1", "unlikely"),
-            ("vm.swappiness = 1 # low", "line of its own"),
+            ("kernel.hostname = a # ours", "line of its own"),
+            ("net.ipv6.conf.all.forwarding = 0", "no IPv6 traffic"),
         ]);
 }
 
@@ -155,6 +163,14 @@ fn certificates() {
         ..trusted
     }
     .warns(&[(CA, "expired on 21")]);
+    let old_and_new = format!("{CA}{}", include_str!("later-ca.pem"));
+    Case {
+        year: 2200,
+        ..trusted
+    }
+    .accepts(&[&old_and_new]);
+    at("/etc/pki/ca-trust/source/anchors/a")
+        .warns(&[(&CA.trim_end().repeat(2), "p11-kit reads that")]);
     at("/etc/containerd/certs.d/a/client.pem").accepts(&[key, &format!("{CA}{key}")]);
 
     let der = pem::parse(CA).unwrap().into_contents();

@@ -82,6 +82,7 @@ fn static_pod() {
     let plain = pod("");
     at("/etc/kubernetes/manifests/a.yaml")
         .accepts(&[
+            "",
             &format!("---\n{plain}  hostNetwork: true\n  hostNetwork: yes\nstatus: {{}}\n---\n"),
             &(pod("volumeMounts: [{name: v, mountPath: /v}], resources: {limits: {cpu: 1}}") + "  volumes: [{name: v}]"),
             r#"{"apiVersion": "v1", "kind": "Pod", "metadata": {"name": "a", "creationTimestamp": null},
@@ -102,7 +103,7 @@ fn static_pod() {
             (&pod("volumeMounts: [{name: v, mountPath: /v}]"), "does not have"),
         ])
         .warns(&[
-            ("", "empty"),
+            ("apiVersion: audit.k8s.io/v1\nkind: Policy\nrules: []", "not a Pod"),
             (&format!("{plain}---\n{plain}"), "only the first"),
             (&format!("{plain}  hostnetwork: true"), "did you mean `hostNetwork`?"),
             (&pod("envFrom: [{secretRef: {name: a}}]"), "cannot use `secretRef`"),

@@ -31,8 +31,6 @@ fn containerd_config() {
             ("[debug]\n[debug]\n", "config.toml:2:2: invalid TOML: duplicate key"),
             ("version = '2'", "`version` must be an integer"),
             ("imports = '/a.toml'", "`imports` must be a list"),
-            ("disabled_plugins = ['cri']", "CRI plugin is disabled"),
-            ("version = 3\ndisabled_plugins = ['io.containerd.cri.v1.runtime']", "CRI plugin is disabled"),
             (&version_2("disabled_plugins = ['zfs']"), "short name"),
             (&version_2("[plugins.cri]"), "full name"),
             (&version_2("[plugins.io.containerd.grpc.v1.cri]"), "no quotes"),
@@ -55,6 +53,32 @@ fn containerd_config() {
 }
 
 #[test]
+fn the_cri_plugin_must_stay_on_only_for_a_kubelet_that_uses_it() {
+    const OFF: &str = "disabled_plugins = ['cri']";
+    const KUBELET: &str = "/etc/systemd/system/kubelet.service";
+    let on = |others| Case {
+        others,
+        ..at(CONFIG)
+    };
+    at(CONFIG).warns(&[(OFF, "which a node refuses")]);
+    on(&[(KUBELET, "[Service]\nExecStart=/usr/bin/kubelet")]).refuses(&[
+        (OFF, "CRI plugin is disabled"),
+        (
+            "version = 3\ndisabled_plugins = ['io.containerd.cri.v1.runtime']",
+            "CRI plugin is disabled",
+        ),
+    ]);
+    on(&[(
+        "/etc/systemd/system/rke2-agent.service",
+        "[Service]\nExecStart=/usr/bin/rke2 agent",
+    )])
+    .accepts(&[OFF])
+    .refuses(&[(&version_2(OFF), "short name")]);
+    on(&[(KUBELET, "[Service]\nExecStart=/usr/bin/kubelet --container-runtime-endpoint=unix:///run/cri-dockerd.sock")])
+        .accepts(&[OFF]);
+}
+
+#[test]
 fn containerd_imports() {
     let others = &[
         (CONFIG, "imports = ['more.cfg']"),
@@ -71,7 +95,7 @@ fn containerd_imports() {
         others,
         ..at("/opt/runtime/a")
     }
-    .refuses(&[("disabled_plugins = ['cri']", "disabled")]);
+    .warns(&[("disabled_plugins = ['cri']", "disabled")]);
     Case {
         others,
         ..at("/opt/other/a")
@@ -190,7 +214,7 @@ fn cni() {
         ])
         .warns(&[(&list.replace("1.0.0", "1.0"), "no such `cniVersion`")]);
     at("/etc/cni/net.d/10-a.conf")
-        .accepts(&[single])
+        .accepts(&[single, r#"{"type": "loopback"}"#])
         .refuses(&[(list, "must end in .conflist")]);
     at("/etc/cni/net.d/10-a.yaml").warns(&[(list, "skips")]);
     at("/etc/cni/net.d/calico-kubeconfig").accepts(&["apiVersion: v1"]);

@@ -1,5 +1,7 @@
 //! What is known of a node besides its files.
 
+use std::net::IpAddr;
+
 use super::version::{ASSUMED, Release, Version};
 use crate::kubelet::forecast::{Node, Workload};
 
@@ -18,8 +20,10 @@ pub struct Facts {
     pub pod_cidrs: Vec<String>,
     /// The node's pods and what they use. It is needed only if [`needs_workload`](super::needs_workload).
     pub workload: Option<Workload>,
-    /// Known together with the `workload`'s pods.
+    /// Known together with the `workload`'s pods, and where a managed file gives `--node-labels`.
     pub node: Option<Node>,
+    /// The addresses in `--node-ip` that are known not to be the node's.
+    pub foreign_ips: Vec<IpAddr>,
     /// Whether there is an API server that ought to know those pods.
     pub is_in_cluster: bool,
     /// A running node, whose files are all there, rather than a tree under `--root`.

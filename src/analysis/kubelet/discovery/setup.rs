@@ -128,6 +128,17 @@ impl Kubelet {
         }
     }
 
+    /// Whether its runtime is known to be another than the host's containerd: a supervisor's own, CRI-O or Docker.
+    pub(crate) fn has_other_runtime(&self) -> bool {
+        let socket = self.runtime_socket();
+        let is_supervisors =
+            self.is_supervised() && socket == HostPath::clean(self.distribution.runtime_socket);
+        is_supervisors
+            || ["crio", "docker"]
+                .iter()
+                .any(|name| socket.name().contains(name))
+    }
+
     /// The kind of host that usually has this node's runtime. A kubeadm host may have CRI-O, and k3s the host's containerd.
     fn runtime_like(&self) -> Option<&'static Distribution> {
         let in_run = |socket: &str| socket.trim_start_matches("/var").to_owned();
@@ -248,6 +259,21 @@ impl Kubelet {
     pub fn setting(&self, key: &str) -> Option<&Value> {
         self.command.as_ref().ok()?;
         self.config.values.get(key)
+    }
+
+    /// The file that gives a dotted key its effective value.
+    pub(crate) fn file_that_sets(&self, key: &str) -> Option<&HostPath> {
+        match self.layers.source(&Key::parse(key)) {
+            Source::Default => None,
+            Source::Base(file) | Source::Snippet(file) => Some(&file.path),
+            Source::Flag(flag) => Some(&flag.flag.file),
+        }
+    }
+
+    /// The addresses in `--node-ip`.
+    pub fn node_ips(&self) -> Vec<IpAddr> {
+        let words = self.flag("node-ip").unwrap_or_default().split(',');
+        words.filter_map(|word| word.trim().parse().ok()).collect()
     }
 
     /// The cgroup driver that its files name. `None` if they are not all there yet, as before the node joins.

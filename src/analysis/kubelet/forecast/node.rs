@@ -61,6 +61,10 @@ impl Node {
         &self.metadata.name
     }
 
+    pub(crate) fn label(&self, name: &str) -> Option<&str> {
+        self.metadata.labels.get(name).map(String::as_str)
+    }
+
     pub(crate) fn is_cordoned(&self) -> bool {
         self.spec.unschedulable
     }

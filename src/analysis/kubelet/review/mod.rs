@@ -3,6 +3,7 @@
 pub mod command_warnings;
 pub mod ineffective;
 pub mod key_rules;
+pub mod node_flags;
 pub mod on_node;
 pub mod owners;
 pub mod protected;

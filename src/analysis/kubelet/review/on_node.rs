@@ -8,6 +8,7 @@ use super::{
     command_warnings::{self, blame_command},
     ineffective,
     key_rules::Rules,
+    node_flags,
     owners::{Managed, Owners},
     protected,
     view::{Comparison, Views},
@@ -72,6 +73,7 @@ pub fn review(
         release,
     ));
     found.extend(command_warnings::lost_snippets(owners, views));
+    found.extend(node_flags::warnings(owners, views, facts));
     if let Some(binary) = kubelet.binary()
         && wrapper::is_script(views.after, managed, facts)
     {

@@ -48,9 +48,14 @@ struct Walk {
 
 impl Walk {
     fn add(&mut self, problem: Problem) {
-        if self.problems.len() <= Diagnostics::MOST {
+        if !self.is_full() {
             self.problems.push(problem);
         }
+    }
+
+    /// No more could be shown. Looking on would only cost time, most of it for suggestions.
+    fn is_full(&self) -> bool {
+        self.problems.len() > Diagnostics::MOST
     }
 
     fn bad_name(
@@ -74,6 +79,9 @@ impl Walk {
 
     fn value(&mut self, key: &Key, kind: Type, value: &Value, within: Within) {
         const CORRECT: &str = "correct the value";
+        if self.is_full() {
+            return;
+        }
         let in_list = within == Within::List;
         match (kind, value) {
             (Type::Struct(_), Value::Null) if in_list => {
@@ -131,6 +139,9 @@ impl Walk {
             }
             (Type::Map(names, item), Value::Object(map)) => {
                 for (name, value) in map {
+                    if self.is_full() {
+                        return;
+                    }
                     self.entry_name(key, names, name, value, within);
                     self.value(&key.join(name), *item, value, within);
                 }
@@ -178,6 +189,9 @@ impl Walk {
 
     fn fields(&mut self, parent: &Key, kind: Type, map: &Map<String, Value>, within: Within) {
         for (name, value) in map {
+            if self.is_full() {
+                return;
+            }
             let key = parent.join(name);
             match kind.field(name) {
                 None => self.unknown(&key, kind, name),

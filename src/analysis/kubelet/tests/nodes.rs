@@ -252,6 +252,49 @@ fn an_unread_snippet_is_named_once() {
     );
 }
 
+fn extra_flags(flags: &str) -> Files {
+    vec![(
+        "/etc/default/kubelet",
+        format!("KUBELET_EXTRA_ARGS={flags}"),
+    )]
+}
+
+#[test]
+fn labels_that_a_registered_node_will_not_get_are_named() {
+    let labels =
+        || extra_flags("--node-labels=a=1,topology.kubernetes.io/zone=z --node-labels=b=2");
+    TestNode::new().change(labels()).is_clean();
+    let mut node = TestNode::new().has("/etc/kubernetes/kubelet.conf", "");
+    node.change(labels())
+        .warns("no effect for a, b: the Node is registered");
+    node.before = labels();
+    node.change(labels()).is_clean();
+
+    let object = |b| serde_json::json!({"metadata": {"labels": {"a": "1", "b": b}}});
+    node.facts.node = serde_json::from_value(object("2")).ok();
+    node.change(labels()).is_clean();
+    node.facts.node = serde_json::from_value(object("1")).ok();
+    let verdict = node.change(labels());
+    verdict.warns("no effect for b:");
+    assert!(
+        verdict
+            .found
+            .iter()
+            .all(|warning| warning.without_effect.len() == 1)
+    );
+}
+
+#[test]
+fn a_node_ip_of_another_machine_is_named() {
+    let mut node = TestNode::new();
+    node.facts.foreign_ips = vec!["2001:db8::1".parse().unwrap()];
+    node.change(extra_flags("--node-ip=192.0.2.1")).is_clean();
+    node.change(extra_flags("--node-ip=192.0.2.1,2001:db8::1"))
+        .warns("no effect: 2001:db8::1 is not");
+    node.change(extra_flags("--node-ip=127.0.0.1"))
+        .warns("no effect");
+}
+
 #[test]
 fn lost_flags_are_named_for_as_long_as_they_are_lost() {
     let files = vec![(

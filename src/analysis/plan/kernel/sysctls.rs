@@ -3,14 +3,15 @@
 use std::collections::BTreeMap;
 
 use mcfgd_core::{
-    base::{Diagnostic, Diagnostics, text},
+    base::{Diagnostic, Diagnostics},
     stored::{OriginalSysctls, Purpose, SysctlChange, SysctlKey},
 };
 
 use super::files::{Application, KernelFiles};
 use crate::{
     kernel::{
-        Absence, Effective, Kernel, Reading, SYSCTL, Sysctls, is_met, is_same_value, why_missing,
+        Absence, Effective, Kernel, Line, Reading, SYSCTL, Sysctls, is_met, is_same_value,
+        misspelt_name, why_missing,
     },
     plan::Draft,
 };
@@ -104,30 +105,34 @@ impl Planner<'_> {
                 module.unwrap_or("the module")
             )),
             Absence::Unknown => {
-                let fault = Diagnostic::error(format!("the kernel has no sysctl {name}"))
-                    .help(self.remedy(key));
-                // A module that comes with this change may bring the key. The health gate will tell.
-                if self.draft.changes_modules() && self.is_in_new_group(key) {
-                    fault.into_warning()
-                } else {
-                    fault
+                let fault = Diagnostic::error(format!("the kernel has no sysctl {name}"));
+                match misspelt_name(self.kernel, key) {
+                    _ if *live == Reading::Group => fault.help("`sysctl -a` lists the keys in that group"),
+                    Some(near) if !self.may_come_with_module(key) => fault.help(format!("did you mean `{near}`?")),
+                    _ => fault.into_warning().help(
+                        "systemd skips the line; remove it, or put a `-` before a key that only some nodes have",
+                    ),
                 }
             }
         };
         Some(self.files.place(line, finding))
     }
 
-    fn is_in_new_group(&self, key: &SysctlKey) -> bool {
-        self.kernel.matching(&siblings(key)).is_empty()
+    /// Whether a module that comes with this change may bring the key. The health gate will tell.
+    fn may_come_with_module(&self, key: &SysctlKey) -> bool {
+        self.draft.changes_modules() && self.kernel.matching(&siblings(key)).is_empty()
     }
 
-    fn remedy(&self, key: &SysctlKey) -> String {
-        let siblings = self.kernel.matching(&siblings(key));
-        let names = siblings.iter().filter_map(|sibling| sibling.parts().pop());
-        match text::closest(key.parts().pop().unwrap_or_default(), names) {
-            Some(near) => format!("did you mean `{near}`?"),
-            None => "`sysctl -a` lists the keys; put a `-` before one that only some nodes have"
-                .to_owned(),
+    /// Whether the plan knows that systemd will skip the key, or that it cannot be read back.
+    fn is_known_to_fail(&self, key: &SysctlKey, line: &Line, live: &Reading) -> bool {
+        let is_binding = self.files.is_binding(line);
+        match live {
+            Reading::Value(_) => false,
+            Reading::Unreadable => !is_binding,
+            Reading::Missing | Reading::Group => {
+                why_missing(self.kernel, key) == Absence::Unknown
+                    && !(is_binding && self.may_come_with_module(key))
+            }
         }
     }
 
@@ -135,12 +140,9 @@ impl Planner<'_> {
         let line = &setting.line;
         let target = &setting.assignment.value;
         let earlier = live.clone().value();
-        // A key that the kernel lacks was refused already, unless it is in use or its file is unchecked.
-        let is_known_to_fail = earlier.is_none()
-            && !self.files.is_binding(line)
-            && (live == Reading::Unreadable || why_missing(self.kernel, key) == Absence::Unknown);
-        let is_verified =
-            self.files.is_concerned(line) && !setting.assignment.may_fail && !is_known_to_fail;
+        let is_verified = self.files.is_concerned(line)
+            && !setting.assignment.may_fail
+            && !self.is_known_to_fail(key, line, &live);
         let differs = earlier
             .as_ref()
             .is_some_and(|earlier| !is_met(target, earlier));

@@ -77,14 +77,9 @@ pub fn apply_waiver(mut finding: Diagnostic, waiver: Option<Waiver>) -> Diagnost
             finding.severity = Severity::Warning;
             waiver.reason()
         }
-        None => "if this check is wrong, list the path in `spec.uncheckedPaths`",
+        None => "if this check is wrong, list the path in its object's `spec.uncheckedPaths`",
     };
-    let help = match &finding.help {
-        Some(question) if question.ends_with('?') => format!("{question}\n{note}"),
-        Some(remedy) => format!("{remedy};\n{note}"),
-        None => note.to_owned(),
-    };
-    finding.help(help)
+    finding.note(note)
 }
 
 /// Makes warnings of the errors that `spec.uncheckedPaths` lifts among the findings on the kubelet's snippets.

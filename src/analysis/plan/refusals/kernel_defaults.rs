@@ -51,7 +51,10 @@ impl Draft<'_> {
         let waiver = if is_known_in(views.before) {
             Some(Waiver::InUse)
         } else {
-            let is_unchecked = self.desired.is_unchecked(&change.claim.declared);
+            // A sysctl file that is deleted has no object left to list it.
+            let setter = self.kubelet.file_that_sets("protectKernelDefaults");
+            let mut files = setter.into_iter().chain([&change.claim.declared]);
+            let is_unchecked = files.any(|file| self.desired.is_unchecked(file));
             is_unchecked.then_some(Waiver::Unchecked)
         };
         found.push(self.blame_change(change, apply_waiver(fault, waiver)));

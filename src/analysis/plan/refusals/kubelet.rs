@@ -25,6 +25,15 @@ impl Draft<'_> {
         Ok(Some(folder))
     }
 
+    /// Whether a managed file gives the kubelet labels, which only [`Facts::node`] can show to have taken effect.
+    pub fn gives_node_labels(&self) -> bool {
+        let mut files = self.kubelet.label_files();
+        files.any(|file| {
+            let physical = self.layout.tree().resolve(file);
+            physical.is_ok_and(|physical| self.layout.wanted.contains_key(&physical))
+        })
+    }
+
     /// If the manifests change one of the kubelet's files, a fault refuses the change. Otherwise the host caused
     /// the fault: it is reported, and the kubelet's files are left as they are.
     pub(crate) fn review_kubelet(&mut self, facts: &Facts, found: &mut Diagnostics) -> Review {

@@ -4,6 +4,7 @@ pub mod containerd;
 pub mod contents;
 pub mod kernel_defaults;
 pub mod kubelet;
+pub mod lockout;
 pub mod paths;
 pub mod private;
 pub mod programs;

@@ -34,6 +34,11 @@ impl Draft<'_> {
                 found.extend(
                     unit::check_drop_in(path, unit, &bytes)
                         .into_iter()
+                        .chain(unit::check_against_release(
+                            self.layout.tree(),
+                            path,
+                            &bytes,
+                        ))
                         .map(|fault| wanted.origin.blame(fault)),
                 );
             }

@@ -311,7 +311,8 @@ fn a_fault_is_reported_once_with_its_line_and_without_its_value() {
 fn what_may_be_right_on_some_node_is_only_a_warning() {
     for text in [
         "[Service]\nTeleportMode=yes",
-        "[Service]\nMemoryZSwapMax=1G",
+        "[Service]\nEnvironment=\"A=a #b\" # it's ours",
+        "[Unit]\nAfter=a.service # why",
         "[Install]\nWantedBy=multi-user.target",
         "[Service]\nExecStartPre=/bin/grep \\d",
     ] {
