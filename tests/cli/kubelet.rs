@@ -76,6 +76,10 @@ fn the_api_server_keeps_a_way_into_the_kubelet() {
             .exits(1)
             .says("would refuse every request");
     }
+    let no_logs = format!("{HEADER}enableDebuggingHandlers: false\n");
+    host.apply(config("a", [file(&path, no_logs)]))
+        .exits(1)
+        .says("`kubectl logs`, `exec` and `port-forward` would fail");
     for way_in in ["webhook: {enabled: true}", "x509: {clientCAFile: /ca.crt}"] {
         host.apply(snippet(way_in)).exits(0).omits("every request");
     }

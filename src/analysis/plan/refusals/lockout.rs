@@ -8,6 +8,7 @@ use mcfgd_core::{
     model::AUTHORIZED_KEYS,
     stored::Item,
 };
+use serde_json::Value;
 
 use super::contents::{Waiver, apply_waiver};
 use crate::{
@@ -22,12 +23,43 @@ const WAYS_IN: [&str; 3] = [
     "authentication.x509.clientCAFile",
 ];
 
+const HANDLERS: &str = "enableDebuggingHandlers";
+
+/// Settings with which the kubelet runs, and `kubectl logs` and `exec` fail.
+struct Closure {
+    is_in: fn(&Kubelet) -> bool,
+    keys: &'static [&'static str],
+    cause: &'static str,
+    remedy: &'static str,
+}
+
+const CLOSURES: [Closure; 2] = [
+    Closure {
+        is_in: has_no_way_in,
+        keys: &WAYS_IN,
+        cause: "the kubelet would refuse every request, so `kubectl logs` and `exec` would fail: \
+                anonymous access is off, and it has no client CA and no webhook",
+        remedy: "set `authentication.x509.clientCAFile` to the cluster's CA in the same change",
+    },
+    // The health gate cannot see this one, since the kubelet tells only those who may read logs.
+    Closure {
+        is_in: |kubelet| kubelet.setting(HANDLERS) == Some(&Value::Bool(false)),
+        keys: &[HANDLERS],
+        cause: "with `enableDebuggingHandlers: false`, `kubectl logs`, `exec` and `port-forward` would fail",
+        remedy: "remove the setting, or if you mean it, list the file in the object's `spec.uncheckedPaths`",
+    },
+];
+
 impl Draft<'_> {
     pub(crate) fn check_lockout(&self, facts: &Facts, found: &mut Diagnostics) {
         let changes = self.changes.iter();
         let asked = changes.filter(|change| change.cause == Cause::Desired);
         found.extend(asked.filter_map(|change| self.lost_ssh_keys(change)));
-        found.extend(self.closed_kubelet(facts));
+        found.extend(
+            CLOSURES
+                .iter()
+                .filter_map(|closure| self.closed_kubelet(closure, facts)),
+        );
     }
 
     /// The node's own keys that work now, and that the change would drop although no manifest has ever listed them.
@@ -105,7 +137,8 @@ impl Draft<'_> {
         keys_in(&text.unwrap_or_default())
     }
 
-    fn closed_kubelet(&self, facts: &Facts) -> Option<Diagnostic> {
+    fn closed_kubelet(&self, closure: &Closure, facts: &Facts) -> Option<Diagnostic> {
+        let is_closed = closure.is_in;
         let change = self.asked_change(|path| self.concerns_kubelet(path))?;
         // A script may add a client CA that the files do not show.
         if facts.is_script || !is_closed(&self.kubelet) || is_closed(self.context.kubelet) {
@@ -115,14 +148,8 @@ impl Draft<'_> {
         if is_closed(&self.kubelet.with_files(&self.survey.stock)) {
             return None;
         }
-        let fault = Diagnostic::error(
-            "the kubelet would refuse every request, so `kubectl logs` and `exec` would fail: \
-             anonymous access is off, and it has no client CA and no webhook",
-        )
-        .help("set `authentication.x509.clientCAFile` to the cluster's CA in the same change");
-        let mut files = WAYS_IN
-            .iter()
-            .filter_map(|key| self.kubelet.file_that_sets(key));
+        let fault = Diagnostic::error(closure.cause).help(closure.remedy);
+        let mut files = (closure.keys.iter()).filter_map(|key| self.kubelet.file_that_sets(key));
         let culprit = files.find_map(|file| {
             let file = self.layout.tree().resolve(file).ok()?;
             self.asked_change(|path| *path == file)
@@ -139,7 +166,7 @@ fn keys_in(bytes: &[u8]) -> BTreeMap<String, String> {
 }
 
 /// k3s, RKE2 and k0s set up authentication by themselves, in ways that their files need not show.
-fn is_closed(kubelet: &Kubelet) -> bool {
+fn has_no_way_in(kubelet: &Kubelet) -> bool {
     let is_known = !kubelet.is_supervised() && kubelet.layers.base_file().is_some();
     let config = &kubelet.config;
     is_known
