@@ -579,7 +579,7 @@ spec:
                       - content
                       type: object
                     target:
-                      description: The static pod to patch. etcd and the control-plane pods are refused.
+                      description: A static pod other than etcd.
                       properties:
                         name:
                           description: "The pod's `metadata.name` in its manifest."
@@ -722,6 +722,17 @@ spec:
                           required:
                           - serviceName
                           type: object
+                        restartStaticPod:
+                          description: A static pod other than etcd.
+                          properties:
+                            name:
+                              description: "The pod's `metadata.name` in its manifest."
+                              maxLength: 253
+                              minLength: 1
+                              type: string
+                          required:
+                          - name
+                          type: object
                         type:
                           description: What to do.
                           enum:
@@ -729,6 +740,7 @@ spec:
                           - DaemonReload
                           - Reload
                           - Restart
+                          - RestartStaticPod
                           - Drain
                           - Reboot
                           type: string
@@ -736,6 +748,8 @@ spec:
                       - type
                       type: object
                       x-kubernetes-validations:
+                      - message: type RestartStaticPod needs restartStaticPod, and no other type may have it
+                        rule: "(self.type == 'RestartStaticPod') == has(self.restartStaticPod)"
                       - message: type Reload needs reload, and no other type may have it
                         rule: "(self.type == 'Reload') == has(self.reload)"
                       - message: type Restart needs restart, and no other type may have it
@@ -771,6 +785,17 @@ spec:
                           required:
                           - serviceName
                           type: object
+                        restartStaticPod:
+                          description: A static pod other than etcd.
+                          properties:
+                            name:
+                              description: "The pod's `metadata.name` in its manifest."
+                              maxLength: 253
+                              minLength: 1
+                              type: string
+                          required:
+                          - name
+                          type: object
                         type:
                           description: What to do.
                           enum:
@@ -778,6 +803,7 @@ spec:
                           - DaemonReload
                           - Reload
                           - Restart
+                          - RestartStaticPod
                           - Drain
                           - Reboot
                           type: string
@@ -785,6 +811,8 @@ spec:
                       - type
                       type: object
                       x-kubernetes-validations:
+                      - message: type RestartStaticPod needs restartStaticPod, and no other type may have it
+                        rule: "(self.type == 'RestartStaticPod') == has(self.restartStaticPod)"
                       - message: type Reload needs reload, and no other type may have it
                         rule: "(self.type == 'Reload') == has(self.reload)"
                       - message: type Restart needs restart, and no other type may have it
@@ -995,6 +1023,17 @@ spec:
                                 required:
                                 - serviceName
                                 type: object
+                              restartStaticPod:
+                                description: A static pod other than etcd.
+                                properties:
+                                  name:
+                                    description: "The pod's `metadata.name` in its manifest."
+                                    maxLength: 253
+                                    minLength: 1
+                                    type: string
+                                required:
+                                - name
+                                type: object
                               type:
                                 description: What to do.
                                 enum:
@@ -1002,6 +1041,7 @@ spec:
                                 - DaemonReload
                                 - Reload
                                 - Restart
+                                - RestartStaticPod
                                 - Drain
                                 - Reboot
                                 type: string
@@ -1009,6 +1049,8 @@ spec:
                             - type
                             type: object
                             x-kubernetes-validations:
+                            - message: type RestartStaticPod needs restartStaticPod, and no other type may have it
+                              rule: "(self.type == 'RestartStaticPod') == has(self.restartStaticPod)"
                             - message: type Reload needs reload, and no other type may have it
                               rule: "(self.type == 'Reload') == has(self.reload)"
                             - message: type Restart needs restart, and no other type may have it
@@ -1063,6 +1105,17 @@ spec:
                               required:
                               - serviceName
                               type: object
+                            restartStaticPod:
+                              description: A static pod other than etcd.
+                              properties:
+                                name:
+                                  description: "The pod's `metadata.name` in its manifest."
+                                  maxLength: 253
+                                  minLength: 1
+                                  type: string
+                              required:
+                              - name
+                              type: object
                             type:
                               description: What to do.
                               enum:
@@ -1070,6 +1123,7 @@ spec:
                               - DaemonReload
                               - Reload
                               - Restart
+                              - RestartStaticPod
                               - Drain
                               - Reboot
                               type: string
@@ -1077,6 +1131,8 @@ spec:
                           - type
                           type: object
                           x-kubernetes-validations:
+                          - message: type RestartStaticPod needs restartStaticPod, and no other type may have it
+                            rule: "(self.type == 'RestartStaticPod') == has(self.restartStaticPod)"
                           - message: type Reload needs reload, and no other type may have it
                             rule: "(self.type == 'Reload') == has(self.reload)"
                           - message: type Restart needs restart, and no other type may have it
@@ -1117,6 +1173,17 @@ spec:
                                 required:
                                 - serviceName
                                 type: object
+                              restartStaticPod:
+                                description: A static pod other than etcd.
+                                properties:
+                                  name:
+                                    description: "The pod's `metadata.name` in its manifest."
+                                    maxLength: 253
+                                    minLength: 1
+                                    type: string
+                                required:
+                                - name
+                                type: object
                               type:
                                 description: What to do.
                                 enum:
@@ -1124,6 +1191,7 @@ spec:
                                 - DaemonReload
                                 - Reload
                                 - Restart
+                                - RestartStaticPod
                                 - Drain
                                 - Reboot
                                 type: string
@@ -1131,6 +1199,8 @@ spec:
                             - type
                             type: object
                             x-kubernetes-validations:
+                            - message: type RestartStaticPod needs restartStaticPod, and no other type may have it
+                              rule: "(self.type == 'RestartStaticPod') == has(self.restartStaticPod)"
                             - message: type Reload needs reload, and no other type may have it
                               rule: "(self.type == 'Reload') == has(self.reload)"
                             - message: type Restart needs restart, and no other type may have it
@@ -1241,6 +1311,17 @@ spec:
                                     required:
                                     - serviceName
                                     type: object
+                                  restartStaticPod:
+                                    description: A static pod other than etcd.
+                                    properties:
+                                      name:
+                                        description: "The pod's `metadata.name` in its manifest."
+                                        maxLength: 253
+                                        minLength: 1
+                                        type: string
+                                    required:
+                                    - name
+                                    type: object
                                   type:
                                     description: What to do.
                                     enum:
@@ -1248,6 +1329,7 @@ spec:
                                     - DaemonReload
                                     - Reload
                                     - Restart
+                                    - RestartStaticPod
                                     - Drain
                                     - Reboot
                                     type: string
@@ -1255,6 +1337,8 @@ spec:
                                 - type
                                 type: object
                                 x-kubernetes-validations:
+                                - message: type RestartStaticPod needs restartStaticPod, and no other type may have it
+                                  rule: "(self.type == 'RestartStaticPod') == has(self.restartStaticPod)"
                                 - message: type Reload needs reload, and no other type may have it
                                   rule: "(self.type == 'Reload') == has(self.reload)"
                                 - message: type Restart needs restart, and no other type may have it
@@ -1309,6 +1393,17 @@ spec:
                                   required:
                                   - serviceName
                                   type: object
+                                restartStaticPod:
+                                  description: A static pod other than etcd.
+                                  properties:
+                                    name:
+                                      description: "The pod's `metadata.name` in its manifest."
+                                      maxLength: 253
+                                      minLength: 1
+                                      type: string
+                                  required:
+                                  - name
+                                  type: object
                                 type:
                                   description: What to do.
                                   enum:
@@ -1316,6 +1411,7 @@ spec:
                                   - DaemonReload
                                   - Reload
                                   - Restart
+                                  - RestartStaticPod
                                   - Drain
                                   - Reboot
                                   type: string
@@ -1323,6 +1419,8 @@ spec:
                               - type
                               type: object
                               x-kubernetes-validations:
+                              - message: type RestartStaticPod needs restartStaticPod, and no other type may have it
+                                rule: "(self.type == 'RestartStaticPod') == has(self.restartStaticPod)"
                               - message: type Reload needs reload, and no other type may have it
                                 rule: "(self.type == 'Reload') == has(self.reload)"
                               - message: type Restart needs restart, and no other type may have it
@@ -1363,6 +1461,17 @@ spec:
                                     required:
                                     - serviceName
                                     type: object
+                                  restartStaticPod:
+                                    description: A static pod other than etcd.
+                                    properties:
+                                      name:
+                                        description: "The pod's `metadata.name` in its manifest."
+                                        maxLength: 253
+                                        minLength: 1
+                                        type: string
+                                    required:
+                                    - name
+                                    type: object
                                   type:
                                     description: What to do.
                                     enum:
@@ -1370,6 +1479,7 @@ spec:
                                     - DaemonReload
                                     - Reload
                                     - Restart
+                                    - RestartStaticPod
                                     - Drain
                                     - Reboot
                                     type: string
@@ -1377,6 +1487,8 @@ spec:
                                 - type
                                 type: object
                                 x-kubernetes-validations:
+                                - message: type RestartStaticPod needs restartStaticPod, and no other type may have it
+                                  rule: "(self.type == 'RestartStaticPod') == has(self.restartStaticPod)"
                                 - message: type Reload needs reload, and no other type may have it
                                   rule: "(self.type == 'Reload') == has(self.reload)"
                                 - message: type Restart needs restart, and no other type may have it

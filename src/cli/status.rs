@@ -79,6 +79,7 @@ fn page(status: &Status) -> Page {
         ("Objects", status.objects.join(", ")),
         ("Skipped", text::list(skipped)),
         ("Pending", status.pending_actions.join(", ")),
+        ("Not checked", status.not_checked.join("; ")),
     ];
     page.line("").table(
         facts
@@ -92,6 +93,7 @@ fn page(status: &Status) -> Page {
             let state = match file.state {
                 FileState::Applied => "applied",
                 FileState::NoPolicy => "written, no policy",
+                FileState::Pending => "written, action pending",
                 FileState::Drifted => "drifted",
             };
             [

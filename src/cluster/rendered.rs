@@ -18,7 +18,7 @@ use mcfgd_analysis::kubelet;
 use mcfgd_api::{ApiError, Client};
 use mcfgd_core::{
     base::{Diagnostic, text},
-    manifest::{MAX_TOTAL_BYTES, ObjectKind},
+    manifest::{KUBEADM_PODS, MAX_TOTAL_BYTES, ObjectKind},
     model::Rendering,
     render,
 };
@@ -57,6 +57,17 @@ const FEATURES: &[Feature] = &[
     Feature {
         name: "filePatches",
         is_used: |rendering| !rendering.file_patches.is_empty(),
+    },
+    Feature {
+        name: "RestartStaticPod",
+        is_used: |rendering| rendering.policies.restart_static_pods(),
+    },
+    Feature {
+        name: "staticPodPatches for the control plane",
+        is_used: |rendering| {
+            let mut patches = rendering.static_pod_patches.iter();
+            patches.any(|patch| KUBEADM_PODS.contains(&patch.target.as_str()))
+        },
     },
 ];
 

@@ -432,3 +432,27 @@ fn a_reboot_waits_while_it_would_start_a_staged_update() {
         .apply(&manifests)
         .exits(0);
 }
+
+#[test]
+fn the_first_boot_writes_the_images_files_unless_they_are_refused_or_the_kubelet_has_run() {
+    let image = |more: &str| {
+        let host = Host::new();
+        let manifests = config("a", [file("/etc/a", "a")]) + &policy("a", &[("/etc/a", "Reboot")]);
+        host.manifest("a.yaml", manifests + more).write(
+            "/usr/lib/systemd/system/kubelet.service",
+            "[Service]\nExecStart=/usr/bin/kubelet\n",
+        );
+        host
+    };
+    let new = image("");
+    new.run("boot").exits(0);
+    assert_eq!(new.read("/etc/a"), "a");
+
+    let faulty = image(&config("b", [file("/etc/containerd/config.toml", "[")]));
+    let joined = image("");
+    joined.mkdir("/var/lib/kubelet/pods");
+    for host in [faulty, joined] {
+        host.run("boot").exits(0);
+        assert!(!host.exists("/etc/a"));
+    }
+}

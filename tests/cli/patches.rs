@@ -205,3 +205,55 @@ fn a_pod_with_a_fixed_uid_gets_another() {
     assert_eq!(host.read(POD), patched);
     assert!(!with_patched_pod("").read(POD).contains("uid"));
 }
+
+const API_SERVER: &str = "/etc/pods/kube-apiserver.yaml";
+const AUDIT: &str = include_str!("../../examples/audit-log.yaml");
+
+fn api_server(metadata: &str) -> String {
+    format!(
+        "apiVersion: v1\nkind: Pod\nmetadata: {{name: kube-apiserver, {metadata}}}\nspec:\n  volumes: []\n  containers: [{{name: a, image: a, command: [a], volumeMounts: []}}]\n"
+    )
+}
+
+fn control_plane(metadata: &str) -> Host {
+    let host = Host::new();
+    host.write(
+        "/usr/lib/systemd/system/kubelet.service",
+        "[Service]\nExecStart=/usr/bin/kubelet --pod-manifest-path=/etc/pods\n",
+    )
+    .write(API_SERVER, api_server(metadata));
+    host
+}
+
+#[test]
+fn a_pods_manifest_changes_with_its_files_and_after_each_rewrite() {
+    let host = control_plane("");
+    host.apply(AUDIT)
+        .exits(0)
+        .says("RestartStaticPod kube-apiserver");
+    let first = host.read(API_SERVER);
+    host.apply(AUDIT.replace("Metadata", "Request")).exits(0);
+    assert_ne!(host.read(API_SERVER), first);
+    host.apply(AUDIT).exits(0);
+    host.apply(config("other", [file("/etc/other", "")]))
+        .exits(0);
+    assert_eq!(host.read(API_SERVER), first);
+
+    for _ in 0..3 {
+        let before = host.read(API_SERVER);
+        host.write(API_SERVER, api_server("")).run("apply").exits(0);
+        let after = host.read(API_SERVER);
+        assert!(
+            after != before && after.contains("--audit-log-path"),
+            "{after}"
+        );
+        host.run("apply").exits(0);
+        assert_eq!(host.read(API_SERVER), after);
+    }
+    host.run("delete 50-audit-log").exits(0);
+    assert_eq!(host.read(API_SERVER), api_server(""));
+
+    host.apply(AUDIT.replace("name: kube-apiserver", "name: etcd"))
+        .exits(1)
+        .says("names etcd");
+}

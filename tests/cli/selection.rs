@@ -191,3 +191,15 @@ fn an_empty_rendering_from_the_cluster_is_recorded_and_gives_the_role() {
         .exits(0)
         .says("role: edge");
 }
+
+#[test]
+fn a_node_in_cluster_mode_says_that_it_ignores_its_folder() {
+    let host = Host::new();
+    host.write(SETTINGS, "source: cluster\n")
+        .run("status")
+        .omits("ignored");
+    host.manifest("a.yaml", config("a", [file("/etc/a", "")]));
+    host.run("status")
+        .says("are ignored, as this node has `source: cluster`");
+    host.run("plan").says("are ignored");
+}

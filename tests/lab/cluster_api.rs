@@ -37,6 +37,10 @@ fn refused() -> Vec<(Value, &'static str)> {
         json!({"pool": "a", "data": ""}),
     );
     vec![
+        (
+            actions(json!([{"type": "RestartStaticPod"}])),
+            "needs restartStaticPod",
+        ),
         (with_file(json!({"path": "etc/a"})), "must be absolute"),
         (with_file(json!({"path": "/etc/../a"})), "must be absolute"),
         (with_file(json!({"path": "/etc/a/"})), "must be absolute"),

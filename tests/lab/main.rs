@@ -19,6 +19,7 @@ mod kubelet;
 mod kubelet_gates;
 mod kubelet_sets;
 mod manual;
+mod new_hosts;
 mod objects;
 mod on_kubeadm;
 mod packages;

@@ -98,7 +98,7 @@ impl Bundle<'_> {
                 }
             }
             if !actions.is_empty() {
-                policies.push(json!({"path": item.path(), "actions": Vec::from_iter(actions.iter().map(action))}));
+                policies.push(json!({"path": item.path(), "actions": Vec::from_iter(actions.iter().map(Action::to_manifest))}));
             }
         }
         let mut config = json!({"ignition": {"version": "3.4.0"}});
@@ -144,14 +144,6 @@ fn arrange(node: &mut Element) {
             pairs.iter_mut().for_each(|(_, node)| arrange(node));
         }
         _ => {}
-    }
-}
-
-fn action(action: &Action) -> Value {
-    match action {
-        Action::Restart(unit) => json!({"type": "Restart", "restart": {"serviceName": unit}}),
-        Action::Reload(unit) => json!({"type": "Reload", "reload": {"serviceName": unit}}),
-        other => json!({"type": other.to_string()}),
     }
 }
 

@@ -57,6 +57,8 @@ pub struct PodChange {
     pub cause: Cause,
     pub priority_added: Option<i64>,
     pub is_removed: bool,
+    /// mcfgd has placed this very manifest before, so its pod may never have stopped.
+    pub is_placed_again: bool,
 }
 
 impl Plan {
@@ -236,6 +238,10 @@ impl Draft<'_> {
             .pods
             .iter()
             .find(|pod| pod.declared == change.claim.declared);
+        let placed = self.context.ledger.owned.get(&change.step.path);
+        let is_placed_again = placed
+            .zip(change.step.after.as_ref())
+            .is_some_and(|(owned, item)| owned.placed.form == item.fingerprint().form);
         let describe = |(pod, is_removed): (Option<StaticPod>, bool)| {
             let StaticPod {
                 namespace, name, ..
@@ -246,6 +252,7 @@ impl Draft<'_> {
                 cause: change.cause,
                 priority_added: patched.and_then(|pod| pod.priority_added),
                 is_removed,
+                is_placed_again,
             })
         };
         [(before, is_removed), (after, false)]

@@ -3,6 +3,7 @@
 use super::{
     health_check,
     names::{host_path, path_shape, unit_name, unit_name_shape},
+    static_pod,
 };
 use crate::{
     base::{Diagnostics, HostPath},
@@ -13,11 +14,12 @@ use crate::{
 /// The name of the one MachineConfiguration that may hold defaults and `drain`.
 pub const CLUSTER: &str = "cluster";
 const MAX_ACTIONS: usize = 10;
-const ACTIONS: [(&str, Action); 6] = [
+const ACTIONS: [(&str, Action); 7] = [
     ("None", Action::None),
     ("DaemonReload", Action::DaemonReload),
     ("Reload", Action::Reload(String::new())),
     ("Restart", Action::Restart(String::new())),
+    ("RestartStaticPod", Action::RestartStaticPod(String::new())),
     ("Drain", Action::Drain),
     ("Reboot", Action::Reboot),
 ];
@@ -116,6 +118,11 @@ fn actions_shape(description: &'static str) -> Shape {
         .required("type", Shape::one_of("What to do.", &ACTIONS))
         .optional("reload", service("The service to reload."))
         .optional("restart", service("The service to restart."))
+        .optional("restartStaticPod", static_pod::target_shape())
+        .rule(
+            "(self.type == 'RestartStaticPod') == has(self.restartStaticPod)",
+            "type RestartStaticPod needs restartStaticPod, and no other type may have it",
+        )
         .rule(
             "(self.type == 'Reload') == has(self.reload)",
             "type Reload needs reload, and no other type may have it",
@@ -261,14 +268,25 @@ fn action(field: &Field, found: &mut Diagnostics) -> Option<Action> {
         .and_then(|field| field.one_of(&ACTIONS, found));
     let mut reload = fields.filled("reload");
     let mut restart = fields.filled("restart");
+    let mut pod = fields.filled("restartStaticPod");
     fields.finish_allowing_blanks(found);
     let action = match kind? {
         Action::Reload(_) => service(field, "reload", reload.take(), found).map(Action::Reload),
         Action::Restart(_) => service(field, "restart", restart.take(), found).map(Action::Restart),
+        Action::RestartStaticPod(_) => {
+            if pod.is_none() {
+                found.push(
+                    field
+                        .error("has no `restartStaticPod`")
+                        .help("add `restartStaticPod: {name: POD}`"),
+                );
+            }
+            static_pod::target(&pod.take()?, found).map(Action::RestartStaticPod)
+        }
         plain => Some(plain),
     };
-    for stray in reload.into_iter().chain(restart) {
-        let remedy = "`reload` goes with `type: Reload`, and `restart` with `type: Restart`";
+    for stray in reload.into_iter().chain(restart).chain(pod) {
+        let remedy = "`reload` goes with `type: Reload`, `restart` with `type: Restart`, and `restartStaticPod` with `type: RestartStaticPod`";
         found.push(
             stray
                 .error("does not belong to this type of action")

@@ -15,14 +15,15 @@ pub const KUBEADM_PODS: [&str; 4] = [
     "kube-scheduler",
 ];
 
-pub fn shape() -> Shape {
+pub fn target_shape() -> Shape {
     let name = Shape::string("The pod's `metadata.name` in its manifest.");
-    let target =
-        Shape::map("The static pod to patch. etcd and the control-plane pods are refused.")
-            .required("name", name.min(1).max(253));
+    Shape::map("A static pod other than etcd.").required("name", name.min(1).max(253))
+}
+
+pub fn shape() -> Shape {
     Shape::list(
         "Changes to static pods whose manifests the platform generates.",
-        Shape::map("").required("target", target).required(
+        Shape::map("").required("target", target_shape()).required(
             "patch",
             patch::shape("The patch, as a string of YAML or JSON."),
         ),
@@ -58,7 +59,7 @@ pub fn read(field: &Field, object: &str, found: &mut Diagnostics) -> Option<Stat
     })
 }
 
-fn target(field: &Field, found: &mut Diagnostics) -> Option<String> {
+pub fn target(field: &Field, found: &mut Diagnostics) -> Option<String> {
     let mut fields = field.map(found)?;
     let field = fields.require("name", found);
     fields.finish_allowing_blanks(found);
@@ -68,8 +69,8 @@ fn target(field: &Field, found: &mut Diagnostics) -> Option<String> {
         found.push(field.error("is not a pod's name").help(rule));
         return None;
     }
-    if KUBEADM_PODS.contains(&name) {
-        let fault = field.error(format!("names {name}, which is kubeadm's to patch"));
+    if name == "etcd" {
+        let fault = field.error("names etcd, whose data no rollback could mend");
         found.push(fault.help("use kubeadm's own `patches`"));
         return None;
     }

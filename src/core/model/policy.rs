@@ -16,6 +16,8 @@ pub enum Action {
     DaemonReload,
     Reload(String),
     Restart(String),
+    /// By the pod's name. A change to its manifest does this, so it is done once the files are written.
+    RestartStaticPod(String),
     Reboot,
 }
 
@@ -24,6 +26,25 @@ impl Action {
         match self {
             Self::Reload(unit) | Self::Restart(unit) => Some(unit),
             _ => None,
+        }
+    }
+
+    pub fn static_pod(&self) -> Option<&str> {
+        match self {
+            Self::RestartStaticPod(name) => Some(name),
+            _ => None,
+        }
+    }
+
+    /// As a manifest has it.
+    pub fn to_manifest(&self) -> Value {
+        match self {
+            Self::Reload(unit) => json!({ "type": "Reload", "reload": { "serviceName": unit } }),
+            Self::Restart(unit) => json!({ "type": "Restart", "restart": { "serviceName": unit } }),
+            Self::RestartStaticPod(name) => {
+                json!({ "type": "RestartStaticPod", "restartStaticPod": { "name": name } })
+            }
+            plain => json!({ "type": plain.to_string() }),
         }
     }
 
@@ -41,6 +62,7 @@ impl fmt::Display for Action {
             Self::DaemonReload => f.write_str("DaemonReload"),
             Self::Reload(unit) => write!(f, "Reload {unit}"),
             Self::Restart(unit) => write!(f, "Restart {unit}"),
+            Self::RestartStaticPod(name) => write!(f, "RestartStaticPod {name}"),
             Self::Reboot => f.write_str("Reboot"),
         }
     }
@@ -78,16 +100,22 @@ pub struct Policies {
 }
 
 impl Policies {
+    /// Whether any policy has a `RestartStaticPod`.
+    pub fn restart_static_pods(&self) -> bool {
+        let single = [&self.sshkey, &self.default_files, &self.default_units];
+        let all = self
+            .files
+            .values()
+            .chain(self.units.values())
+            .chain(single.into_iter().flatten());
+        all.flat_map(|policy| &policy.actions)
+            .any(|action| action.static_pod().is_some())
+    }
+
     /// As a MachineConfiguration's `status.nodeDisruptionPolicyStatus`.
     pub fn status(&self) -> Value {
-        let action = |action: &Action| match action {
-            Action::Reload(unit) => json!({ "type": "Reload", "reload": { "serviceName": unit } }),
-            Action::Restart(unit) => {
-                json!({ "type": "Restart", "restart": { "serviceName": unit } })
-            }
-            plain => json!({ "type": plain.to_string() }),
-        };
-        let actions = |policy: &Policy| Vec::from_iter(policy.actions.iter().map(action));
+        let actions =
+            |policy: &Policy| Vec::from_iter(policy.actions.iter().map(Action::to_manifest));
         let files = self
             .files
             .iter()

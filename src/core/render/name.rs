@@ -173,9 +173,13 @@ impl Hash {
                 Action::DaemonReload => "daemon reload",
                 Action::Reload(_) => "reload",
                 Action::Restart(_) => "restart",
+                Action::RestartStaticPod(_) => "restart static pod",
                 Action::Reboot => "reboot",
             };
-            self.field(label, action.unit().unwrap_or_default());
+            self.field(
+                label,
+                action.unit().or(action.static_pod()).unwrap_or_default(),
+            );
         }
     }
 

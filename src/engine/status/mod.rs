@@ -9,7 +9,7 @@ use std::{collections::BTreeSet, sync::Arc, time::Duration};
 use jiff::Timestamp;
 use mcfgd_analysis::{
     kubelet::HostKind,
-    plan::{Drift, Plan},
+    plan::{Drift, Plan, policy_for},
     settings::Settings,
 };
 use mcfgd_core::{
@@ -102,6 +102,8 @@ pub enum FileState {
     Applied,
     /// Written, with nothing done to make it take effect.
     NoPolicy,
+    /// Its policy has yet to run.
+    Pending,
     Drifted,
 }
 
@@ -172,7 +174,16 @@ impl Sight<'_> {
     /// Whether the file was written with no policy, and may not be active. A snippet is once the kubelet has started.
     fn lacks_policy(&self, path: &HostPath) -> bool {
         self.ledger.inactive.contains_key(path)
+            && !self.awaits_policy(path)
             && (self.is_awaited(path) || !self.snippets.contains(path))
+    }
+
+    /// Whether the file was written at a boot, which left its policy for later.
+    fn awaits_policy(&self, path: &HostPath) -> bool {
+        let policies = &self.ledger.rendering.policies;
+        let owned = self.ledger.owned.get(path);
+        self.ledger.inactive.contains_key(path)
+            && owned.is_some_and(|owned| policy_for(policies, path, &owned.claim).is_some())
     }
 }
 
@@ -303,6 +314,8 @@ fn files(sight: &Sight, drift: &[Drift]) -> Vec<FileStatus> {
         let is_inactive = sight.lacks_policy(path) || (!sight.is_live && owned.policy.is_none());
         let state = if drifted.contains(path) {
             FileState::Drifted
+        } else if sight.awaits_policy(path) {
+            FileState::Pending
         } else if is_inactive {
             FileState::NoPolicy
         } else {

@@ -107,6 +107,9 @@ impl Publisher {
         } else {
             tracing::error!(revision, config, %kind, %result, paths, actions, "{message}");
         }
+        for sign in &record.not_checked {
+            tracing::info!(revision, "not checked: {}", printable(sign));
+        }
         if *kind == RecordKind::Repair && record.path_count > 0 {
             self.metrics.repairs.inc();
         }

@@ -2,7 +2,6 @@
 
 use std::io;
 
-use crate::live::LocalNode;
 use mcfgd_analysis::settings::{MANIFESTS, Source};
 use mcfgd_core::{
     base::{Diagnostics, HostPath, Kind, Tree},
@@ -13,6 +12,7 @@ use mcfgd_host::{Interest, Lookups, Root, Snapshot, Watcher};
 use tokio::time::{Instant, sleep_until};
 
 use super::triggers::Triggers;
+use crate::live::LocalNode;
 
 /// Deeper snippet folders are left to the slow resync.
 const DEEPEST: usize = 4;
@@ -85,11 +85,13 @@ fn lookups<'a>(
     node: &LocalNode,
 ) -> Lookups<'a> {
     let lookups = Lookups::on(disk);
-    let kubelet = (!ledger.owned.is_empty() || !ledger.rendering.static_pod_patches.is_empty())
-        .then(|| node.kubelet_in(disk));
+    let rendering = &ledger.rendering;
+    let edits_pods =
+        !rendering.static_pod_patches.is_empty() || rendering.policies.restart_static_pods();
+    let kubelet = (!ledger.owned.is_empty() || edits_pods).then(|| node.kubelet_in(disk));
     let static_pods = kubelet
         .iter()
-        .filter(|_| !ledger.rendering.static_pod_patches.is_empty())
+        .filter(|_| edits_pods)
         .flat_map(|k| k.static_pod_path());
     for path in kubelet
         .iter()

@@ -153,6 +153,12 @@ pub async fn next_start(
     if !has_run || !(is_new || has_new_kubelet) {
         return Ok(NextStart::NotYet);
     }
+    // Files such as journald.conf.d's look like drop-ins too, but systemd itself does not load them.
+    let disk = Snapshot::new(&node.root);
+    let is_drop_in = |path: &HostPath| {
+        unit::looks_like_drop_in(path)
+            && unit::inputs(&disk, name).map_or(true, |inputs| inputs.contains(&path.parent()))
+    };
     let is_loaded = |path: &&HostPath| {
         if !is_new {
             // A supervisor reads its own files only once.
@@ -161,7 +167,7 @@ pub async fn next_start(
                 .is_some_and(|folder| path.is_within(folder.as_str()));
         }
         let exists = session.ledger.rendering.entries.contains_key(*path);
-        !unit::looks_like_drop_in(path) || !unit.facts.has_not_loaded(path, exists)
+        !is_drop_in(path) || !unit.facts.has_not_loaded(path, exists)
     };
     let at = match supervised_kubelet(session, name)
         .flatten()

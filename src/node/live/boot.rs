@@ -8,13 +8,13 @@ use mcfgd_core::{
     stored::{Baseline, Item, RecordKind, State, Step},
     unit,
 };
-use mcfgd_host::Caller;
-
 use mcfgd_engine::{Event, Fault, driver};
+use mcfgd_host::Caller;
 
 use super::{
     change::{self, PlannedChange},
     desired::{self, Desired},
+    first_boot,
     node::LocalNode,
     planner,
     session::Session,
@@ -25,14 +25,17 @@ pub async fn boot(node: &LocalNode) -> Result<Diagnostics, Fault> {
     let (mut session, mut state) = Session::lock(node, Caller::Command).await?;
     session.is_early_boot = true;
     let mut found = Diagnostics::default();
+    let is_first = state.journal().is_none() && first_boot::is_due(&session, &state);
     let written = match state.journal() {
         Some(_) => finish_writing(&mut session, &mut state, &mut found).await?,
+        None if is_first => first_boot::write(&mut session, &mut state, &mut found).await?,
         None => restore_current(&mut session, &mut state, &mut found).await?,
     };
     if !written.is_empty() {
-        node.tell(Event::Doing(&format!("recovered {}", text::list(&written))));
+        let verb = if is_first { "wrote" } else { "recovered" };
+        node.tell(Event::Doing(&format!("{verb} {}", text::list(&written))));
     }
-    if node.root.is_live() && written.iter().any(unit::looks_like_drop_in) {
+    if node.root.is_live() && !is_first && written.iter().any(unit::looks_like_drop_in) {
         node.tell(Event::Doing(
             "reloading systemd, which has not seen the restored drop-ins",
         ));

@@ -113,6 +113,10 @@ fn nothing(session: &Session, state: &mut State) -> Desired {
 
 /// In a cluster, the pool's name.
 pub fn role(session: &Session, state: &mut State) -> String {
+    find_role(session, state, &mut Diagnostics::default())
+}
+
+fn find_role(session: &Session, state: &mut State, found: &mut Diagnostics) -> String {
     let node = session.node;
     let applied = &session.ledger.rendering.role;
     let is_in_pool =
@@ -124,12 +128,40 @@ pub fn role(session: &Session, state: &mut State) -> String {
     // Once seen it stays so, since the pod's manifest is away for a moment during an upgrade.
     if !state.master {
         let look = session.look();
-        // The first release saw no static pods under k3s, RKE2 or k0s. A new role would take such a server's files away.
-        let stays_worker = look.kubelet.is_supervised() && applied == WORKER;
-        state.master = !stays_worker && plan::runs_control_plane(&look.disk, &look.kubelet);
+        let runs_control_plane = plan::runs_control_plane(&look.disk, &look.kubelet);
+        // Earlier releases took a supervised server for a worker. A new role must not take its files away.
+        let stays_worker = runs_control_plane
+            && look.kubelet.is_supervised()
+            && applied == WORKER
+            && !session.ledger.rendering.objects.is_empty()
+            && would_lose_objects(session);
+        if stays_worker {
+            let cause = "this server keeps the role `worker`, since as `master` it would lose some of its objects";
+            let remedy = format!(
+                "give those objects no role label, or set `role` in {}",
+                settings::FILE
+            );
+            found.push(Diagnostic::warning(cause).help(remedy));
+        }
+        state.master = runs_control_plane && !stays_worker;
         session.keep_for_plan(look);
     }
     if state.master { MASTER } else { WORKER }.to_owned()
+}
+
+/// Whether the folder has an applied object that is only for workers. If it cannot be read, it may.
+fn would_lose_objects(session: &Session) -> bool {
+    let mut found = Diagnostics::default();
+    let (objects, _) = folder::objects(
+        &session.node.root,
+        &session.ledger,
+        &mut Default::default(),
+        None,
+        &mut found,
+    );
+    let skipped = render::render(&objects, MASTER, &mut found).skipped;
+    let applied = &session.ledger.rendering.objects;
+    found.has_errors() || skipped.iter().any(|object| applied.contains(&object.name))
 }
 
 fn earlier_revision(
@@ -254,6 +286,7 @@ fn source(
             );
             found.push(Diagnostic::error(cause).help("use `kubectl apply` and `kubectl delete`"));
         }
+        found.extend(ignored_manifests(session));
         let assignment = session.store.assignment()?;
         desired.limits = assignment.limits.clone();
         desired.is_proven = assignment.is_proven;
@@ -273,6 +306,17 @@ fn source(
     Ok(desired)
 }
 
+fn ignored_manifests(session: &Session) -> Option<Diagnostic> {
+    let path = HostPath::clean(settings::MANIFESTS);
+    let folder = mcfgd_host::read_folder(&session.node.root, &path, &mut Diagnostics::default());
+    (!folder.files.is_empty()).then(|| {
+        Diagnostic::warning(format!(
+            "the manifests in {path} are ignored, as this node has `source: cluster`"
+        ))
+        .help("apply them to the cluster with kubectl, and remove them here")
+    })
+}
+
 fn from_folder(
     session: &Session,
     state: &mut State,
@@ -282,7 +326,7 @@ fn from_folder(
     found: &mut Diagnostics,
 ) -> render::Rendered {
     let node = session.node;
-    let role = role(session, state);
+    let role = find_role(session, state, found);
     if node.role.is_some() && node.root.is_live() && caller == Caller::Command {
         let once = "--role holds for this command only, and a running daemon goes by its own role";
         found.push(

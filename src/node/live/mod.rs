@@ -5,6 +5,7 @@ mod boot;
 mod change;
 mod desired;
 mod effects;
+mod first_boot;
 mod folder;
 mod host;
 mod kernel;

@@ -104,8 +104,13 @@ async fn keep_edits(
     plan: &Plan,
     request: &Request<'_>,
 ) -> Result<bool, Fault> {
-    let is_edit = |change: &&PathChange| {
-        change.cause == Cause::Drift || (change.cause == Cause::Renewed && change.claim.patched)
+    let is_known_broken = state.proof.broken().is_some();
+    let is_edit = |change: &&PathChange| match change.cause {
+        Cause::Drift => true,
+        // The rewrite itself takes the pod away for a while. If the patch does harm, its gate fails and the edit stays.
+        Cause::Renewed if change.is_patched_pod => is_known_broken,
+        Cause::Renewed => change.claim.patched,
+        Cause::Desired | Cause::Resized => false,
     };
     let edited = Vec::from_iter(
         plan.changes
@@ -116,7 +121,7 @@ async fn keep_edits(
     if edited.is_empty() || is_forced(request) || !session.node.root.is_live() {
         return Ok(false);
     }
-    let is_broken = state.proof.broken().is_some() || signs::is_broken(session.node, plan).await?;
+    let is_broken = is_known_broken || signs::is_broken(session.node, plan).await?;
     if is_broken {
         state.kept_edits.extend(edited);
     }

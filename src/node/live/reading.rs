@@ -181,8 +181,10 @@ async fn outlook(session: &mut Session<'_>, state: &mut State) -> Result<Outlook
 
     let mut pending = None;
     if let Some(planned) = plan {
-        let is_applied = planned.ledger.rendering.name == ledger.rendering.name
+        let has_files = planned.ledger.rendering.name == ledger.rendering.name
             || change::is_recorded(&planned, ledger, state, settings);
+        // The first boot writes the files, and leaves their Reboot for later.
+        let is_applied = has_files && !planned.is_disruptive();
         let kind = change::kind(&planned, &desired, ledger, state);
         let change = PlannedChange::new(kind, planned, desired, found);
         let proposal = host::proposal(session, state, &change, &request);

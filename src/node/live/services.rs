@@ -25,7 +25,9 @@ pub async fn run(
             node.systemd.daemon_reload().await?;
             return Ok(Observation::ActionDone);
         }
-        Action::None | Action::Drain | Action::Reboot => return Ok(Observation::ActionDone),
+        Action::None | Action::Drain | Action::RestartStaticPod(_) | Action::Reboot => {
+            return Ok(Observation::ActionDone);
+        }
     };
     let seen = act_once(node, job, name, journal).await?;
     let has_more = journal.todo.len() > 1;

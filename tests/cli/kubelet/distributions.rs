@@ -355,3 +355,23 @@ fn an_rke2_server_is_a_master_before_its_api_server_has_a_manifest() {
         assert_eq!(host.json("status")["role"], role);
     }
 }
+
+#[test]
+fn an_rke2_server_is_a_master_from_the_start_or_once_that_costs_it_nothing() {
+    let role = |host: &Host| host.json("status")["role"].take();
+    let new = rke2("rke2-server");
+    new.apply(one_file("/etc/a", "")).exits(0);
+    assert_eq!(role(&new), "master");
+
+    let old = rke2("rke2-server");
+    old.write(SETTINGS, "role: worker\n");
+    old.apply(config("worker/a", [file("/etc/a", "")])).exits(0);
+    old.remove(SETTINGS)
+        .run("apply")
+        .exits(0)
+        .says("keeps the role `worker`");
+    old.apply(config("a", [file("/etc/a", "")])).exits(0);
+    old.run("apply").exits(0).omits("keeps the role");
+    assert_eq!(role(&old), "master");
+    assert!(old.exists("/etc/a"));
+}

@@ -107,6 +107,18 @@ fn the_recipes_for_the_host_work() {
     journald(&node);
     chrony(&node);
     ssh_keys(&node);
+    containerd_limit(&node);
+}
+
+fn containerd_limit(node: &Node) {
+    let limit =
+        "prlimit --nofile --noheadings -o HARD --pid $(systemctl show -P MainPID containerd)";
+    let stock = node.sh(limit);
+    assert_ne!(stock.trim(), "16384");
+    apply(node, "containerd-drop-in");
+    assert_eq!(node.sh(limit).trim(), "16384");
+    delete(node, "50-containerd-limits");
+    assert_eq!(node.sh(limit), stock);
 }
 
 fn journald(node: &Node) {

@@ -36,7 +36,14 @@ impl Kubeadm {
     /// Boots node `n` (2 to 9), joins it, and waits until it is Ready.
     #[track_caller]
     pub fn join(&self, n: u8, containerd: Containerd) -> Node {
+        self.join_with(n, containerd, |_| {})
+    }
+
+    /// As [`Self::join`], where `prepare` changes the node's files before its first boot.
+    #[track_caller]
+    pub fn join_with(&self, n: u8, containerd: Containerd, prepare: impl FnOnce(&Node)) -> Node {
         let node = create(self, n, containerd);
+        prepare(&node);
         run(self, &["join", &n.to_string()]);
         node
     }

@@ -4,6 +4,7 @@ use std::thread;
 
 use serde_json::{Value, json};
 
+use super::{control_plane, first_boot};
 use crate::{
     harness::{Containerd, Kubeadm, Node, wait_for},
     objects::object,
@@ -13,7 +14,8 @@ use crate::{
 #[ignore = "needs the lab"]
 fn the_everyday_jobs_work() {
     let cluster = Kubeadm::init(Containerd::V1);
-    let worker = cluster.join(2, Containerd::V2);
+    let worker = cluster.join_with(2, Containerd::V2, first_boot::put_manifests_in_image);
+    first_boot::has_joined_with_them(&cluster, &worker);
     let master = &cluster.control_plane;
     let class = json!({"apiVersion": "node.k8s.io/v1", "kind": "RuntimeClass", "metadata": {"name": "crun"}, "handler": "crun"});
     master
@@ -31,10 +33,11 @@ fn the_everyday_jobs_work() {
         a_patch_with_no_restart_is_checked_at_the_next_start(&worker);
         the_firewall_keeps_other_tables(&worker);
     });
+    control_plane::audit_logging(master);
 }
 
 #[track_caller]
-fn apply(node: &Node, files: &str) {
+pub fn apply(node: &Node, files: &str) {
     let output = node.mcfgd(&format!("apply -f {files}")).exits(0);
     assert!(!output.stderr.contains("warning"), "{}", output.stderr);
     assert_eq!(node.status()["verified"], true, "{files}");
@@ -142,7 +145,7 @@ fn pod_patch(name: &str, pod: &str, operation: Value) -> String {
     )
 }
 
-fn flag_patch(name: &str, pod: &str, flag: &str) -> String {
+pub fn flag_patch(name: &str, pod: &str, flag: &str) -> String {
     pod_patch(
         name,
         pod,

@@ -1,5 +1,7 @@
 //! Tests on a cluster that kubeadm has set up, with default settings.
 
+mod control_plane;
+mod first_boot;
 mod good_changes;
 mod harm;
 mod jobs;

@@ -61,7 +61,10 @@ fn check(file: &File, found: &mut Diagnostics) {
     let stem = file.path.name().split('.').next().unwrap_or_default();
     if KUBEADM_PODS.contains(&stem) && file.extent == Extent::Whole {
         let message = "this replaces a control-plane manifest, which kubeadm writes for each node and at each upgrade";
-        found.push(warn(message, "use kubeadm's own `patches`"));
+        found.push(warn(
+            message,
+            "use `spec.staticPodPatches`, or for etcd kubeadm's own `patches`",
+        ));
     }
     let Some(documents) = parse::yaml(file, found) else {
         return;

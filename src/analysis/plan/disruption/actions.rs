@@ -164,8 +164,8 @@ impl Actions {
             order.contains(action) && earlier.any(|listed| self.has(listed))
         };
         match action {
-            // The drain comes before the files are written, wherever it is listed.
-            Action::Drain => true,
+            // The drain comes before the files are written, and a static pod follows them, wherever they are listed.
+            Action::Drain | Action::RestartStaticPod(_) => true,
             Action::DaemonReload if self.reloads_first => true,
             _ => !self.orders.iter().any(is_listed_later),
         }
@@ -176,6 +176,8 @@ impl Actions {
 #[derive(PartialEq, Eq, PartialOrd, Ord)]
 enum Turn {
     Drain,
+    /// It happens as the files are written.
+    StaticPod,
     DaemonReload,
     Service,
     /// It relies on the other services.
@@ -187,6 +189,7 @@ enum Turn {
 fn turn(action: &Action) -> Turn {
     match (action, action.unit()) {
         (Action::None | Action::Drain, _) => Turn::Drain,
+        (Action::RestartStaticPod(_), _) => Turn::StaticPod,
         (Action::DaemonReload, _) => Turn::DaemonReload,
         (_, Some(unit)) if kubelet::is_kubelet_unit(unit) => Turn::Kubelet,
         (_, Some(OWN_UNIT)) => Turn::Mcfgd,

@@ -171,7 +171,10 @@ impl Draft<'_> {
     ) -> Vec<Action> {
         let mut possible = Vec::new();
         for action in &policy.actions {
-            if occasion == Occasion::Repair && action.is_disruptive() {
+            // A repair leaves a static pod's manifest as it is, and so restarts none.
+            if occasion == Occasion::Repair
+                && (action.is_disruptive() || action.static_pod().is_some())
+            {
                 continue;
             }
             if let Some(warning) = self.nothing_to_reload(action, units) {

@@ -239,7 +239,13 @@ impl Draft<'_> {
         }
         let declared = &claim.declared;
         let entry = self.desired.entries.get(declared);
+        // A static pod's manifest also changes with the files for which the pod is restarted.
+        let has_other_pod_files = applied.name != self.desired.name
+            && [applied, self.desired].into_iter().any(|rendering| {
+                is_patched_pod(rendering, claim) && rendering.policies.restart_static_pods()
+            });
         (entry.is_some() || claim.patched)
+            && !has_other_pod_files
             && applied.entries.get(declared) == entry
             && applied.edits_of(declared) == self.desired.edits_of(declared)
             && applied.static_pod_patches == self.desired.static_pod_patches

@@ -5,14 +5,14 @@ use std::collections::BTreeMap;
 use mcfgd_core::{
     base::{Diagnostic, Diagnostics, HostPath},
     model::{Rendering, StaticPodPatch},
-    yaml,
 };
 use serde_json::Value;
 
 use super::{
+    disk::unreadable,
     layout::{Layout, Site},
     patches::{edit, put},
-    pod_marks::with_own_uid,
+    pod_marks::{PodFiles, manifest_text, mark_files, pod_files},
     static_pods::{StaticPod, static_pods},
 };
 use crate::kubelet::Kubelet;
@@ -45,6 +45,10 @@ pub fn place(
             .or_default()
             .push(patch);
     }
+    let pod_files = pod_files(layout, desired);
+    for name in pod_files.keys() {
+        by_target.entry(name).or_default();
+    }
     let pods = if by_target.is_empty() {
         Vec::new()
     } else {
@@ -52,7 +56,11 @@ pub fn place(
     };
     let mut patched = Vec::new();
     for (target, patches) in by_target {
-        let Some(last) = patches.last() else { continue };
+        let files = pod_files.get(target);
+        let origin = patches.last().map(|last| &last.origin);
+        let Some(origin) = origin.or(files.map(|files| &files.origin)) else {
+            continue;
+        };
         let mut matching = pods.iter().filter(|pod| pod.name == target).peekable();
         if matching.peek().is_none() {
             let place = kubelet
@@ -60,10 +68,15 @@ pub fn place(
                 .map_or("staticPodPath, which is not set".to_owned(), |p| {
                     p.to_string()
                 });
+            let done = if patches.is_empty() {
+                "restarted"
+            } else {
+                "patched"
+            };
             let missing =
-                Diagnostic::warning(format!("no static pod named {target} is in {place}, so it is not patched"))
+                Diagnostic::warning(format!("no static pod named {target} is in {place}, so it is not {done}"))
                     .help("it is patched when its manifest appears; a pod served through staticPodURL is out of reach");
-            found.push(last.origin.blame(missing));
+            found.push(origin.blame(missing));
         }
         let applied = patches.iter().all(|patch| {
             site.context
@@ -73,7 +86,7 @@ pub fn place(
                 .contains(patch)
         });
         for pod in matching {
-            match patch_one(site, layout, pod, &patches) {
+            match patch_one(site, layout, pod, &patches, files) {
                 Ok(pod) => patched.extend(pod),
                 Err(fault) if applied => standing.push(fault),
                 Err(fault) => found.push(fault),
@@ -88,15 +101,25 @@ fn patch_one(
     layout: &mut Layout,
     pod: &StaticPod,
     patches: &[&StaticPodPatch],
+    files: Option<&PodFiles>,
 ) -> Result<Option<PatchedPod>, Diagnostic> {
-    let (json, priority_added) = apply(pod, patches)?;
-    let Some(last) = patches.last().filter(|_| json != pod.json) else {
+    let (mut json, priority_added) = apply(pod, patches)?;
+    let mut origins = Vec::from_iter(patches.iter().map(|patch| &patch.origin));
+    if let Some(files) = files {
+        mark_files(&mut json, files);
+        if origins.is_empty() {
+            origins.push(&files.origin);
+        }
+    }
+    let Some(last) = origins.last().filter(|_| json != pod.json) else {
         return Ok(None);
     };
-    let origins = Vec::from_iter(patches.iter().map(|patch| &patch.origin));
-    yaml::to_string(&with_own_uid(pod, json))
+    let physical = layout.tree().locate(&pod.declared);
+    physical
+        .map_err(unreadable(&pod.declared))
+        .and_then(|physical| manifest_text(site, &physical, pod, &json))
         .and_then(|text| put(site, layout, &pod.declared, &text, &origins))
-        .map_err(|fault| last.origin.blame(fault))?;
+        .map_err(|fault| last.blame(fault))?;
     Ok(Some(PatchedPod {
         declared: pod.declared.clone(),
         priority_added,

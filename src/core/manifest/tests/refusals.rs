@@ -219,7 +219,7 @@ fn faulty_specs_are_refused() {
             ),
             (
                 &patch("etcd", "type: MergePatch, content: {}"),
-                "kubeadm's to patch",
+                "names etcd",
             ),
             (
                 &patch("lb", "type: Strategic, content: {}"),

@@ -71,9 +71,14 @@ pub async fn before(node: &LocalNode, plan: &Plan) -> Result<Before, Fault> {
     if baseline.kubelet_is_healthy() {
         with_kubelet(node, plan, &mut before).await;
     } else {
+        let why = if node.kubelet().exists() {
+            "no kubelet was running before the change"
+        } else {
+            "mcfgd finds no kubelet here; if a unit runs one, name it in the setting `kubeletUnit`"
+        };
         before
             .not_checked
-            .push("pods and the Node, as no kubelet was running before the change".to_owned());
+            .push(format!("pods and the Node, as {why}"));
     }
     Ok(before)
 }

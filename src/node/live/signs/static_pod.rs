@@ -38,17 +38,19 @@ pub async fn before(
         let running = of_pod(sandboxes, &name).flat_map(Sandbox::running);
         let containers = Vec::from_iter(running.map(|container| container.id.clone()));
         let mirror = api_pods.iter().find(|pod| pod.full_name() == name);
+        // The platform's new version is only just starting. Whether it works unpatched shows in a rollback.
+        let is_renewed = change.cause == Cause::Renewed && !change.is_removed;
+        let is_ready =
+            !containers.is_empty() && mirror.is_none_or(|mirror| mirror.status.is_ready());
         ReplacedPod {
             namespace: change.namespace.clone(),
             name: change.name.clone(),
             node: node_name.clone(),
-            was_ready: !containers.is_empty()
-                && mirror.is_none_or(|mirror| mirror.status.is_ready()),
-            // After someone else's rewrite the pod is being replaced anyway, perhaps by the same one in the end.
-            old_containers: if change.cause == Cause::Desired {
-                containers
-            } else {
+            was_ready: is_ready || is_renewed,
+            old_containers: if change.is_placed_again {
                 Vec::new()
+            } else {
+                containers
             },
             is_removed: change.is_removed,
         }
@@ -119,6 +121,14 @@ async fn look(gate: Gate<'_>, pod: &ReplacedPod, crashed: &mut BTreeSet<String>)
     match is_ready(gate.node, sandbox).await {
         _ if !has_settled => unready(),
         Ok(true) => Look::Good,
+        // The kubelet can take a minute to tell an API server that was away about its own pod.
+        Ok(false)
+            if pod.name == "kube-apiserver"
+                && gate.baseline.has_local_api
+                && super::local_api::check(gate.node).await.is_ok() =>
+        {
+            Look::Good
+        }
         Ok(false) => unready(),
         // That it was away before is a doubt of its own.
         Err(_) if gate.baseline.api_trouble.is_some() => Look::Good,

@@ -102,6 +102,27 @@ fn a_file_that_nothing_reads_stays_at_the_canary(
     accepted
 }
 
+fn so_does_a_patch(cluster: &Cluster, node: &Node, before: &str) -> String {
+    const CONFIG: &str = "/etc/containerd/config.toml";
+    let patch = json!({"type": "MergePatch", "content": "debug.level = 'info'"});
+    let mut patches = config("patch", "worker", &[]);
+    patches["spec"] = json!({"filePatches": [{"path": CONFIG, "patch": patch}]});
+    let patches = [patches];
+    cluster
+        .with_input("validate --cluster", &patches)
+        .exits(0)
+        .says("would stay at its canary");
+    cluster.apply(&patches);
+    cluster.mcfgd("cluster wait").exits(4).says(&format!(
+        "give {CONFIG} a policy that restarts containerd.service"
+    ));
+    assert!(node.read(CONFIG).contains("info") && cluster.desired("other") == before);
+    let untried = cluster.target_after(before);
+
+    cluster.apply(&[policy("patch", CONFIG, &["Restart containerd.service"])]);
+    cluster.completes_after(&untried)
+}
+
 fn a_failure_is_tried_again_from_outside(cluster: &Cluster, node: &Node, before: &str) -> String {
     let needs = "[Service]\nExecStartPre=/bin/sh -c 'test -e /run/mended'\n";
     cluster.apply(&[
@@ -210,7 +231,8 @@ fn a_node_does_its_share_of_a_safe_rollout() {
     node.install_daemon();
     let first = a_first_rendering_with_a_fault_is_refused_unless_it_is_proven(&cluster, &node);
     let second = a_file_that_nothing_reads_stays_at_the_canary(&cluster, &node, &first);
-    a_failure_is_tried_again_from_outside(&cluster, &node, &second);
+    let third = so_does_a_patch(&cluster, &node, &second);
+    a_failure_is_tried_again_from_outside(&cluster, &node, &third);
     a_drain_names_the_data_that_it_deletes(&cluster, &node);
     a_killed_daemon_is_reported(&cluster, &node);
     a_node_keeps_what_the_cluster_has_forgotten(&cluster, &node);
