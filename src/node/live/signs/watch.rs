@@ -44,9 +44,12 @@ impl Gate<'_> {
 
     /// How long the signs have to hold again.
     pub fn patience(&self) -> Duration {
-        let replaces = |pod: &ReplacedPod| pod.was_ready && !pod.is_removed;
+        // After kubeadm's own rewrite, the API server is away before the baseline is taken.
+        let loses_api =
+            |pod: &ReplacedPod| self.baseline.has_local_api || pod.name == "kube-apiserver";
+        let replaces = |pod: &ReplacedPod| pod.was_ready && !pod.is_removed && loses_api(pod);
         let start_timeout = self.node.settings.start_timeout;
-        if self.baseline.has_local_api && self.baseline.static_pods.iter().any(replaces) {
+        if self.baseline.static_pods.iter().any(replaces) {
             start_timeout + TO_REPLACE_A_POD
         } else {
             start_timeout
