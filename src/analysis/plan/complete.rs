@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use mcfgd_core::{
     base::{Diagnostic, Diagnostics, HostPath},
     model::{Action, Healthz},
-    stored::{Item, Ledger, ModuleLoad, Moment, Step, SysctlChange},
+    stored::{Item, Ledger, ModuleLoad, Moment, Step, Switch, SysctlChange},
 };
 
 use super::{
@@ -29,6 +29,8 @@ pub struct Plan {
     pub actions: Vec<PlannedAction>,
     /// The units whose restarts a Reboot replaces.
     pub replaced: BTreeSet<String>,
+    /// The units for which a Restart is a start, or only a stop.
+    pub switched: BTreeMap<String, Switch>,
     /// Paths written earlier whose policy runs now.
     pub late: Vec<HostPath>,
     pub settings: Vec<SettingChange>,
@@ -116,6 +118,7 @@ impl Draft<'_> {
             mut actions,
             inactive,
             late,
+            switches,
         } = self.disruption(units, found);
         if !review.resets.is_empty() {
             found.extend(self.allow_reset(&manager_keys(&review), &mut actions).err());
@@ -164,12 +167,14 @@ impl Draft<'_> {
                 lingering,
                 os,
                 original_sysctls,
+                ran_before: switches.ran_before,
                 left_behind: self.survey.left_behind,
             },
             changes: self.changes,
             folders: folder_steps,
             actions,
             replaced,
+            switched: switches.units,
             late,
             settings: review.changes,
             forecast: review.forecast,

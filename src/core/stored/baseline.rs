@@ -25,6 +25,9 @@ pub struct Baseline {
     pub units: BTreeMap<String, Health>,
     /// The other units that were active, but for those that come and go by design.
     pub other_units: BTreeSet<String>,
+    /// The units that the change sets out to start, or to have stopped.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub switched: BTreeMap<String, Switch>,
     pub healthz: Healthz,
     pub runtime: Option<Runtime>,
     pub node_ready: bool,
@@ -74,6 +77,18 @@ impl Baseline {
     pub fn has_stopped(&self, is_it: impl Fn(&str) -> bool) -> bool {
         let mut units = self.units.iter();
         units.any(|(unit, health)| *health == Health::Stopped && is_it(unit))
+    }
+
+    /// Has the gate ask for each switched unit that is to run in this direction, and for no other of them.
+    pub fn expect_switched(&mut self, is_rollback: bool) {
+        for (unit, switch) in &self.switched {
+            self.other_units.remove(unit);
+            if switch.is_on(is_rollback) {
+                self.units.insert(unit.clone(), Health::Healthy);
+            } else {
+                self.units.remove(unit);
+            }
+        }
     }
 
     /// For a gate that may run weeks later: without the pods, and what the change itself set.
@@ -130,6 +145,24 @@ pub enum Health {
     Healthy,
     Failing,
     Stopped,
+}
+
+/// Whether a unit runs before a change and after it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Switch {
+    pub was_running: bool,
+    pub runs: bool,
+}
+
+impl Switch {
+    pub fn is_on(self, is_rollback: bool) -> bool {
+        if is_rollback {
+            self.was_running
+        } else {
+            self.runs
+        }
+    }
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]

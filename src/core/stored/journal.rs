@@ -121,6 +121,12 @@ impl Journal {
         self.rollback().is_some()
     }
 
+    /// Whether a Restart of `unit` only stops it, in the present direction.
+    pub fn turns_off(&self, unit: &str) -> bool {
+        let switch = self.baseline.switched.get(unit);
+        switch.is_some_and(|switch| !switch.is_on(self.is_rollback()))
+    }
+
     /// On the way back: whether `unit`, last started at `started`, runs with the files that have been taken away.
     pub fn has_left_stale(&self, unit: &str, started: &Moment) -> bool {
         let is_after =

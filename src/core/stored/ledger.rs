@@ -34,6 +34,9 @@ pub struct Ledger {
     pub os: Option<Digest>,
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub original_sysctls: OriginalSysctls,
+    /// For each unit that a managed drop-in has turned on or off, whether it was running until then.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub ran_before: BTreeMap<String, bool>,
     /// On an ostree host, what mcfgd held in the deployment that ran before this one.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub left_behind: Option<Deployment>,

@@ -23,7 +23,7 @@ mod time;
 pub use awaited::{Awaited, Reader, Start};
 pub use baseline::{
     Answer, Baseline, CheckBaseline, Health, Network, Pull, ReplacedPod, RunningPod, Runtime,
-    SandboxTrial, Standing, StaticTrial, Trial, WorkingTrial,
+    SandboxTrial, Standing, StaticTrial, Switch, Trial, WorkingTrial,
 };
 pub use claim::{Asked, Claim};
 pub use drain::{Blocker, Drain, Edits, Hold, Intent};

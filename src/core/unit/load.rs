@@ -97,6 +97,10 @@ pub fn inputs(tree: &dyn Tree, name: &str) -> io::Result<Vec<HostPath>> {
 }
 
 impl Unit {
+    pub fn name(&self) -> &str {
+        &self.name
+    }
+
     pub fn is_masked(&self) -> bool {
         self.masked
     }

@@ -24,6 +24,7 @@ mod tests;
 mod unknown;
 mod value;
 mod variables;
+mod wish;
 mod words;
 
 pub use command::CommandLine;
@@ -38,3 +39,4 @@ pub use paths::{PathRole, SearchPaths, looks_like_drop_in};
 pub use stopping::restarted_by;
 pub use syntax::{Item, Line, lines};
 pub use value::ValueKind;
+pub use wish::{NEVER_HOLDS, Wish, wishes};

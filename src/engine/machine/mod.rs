@@ -305,6 +305,7 @@ fn turn_back(journal: &mut Journal, failure: Failure, now: &Now) -> Effect {
         failure,
         reach,
     });
+    journal.baseline.expect_switched(true);
     journal.todo = begun;
     journal.phase = Phase::Write;
     journal.mark = now.moment.clone();

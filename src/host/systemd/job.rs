@@ -94,7 +94,9 @@ async fn queue(
     if job == Job::Restart {
         // systemd forgets an inactive unit that nothing refers to, and with it whether its conditions held.
         optional(manager.ref_unit(name).await)?;
-        // A unit at its start limit would refuse, even with good files.
+    }
+    if job != Job::Reload {
+        // A unit at its start limit would refuse, even with good files. And a stop alone leaves a failed unit failed.
         optional(manager.reset_failed_unit(name).await)?;
     }
     sent_at.set(Some(clock::uptime()));

@@ -143,9 +143,11 @@ impl Host for Session<'_> {
             )));
         }
         let Before {
-            baseline,
+            mut baseline,
             not_checked,
         } = Box::pin(signs::before(self.node, &change.plan)).await?;
+        baseline.switched.clone_from(&change.plan.switched);
+        baseline.expect_switched(false);
         let awaited = awaited::after(self, state, &change.plan, &baseline).await?;
         // That has taken time, and a path that has changed since would be restored wrongly.
         if !change.steps.iter().all(|step| is_as_planned(self, step)) {

@@ -18,6 +18,9 @@ pub async fn run(
     journal: &Journal,
 ) -> Result<Observation, Fault> {
     let (job, name) = match action {
+        Action::Restart(name) if journal.turns_off(name) => {
+            return run_job(node, Job::Stop, name).await;
+        }
         Action::Restart(name) => (Job::Restart, name),
         Action::Reload(name) => (Job::Reload, name),
         Action::DaemonReload => {

@@ -12,6 +12,7 @@ use mcfgd_core::{
 use super::{
     actions::{self, Actions},
     policy::policy_for,
+    switches::Switches,
 };
 use crate::{
     plan::{Cause, Draft, Mode, PathChange, UnitFacts, Verb},
@@ -25,6 +26,7 @@ pub struct Disruption {
     pub inactive: BTreeMap<HostPath, Inactive>,
     /// Paths written earlier whose policy runs now.
     pub late: Vec<HostPath>,
+    pub switches: Switches,
 }
 
 /// What happens to the path whose policy runs.
@@ -94,6 +96,7 @@ impl Draft<'_> {
         let mut actions = Actions::default();
         let mut inactive = context.ledger.inactive.clone();
         let mut late = Vec::new();
+        let mut switches = self.switches(units);
         let runs_policies = context.mode == Mode::Normal;
         for (path, waiting, policy) in self.late_policies() {
             if !runs_policies {
@@ -107,7 +110,8 @@ impl Draft<'_> {
                     Occasion::Write
                 };
                 let reason = format!("{}, for an earlier write", policy.describe());
-                actions.ask(&self.possible(&policy, occasion, units, found), &reason);
+                let possible = self.possible(&policy, occasion, units, &switches, found);
+                actions.ask(&possible, &reason);
                 late.push(path.clone());
             }
         }
@@ -116,10 +120,9 @@ impl Draft<'_> {
             let occasion = Occasion::of(change);
             match &change.policy {
                 Some(policy) if runs_policies => {
-                    actions.ask(
-                        &self.possible(policy, occasion, units, found),
-                        &policy.describe(),
-                    );
+                    let mut possible = self.possible(policy, occasion, units, &switches, found);
+                    possible.retain(|action| !switches.is_needless(action, change));
+                    actions.ask(&possible, &policy.describe());
                 }
                 // The kubelet takes up a static pod's manifest by itself, and under `--root` no action is ever run.
                 _ if change.is_patched_pod || !context.live => {}
@@ -154,10 +157,12 @@ impl Draft<'_> {
             );
         }
         self.imply_daemon_reload(&mut actions);
+        switches.settle(&mut actions, self.layout.tree());
         Disruption {
             actions,
             inactive,
             late,
+            switches,
         }
     }
 
@@ -167,6 +172,7 @@ impl Draft<'_> {
         policy: &Asked,
         occasion: Occasion,
         units: &Units,
+        switches: &Switches,
         found: &mut Diagnostics,
     ) -> Vec<Action> {
         let mut possible = Vec::new();
@@ -182,8 +188,8 @@ impl Draft<'_> {
                 continue;
             }
             match actions::check(action, units) {
-                // A unit that has gone since must not keep its files from going too.
-                Err(fault) if occasion != Occasion::Write => {
+                // A unit that has gone since must not keep its files from going too, and needs no stopping.
+                Err(fault) if occasion != Occasion::Write || switches.stops(action) => {
                     found.push(Diagnostic::warning(format!(
                         "{}; it is left out",
                         fault.message

@@ -5,4 +5,5 @@ pub mod from_paths;
 pub mod needs_drain;
 pub mod policy;
 pub mod readers;
+pub mod switches;
 pub mod unread;
