@@ -54,7 +54,7 @@ pub struct HostOption {
     kind: Option<&'static Distribution>,
 }
 
-fn distribution(name: &str) -> Result<&'static Distribution, String> {
+pub fn distribution(name: &str) -> Result<&'static Distribution, String> {
     let names = DISTRIBUTIONS.map(|known| known.name.to_lowercase());
     Distribution::named(name).ok_or_else(|| format!("the kinds are {}", text::list(names)))
 }

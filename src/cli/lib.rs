@@ -3,6 +3,7 @@
 mod apply;
 mod cluster;
 mod controller;
+mod convert;
 mod diff;
 mod docs;
 mod exit;
@@ -71,6 +72,8 @@ enum Command {
     Kubelet(kubelet::Command),
     /// Print a MachineConfig that holds local files, and its policy
     New(new::Arguments),
+    /// Print OpenShift's objects, Butane or Ignition as mcfgd's objects, with their policies
+    Convert(convert::Arguments),
     /// Run the daemon
     Run,
     /// Make the files whole before the kubelet starts; mcfgd-boot.service runs this
@@ -144,6 +147,7 @@ async fn dispatch(command: Command, global: &Global) -> Result<Exit, Error> {
         Command::Reset(shown) => apply::reset(shown, global).await,
         Command::Kubelet(command) => kubelet::run(&command, global).await,
         Command::New(arguments) => new::run(&arguments, global),
+        Command::Convert(arguments) => convert::run(&arguments, global),
         Command::Run => serve::run(global).await,
         Command::Boot => serve::boot(global).await,
         Command::SignOff => serve::sign_off(global).await,

@@ -60,7 +60,7 @@ pub fn read(paths: &[PathBuf], search: Search, found: &mut Diagnostics) -> Vec<O
 pub fn require_objects(objects: &[Object], paths: &[PathBuf], found: &mut Diagnostics) {
     if objects.is_empty() && !found.has_errors() {
         let paths = text::list(paths.iter().map(|path| path.display()));
-        let remedy = "give a MachineConfig, a MachineConfiguration or a pool";
+        let remedy = "give a MachineConfig, a MachineConfiguration or a pool; for Butane or Ignition, run `mcfgd convert`";
         found.push(Diagnostic::error(format!("there is no object in {paths}")).help(remedy));
     }
 }

@@ -7,6 +7,7 @@
 mod commands;
 mod containerd;
 mod contents;
+mod convert;
 mod faults;
 mod files;
 mod formats;

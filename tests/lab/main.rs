@@ -8,6 +8,7 @@ mod cluster;
 mod cluster_api;
 mod cluster_faults;
 mod contents;
+mod convert;
 mod daemon;
 mod disruption;
 mod first_release;

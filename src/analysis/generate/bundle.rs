@@ -131,7 +131,7 @@ impl Bundle<'_> {
     }
 }
 
-fn arrange(node: &mut Element) {
+pub fn arrange(node: &mut Element) {
     match &mut node.value {
         yaml::Value::List(items) => items.iter_mut().for_each(arrange),
         yaml::Value::Map(pairs) => {

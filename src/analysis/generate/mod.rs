@@ -1,6 +1,7 @@
 //! Manifests made to order, so that nobody has to write base64 or a policy by hand.
 
 mod bundle;
+pub mod convert;
 mod enable;
 mod files;
 mod set;

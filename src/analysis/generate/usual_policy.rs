@@ -1,54 +1,51 @@
-//! The policy that people usually want for a path, as the options of `mcfgd new` that give it.
+//! The policy that people usually want for a path.
 
-use mcfgd_core::base::HostPath;
+use mcfgd_core::{base::HostPath, model::Action};
 
-/// The first row that a path is, or lies below, counts. `None` is for files that their program reads at each use.
-const USUAL: [(&str, Option<&str>); 27] = [
-    ("/etc/containerd/certs.d", None),
-    ("/etc/containerd", Some("--restart containerd")),
-    ("/etc/crio", Some("--restart crio")),
-    ("/etc/containers/registries.conf", Some("--reload crio")),
-    ("/etc/containers/registries.conf.d", Some("--reload crio")),
-    ("/var/lib/kubelet/config.json", Some("--restart kubelet")),
-    ("/etc/default/kubelet", Some("--restart kubelet")),
-    ("/etc/sysconfig/kubelet", Some("--restart kubelet")),
-    ("/etc/sysctl.d", Some("--restart systemd-sysctl")),
-    ("/etc/sysctl.conf", Some("--restart systemd-sysctl")),
-    (
-        "/etc/modules-load.d",
-        Some("--restart systemd-modules-load"),
-    ),
-    ("/etc/modprobe.d", Some("--reboot")),
-    ("/etc/fstab", Some("--reboot")),
-    ("/etc/chrony", Some("--restart chrony")),
-    ("/etc/chrony.conf", Some("--restart chronyd")),
-    ("/etc/chrony.d", Some("--restart chronyd")),
-    ("/etc/ssh/sshd_config", Some("--reload sshd")),
-    ("/etc/ssh/sshd_config.d", Some("--reload sshd")),
-    (
-        "/etc/systemd/journald.conf",
-        Some("--restart systemd-journald"),
-    ),
-    ("/etc/systemd/logind.conf", Some("--restart systemd-logind")),
-    (
-        "/etc/systemd/resolved.conf",
-        Some("--restart systemd-resolved"),
-    ),
-    (
-        "/etc/systemd/timesyncd.conf",
-        Some("--restart systemd-timesyncd"),
-    ),
-    ("/etc/systemd/system.conf", Some("--daemon-reload")),
-    ("/etc/systemd/network", Some("--reboot")),
-    (
-        "/etc/NetworkManager/conf.d",
-        Some("--reload NetworkManager"),
-    ),
-    ("/etc/udev/rules.d", Some("--reboot")),
-    ("/etc/ssl/certs", Some("--restart containerd")),
+use self::Usual::{DaemonReload, Nothing, Reboot, Reload, Restart};
+
+/// An action, with a service's name that lacks its suffix.
+enum Usual {
+    Nothing,
+    Restart(&'static str),
+    Reload(&'static str),
+    DaemonReload,
+    Reboot,
+}
+
+/// The first row that a path is, or lies below, counts. `Nothing` is for files that their program reads at each use.
+const USUAL: [(&str, Usual); 27] = [
+    ("/etc/containerd/certs.d", Nothing),
+    ("/etc/containerd", Restart("containerd")),
+    ("/etc/crio", Restart("crio")),
+    ("/etc/containers/registries.conf", Reload("crio")),
+    ("/etc/containers/registries.conf.d", Reload("crio")),
+    ("/var/lib/kubelet/config.json", Restart("kubelet")),
+    ("/etc/default/kubelet", Restart("kubelet")),
+    ("/etc/sysconfig/kubelet", Restart("kubelet")),
+    ("/etc/sysctl.d", Restart("systemd-sysctl")),
+    ("/etc/sysctl.conf", Restart("systemd-sysctl")),
+    ("/etc/modules-load.d", Restart("systemd-modules-load")),
+    ("/etc/modprobe.d", Reboot),
+    ("/etc/fstab", Reboot),
+    ("/etc/chrony", Restart("chrony")),
+    ("/etc/chrony.conf", Restart("chronyd")),
+    ("/etc/chrony.d", Restart("chronyd")),
+    ("/etc/ssh/sshd_config", Reload("sshd")),
+    ("/etc/ssh/sshd_config.d", Reload("sshd")),
+    ("/etc/systemd/journald.conf", Restart("systemd-journald")),
+    ("/etc/systemd/logind.conf", Restart("systemd-logind")),
+    ("/etc/systemd/resolved.conf", Restart("systemd-resolved")),
+    ("/etc/systemd/timesyncd.conf", Restart("systemd-timesyncd")),
+    ("/etc/systemd/system.conf", DaemonReload),
+    ("/etc/systemd/network", Reboot),
+    ("/etc/NetworkManager/conf.d", Reload("NetworkManager")),
+    ("/etc/udev/rules.d", Reboot),
+    ("/etc/ssl/certs", Restart("containerd")),
 ];
 
-pub fn usual_options(path: &HostPath) -> Option<String> {
+/// `None` if mcfgd does not know what reads the path.
+pub fn usual_action(path: &HostPath) -> Option<Action> {
     let folder = path.parent();
     let drop_in_of = folder.as_str().strip_suffix(".d").map(HostPath::clean);
     if let Some(unit) = &drop_in_of
@@ -59,8 +56,8 @@ pub fn usual_options(path: &HostPath) -> Option<String> {
             .strip_suffix(".service")
             .filter(|name| !name.ends_with(['@', '-']));
         return Some(match service {
-            Some(_) => format!("--restart {}", unit.name()),
-            None => "--daemon-reload".to_owned(),
+            Some(_) => Action::Restart(unit.name().to_owned()),
+            None => Action::DaemonReload,
         });
     }
     // A file in journald.conf.d takes the policy of journald.conf.
@@ -70,8 +67,31 @@ pub fn usual_options(path: &HostPath) -> Option<String> {
                 .as_ref()
                 .is_some_and(|main| main.as_str() == known)
     };
-    let (_, options) = USUAL.iter().find(|(known, _)| matches(known))?;
-    options.map(str::to_owned)
+    let (_, usual) = USUAL.iter().find(|(known, _)| matches(known))?;
+    Some(match usual {
+        Nothing => Action::None,
+        Restart(name) => Action::Restart(format!("{name}.service")),
+        Reload(name) => Action::Reload(format!("{name}.service")),
+        DaemonReload => Action::DaemonReload,
+        Reboot => Action::Reboot,
+    })
+}
+
+/// The option of `mcfgd new` that gives the usual action.
+pub fn usual_options(path: &HostPath) -> Option<String> {
+    let short = |unit: &str| {
+        let stem = unit
+            .strip_suffix(".service")
+            .filter(|stem| !stem.contains('.'));
+        stem.unwrap_or(unit).to_owned()
+    };
+    match usual_action(path)? {
+        Action::Restart(unit) => Some(format!("--restart {}", short(&unit))),
+        Action::Reload(unit) => Some(format!("--reload {}", short(&unit))),
+        Action::DaemonReload => Some("--daemon-reload".to_owned()),
+        Action::Reboot => Some("--reboot".to_owned()),
+        _ => None,
+    }
 }
 
 #[cfg(test)]
@@ -90,7 +110,7 @@ mod tests {
             ),
             (
                 "/etc/systemd/system/a.service.d/b.conf",
-                Some("--restart a.service"),
+                Some("--restart a"),
             ),
             (
                 "/etc/systemd/system/a@.service.d/b.conf",

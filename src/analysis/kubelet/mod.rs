@@ -28,6 +28,7 @@ pub use forecast::{Capacity, Forecast, Level, Node, Pod, Signal, Usage, Workload
 pub(crate) use forecast::{Replacement, Resource, Shortage, rejected_at_start};
 pub(crate) use review::command_warnings::ENABLE_DROP_IN;
 
+pub(crate) use config::document::snippet_text;
 pub use config::node_size::{NodeSize, depends_on_size, for_size};
 pub use config::show::Shown;
 pub(crate) use config::typed_setting::Setting;

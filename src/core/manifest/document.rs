@@ -1,7 +1,9 @@
 //! YAML documents, and lists of them, to objects.
 
 use super::{
-    configuration, machine_config,
+    configuration,
+    foreign::Foreign,
+    machine_config,
     metadata::{self, valid_name},
     object::{Object, ObjectKind, Spec},
     pool,
@@ -143,6 +145,10 @@ fn object(
     decoded: &mut DecodedTotal,
     found: &mut Diagnostics,
 ) -> Option<Object> {
+    if let Some(foreign) = Foreign::of(&node) {
+        found.push(foreign.refusal(&node));
+        return None;
+    }
     let mut fields = Field::document(&node).map(found)?;
     let kind = fields
         .require("kind", found)?

@@ -142,7 +142,8 @@ impl Element {
         Self::placed(&Place::whole(file), json)
     }
 
-    fn placed(place: &Place, json: &serde_json::Value) -> Self {
+    /// As `from_json`, with every value at `place`.
+    pub fn placed(place: &Place, json: &serde_json::Value) -> Self {
         use serde_json::Value as Json;
         let key = |name: &String| Key::new(name.clone(), place.clone());
         let value = match json {

@@ -77,6 +77,12 @@ impl Setting {
             .collect())
     }
 
+    /// One for each value in a whole configuration.
+    pub(crate) fn all_in(settings: &Value) -> Vec<Self> {
+        let leaves = Key::default().leaves(settings).into_iter();
+        leaves.map(|(key, value)| Self::new(key, value)).collect()
+    }
+
     fn new(key: Key, value: &Value) -> Self {
         let needs_quotes =
             matches!(key.kind(), Some(Type::Text(_))) && (value.is_number() || value.is_boolean());

@@ -4,11 +4,29 @@ use std::collections::BTreeMap;
 
 use mcfgd_core::{
     base::{Diagnostic, Diagnostics, Tree},
-    model::UnitExpectation,
+    model::{Rendering, UnitExpectation},
     unit::{self, InstallState},
 };
 
 use crate::plan::{Cause, Draft};
+
+const USE_CONVERT: &str = "mcfgd never writes or deletes the links that enable or mask a unit; \
+                           `mcfgd convert FILE` turns `enabled: true` and `mask: true` into drop-ins that do the same";
+
+/// With no node, it is not known whether a unit is in the state that a manifest expects. Few are masked.
+pub fn warn_of_expectations(rendering: &Rendering, found: &mut Diagnostics) {
+    for (name, expectation) in &rendering.units {
+        let field = match (expectation.enabled, expectation.masked) {
+            (_, Some(true)) => "mask: true".to_owned(),
+            (Some(wanted), _) => format!("enabled: {wanted}"),
+            _ => continue,
+        };
+        let warning = Diagnostic::warning(format!(
+            "`{field}` is not acted on, so a node refuses it unless {name} is in that state already"
+        ));
+        found.push(expectation.origin.blame(warning.help(USE_CONVERT)));
+    }
+}
 
 impl Draft<'_> {
     pub(crate) fn check_units(&mut self, found: &mut Diagnostics) {
@@ -78,6 +96,8 @@ fn check_expectation(
         _ => return Ok(()),
     };
     let state = format!("{state:?}").to_lowercase();
-    Err(Diagnostic::error(format!("`{field}` is refused: {name} is {state} on this node"))
-        .help("mcfgd never enables, disables or masks a unit: remove the field, or set the unit so in the OS image; docs/recipes.md shows how a drop-in turns a service off"))
+    Err(Diagnostic::error(format!(
+        "`{field}` is refused: {name} is {state} on this node"
+    ))
+    .help(USE_CONVERT))
 }

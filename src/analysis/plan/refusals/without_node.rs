@@ -12,6 +12,7 @@ use super::{
     contents::{Waiver, apply_waiver, extent, waive_snippet_errors},
     paths::{Admitted, PathRules, in_placing_order},
     private::without_private_lines,
+    units::warn_of_expectations,
 };
 use crate::{
     checks::{Candidate, Checker, Extent},
@@ -63,6 +64,8 @@ pub fn validate(rendering: &Rendering, assumptions: &Assumptions, found: &mut Di
         waive_snippet_errors(rendering, findings),
         mode_of,
     ));
+
+    warn_of_expectations(rendering, found);
 
     let kubelet = kubelet::inspect(tree);
     let rules = PathRules::new(tree, &kubelet);

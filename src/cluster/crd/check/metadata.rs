@@ -18,7 +18,8 @@ pub fn check(document: &Field, found: &mut Diagnostics) {
     for (name, field) in document.pairs(found) {
         match name {
             "apiVersion" if field.node.as_str() != Some(&api_version()) => {
-                found.push(refusal(&field, format!("must be {}", api_version())));
+                let error = field.error(format!("must be {}", api_version()));
+                found.push(error.help("`mcfgd convert FILE` prints OpenShift's objects in the form that the API server takes"));
             }
             "metadata" => check_metadata(&field, found),
             _ => {}
