@@ -21,7 +21,7 @@ spec:
       units:
         - {name: tick.timer, enabled: true}
         - {name: steady.service, enabled: true}
-        - {name: noisy.service, mask: true}
+        - {name: alias.service, mask: true}
         - {name: idle.service, mask: true}
         - {name: absent.service, mask: true}
 ";
@@ -46,6 +46,7 @@ fn converted_objects_and_the_recipes_for_units_take_effect_and_are_undone() {
           tee noisy.service steady.service idle.service >tick.service
         printf '[Service]\nExecStart=/bin/false\n' >wrong.service
         printf '[Timer]\nOnActiveSec=1h\n' >tick.timer
+        echo Alias=alias.service >>noisy.service
         systemctl enable noisy steady
         echo 'settleTime: 1s' >/etc/mcfgd/config.yaml
         # A lab node has no disk to trim or to mount.

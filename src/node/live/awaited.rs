@@ -102,7 +102,9 @@ fn possible_readers<'a>(changes: &[&'a PathChange], baseline: &'a Baseline) -> B
 }
 
 fn is_restarted(plan: &Plan, baseline: &Baseline, unit: &str) -> bool {
-    plan.reboots() || acts(plan, baseline, &Action::Restart(unit.to_owned()))
+    plan.reboots()
+        || plan.switched.contains_key(unit)
+        || acts(plan, baseline, &Action::Restart(unit.to_owned()))
 }
 
 /// Whether one of the plan's own actions has the unit read the file.
