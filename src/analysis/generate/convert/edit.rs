@@ -49,10 +49,7 @@ pub fn set(node: &mut Element, path: &[&str], value: Element) {
         && let Some(pairs) = pairs(node)
     {
         let place = value.place.clone();
-        let key = Key {
-            name: (*first).to_owned(),
-            place: place.clone(),
-        };
+        let key = Key::new((*first).to_owned(), place.clone());
         pairs.push((
             key,
             Element {

@@ -13,11 +13,7 @@ use mcfgd_core::{
 use serde_json::json;
 
 use super::edit;
-use crate::{
-    generate::{bundle, usual_policy::usual_action},
-    kubelet::Distribution,
-    plan::policy_for,
-};
+use crate::{generate::usual_policy::usual_action, kubelet::Distribution, plan::policy_for};
 
 /// A warning names this many paths at most.
 const MOST_NAMED: usize = 3;
@@ -89,7 +85,7 @@ pub fn add_usual(
 /// It has the name of `config`, so that `delete` takes the two together.
 pub fn document(config: &Object, policies: &Policies) -> Option<Element> {
     let role = config.role.as_ref().filter(|_| !policies.is_empty())?;
-    let policy = |(path, actions): (&HostPath, &Vec<Action>)| json!({"path": path, "actions": Vec::from_iter(actions.iter().map(bundle::action))});
+    let policy = |(path, actions): (&HostPath, &Vec<Action>)| json!({"path": path, "actions": Vec::from_iter(actions.iter().map(Action::to_manifest))});
     let document = json!({
         "kind": "MachineConfiguration",
         "metadata": {"name": config.name, "labels": {format!("{GROUP}/role"): role}},
