@@ -8,7 +8,10 @@ use mcfgd_core::stored::{Doubt, Failure, Sign};
 use mcfgd_engine::gate::{Look, Series};
 use mcfgd_host::health;
 use serde_json::Value;
-use tokio::{net::TcpStream, time::timeout};
+use tokio::{
+    net::TcpStream,
+    time::{Instant, timeout},
+};
 
 use super::{
     Finding, healthz, node,
@@ -42,6 +45,7 @@ async fn look(gate: Gate<'_>, streak: &mut Streak) -> Look {
         Ok(view) => view.and_then(|view| view.kubelet),
         Err(error) => return gate.silence(&error),
     };
+    let began = Instant::now();
     let Err(why) = reach(address).await else {
         streak.end();
         return look_at_certificate(gate, address).await;
@@ -49,8 +53,13 @@ async fn look(gate: Gate<'_>, streak: &mut Streak) -> Look {
     if awaits_certificate(gate.node, address).await {
         return Look::Hoped(Doubt::new(Sign::KubeletPort, with_approval(&why)));
     }
+    // Silence is no refusal, since the machine may only be busy.
+    let was_silent = began.elapsed() >= DEADLINE;
     // A kubelet opens its port before it answers on healthz. Until then it is only starting.
-    if gate.baseline.healthz.after.is_none() || healthz::check(gate.node).await.is_err() {
+    if was_silent
+        || gate.baseline.healthz.after.is_none()
+        || healthz::check(gate.node).await.is_err()
+    {
         streak.end();
     }
     streak.judge(&gate, gate.of_kubelet(Sign::KubeletPort, why))
