@@ -44,10 +44,11 @@ impl Gate<'_> {
 
     /// How long the signs have to hold again.
     pub fn patience(&self) -> Duration {
-        // After kubeadm's own rewrite, the API server is away before the baseline is taken.
-        let loses_api =
-            |pod: &ReplacedPod| self.baseline.has_local_api || pod.name == "kube-apiserver";
-        let replaces = |pod: &ReplacedPod| pod.was_ready && !pod.is_removed && loses_api(pod);
+        // The API server may not have been Ready before: kubeadm has just stopped it, or its mirror pod lags behind.
+        let is_slow = |pod: &ReplacedPod| {
+            pod.name == "kube-apiserver" || (self.baseline.has_local_api && pod.was_ready)
+        };
+        let replaces = |pod: &ReplacedPod| !pod.is_removed && is_slow(pod);
         let start_timeout = self.node.settings.start_timeout;
         if self.baseline.static_pods.iter().any(replaces) {
             start_timeout + TO_REPLACE_A_POD
