@@ -108,7 +108,12 @@ impl Streak {
 
     /// Notes one more, and fails the gate as soon as waiting would not help.
     pub fn judge(&mut self, gate: &Gate, failure: Failure) -> Look {
-        if self.lasts(CERTAIN_AFTER) && !gate.is_in_flux() {
+        self.judge_after(CERTAIN_AFTER, gate, failure)
+    }
+
+    /// The same for a failure that is certain only once it has gone on for `long`.
+    pub fn judge_after(&mut self, long: Duration, gate: &Gate, failure: Failure) -> Look {
+        if self.lasts(long) && !gate.is_in_flux() {
             Look::Bad(failure)
         } else {
             Look::Awaited(failure)

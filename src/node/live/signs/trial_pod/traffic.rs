@@ -58,11 +58,7 @@ pub async fn look(
             return Look::Hoped(Doubt::new(sign, cause));
         }
         let failure = Failure::of(sign, cause).if_it_recurs();
-        return if streak.lasts(CERTAIN_AFTER) && !gate.is_in_flux() {
-            Look::Bad(failure)
-        } else {
-            Look::Awaited(failure)
-        };
+        return streak.judge_after(CERTAIN_AFTER, &gate, failure);
     }
     Look::Good
 }
