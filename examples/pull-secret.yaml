@@ -1,5 +1,7 @@
-# Gives every pod of the node the credentials for a registry. `auth` is the output of
-# `printf %s USER:PASSWORD | base64 -w0`. Without the restart, the kubelet takes up to five minutes to notice.
+# Gives every pod of the node the credentials for a registry. Without the restart, the kubelet takes up to five minutes
+# to notice. Make the Secret first:
+#
+#   kubectl create secret docker-registry pull-secret -n mcfgd --docker-server … --docker-username … --docker-password …
 apiVersion: machineconfiguration.alauda.io/v1alpha1
 kind: MachineConfiguration
 metadata:
@@ -28,7 +30,7 @@ spec:
     storage:
       files:
         - path: /var/lib/kubelet/config.json
-          mode: 0600
           contents:
-            inline: |
-              {"auths": {"registry.example.org": {"auth": "dXNlcjpwYXNzd29yZA=="}}}
+            secretKeyRef:
+              name: pull-secret
+              key: .dockerconfigjson

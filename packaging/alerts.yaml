@@ -58,3 +58,9 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: "No mcfgd controller leads, so no change rolls out and no new node is configured."
+      - alert: McfgdCertificateExpiring
+        expr: (mcfgd_controller_certificate_expiry_timestamp_seconds > 0) - time() < 31 * 86400
+        for: 1h
+        labels: {severity: warning}
+        annotations:
+          summary: "The certificate of the mcfgd controller on {{ $labels.instance }} expires within a month."

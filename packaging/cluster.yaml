@@ -220,12 +220,32 @@ spec:
                                   inline:
                                     description: "The text itself, in place of `source`."
                                     type: string
+                                  secretKeyRef:
+                                    description: "Takes the contents from a Secret. The file's mode is then 0600 by default."
+                                    properties:
+                                      key:
+                                        description: One of its keys.
+                                        maxLength: 253
+                                        minLength: 1
+                                        type: string
+                                      name:
+                                        description: "A Secret in the namespace `mcfgd`."
+                                        maxLength: 253
+                                        minLength: 1
+                                        type: string
+                                    required:
+                                    - name
+                                    - key
+                                    type: object
                                   source:
                                     description: "A `data:` URL, as in `data:,text` or `data:;base64,dGV4dA==`. Nothing is ever downloaded."
                                     type: string
                                     x-kubernetes-validations:
                                     - message: "must be a data: URL; plain text goes in inline"
                                       rule: "self.startsWith('data:')"
+                                  template:
+                                    description: "As `inline`, with `{{ node.name }}`, `{{ node.ip }}`, `{{ node.labels[\"KEY\"] }}` and `{{ node.annotations[\"KEY\"] }}` filled in for each node."
+                                    type: string
                                   verification:
                                     description: A check of the decoded contents.
                                     properties:
@@ -257,12 +277,32 @@ spec:
                                 inline:
                                   description: "The text itself, in place of `source`."
                                   type: string
+                                secretKeyRef:
+                                  description: "Takes the contents from a Secret. The file's mode is then 0600 by default."
+                                  properties:
+                                    key:
+                                      description: One of its keys.
+                                      maxLength: 253
+                                      minLength: 1
+                                      type: string
+                                    name:
+                                      description: "A Secret in the namespace `mcfgd`."
+                                      maxLength: 253
+                                      minLength: 1
+                                      type: string
+                                  required:
+                                  - name
+                                  - key
+                                  type: object
                                 source:
                                   description: "A `data:` URL, as in `data:,text` or `data:;base64,dGV4dA==`. Nothing is ever downloaded."
                                   type: string
                                   x-kubernetes-validations:
                                   - message: "must be a data: URL; plain text goes in inline"
                                     rule: "self.startsWith('data:')"
+                                template:
+                                  description: "As `inline`, with `{{ node.name }}`, `{{ node.ip }}`, `{{ node.labels[\"KEY\"] }}` and `{{ node.annotations[\"KEY\"] }}` filled in for each node."
+                                  type: string
                                 verification:
                                   description: A check of the decoded contents.
                                   properties:
@@ -334,8 +374,8 @@ spec:
                           - path
                           type: object
                           x-kubernetes-validations:
-                          - message: "a file needs contents.source, contents.inline or append; check their spelling. To keep the node's own contents and set only the mode or owner, write append: [{source: 'data:,'}]"
-                            rule: "(has(self.contents) && (has(self.contents.source) || has(self.contents.inline))) || (has(self.append) && size(self.append) > 0)"
+                          - message: "a file needs contents.source, .inline, .template, .secretKeyRef or append; check their spelling. To keep the node's own contents and set only the mode or owner, write append: [{source: 'data:,'}]"
+                            rule: "(has(self.contents) && (has(self.contents.source) || has(self.contents.inline) || has(self.contents.template) || has(self.contents.secretKeyRef))) || (has(self.append) && size(self.append) > 0)"
                         maxItems: 1000
                         type: array
                         x-kubernetes-list-map-keys:
@@ -1224,6 +1264,53 @@ spec:
                     - name
                     x-kubernetes-list-type: map
                 type: object
+              settings:
+                description: "Settings of mcfgd on the nodes. A key in a node's own config.yaml wins."
+                properties:
+                  bootTimeout:
+                    description: "How long the boot after a Reboot may take. The default is `10m`."
+                    maxLength: 64
+                    pattern: "^(0|(([0-9]+[.]?[0-9]*|[.][0-9]+)(ns|us|ms|s|m|h|d))+)$"
+                    type: string
+                  drift:
+                    description: "What to do when someone else changes a managed file. The default is `repair`."
+                    enum:
+                    - repair
+                    - report
+                    type: string
+                  historyLimit:
+                    description: "How many changes a node's history keeps. The default is 20."
+                    format: int32
+                    maximum: 1000
+                    minimum: 0
+                    type: integer
+                  logLevel:
+                    description: "How much the daemon logs. The default is `info`."
+                    enum:
+                    - info
+                    - debug
+                    type: string
+                  metricsAddress:
+                    description: "Where the daemon serves metrics, as in `0.0.0.0:9477`. The default is nowhere."
+                    maxLength: 64
+                    type: string
+                  publishLogs:
+                    description: "Whether a failed service's last log lines are put on the Node. They may hold secrets. The default is false."
+                    type: boolean
+                  settleTime:
+                    description: "How long a service must stay up. The default is `10s`."
+                    maxLength: 64
+                    pattern: "^(0|(([0-9]+[.]?[0-9]*|[.][0-9]+)(ns|us|ms|s|m|h|d))+)$"
+                    type: string
+                  startTimeout:
+                    description: "How long a service may take to start. The default is `90s`."
+                    maxLength: 64
+                    pattern: "^(0|(([0-9]+[.]?[0-9]*|[.][0-9]+)(ns|us|ms|s|m|h|d))+)$"
+                    type: string
+                  trialPod:
+                    description: Whether the health gate starts a pod. The default is true.
+                    type: boolean
+                type: object
             type: object
           status:
             default:
@@ -1923,6 +2010,9 @@ spec:
               observedRetry:
                 description: "The last `mcfgd cluster retry` that this status speaks of."
                 type: string
+              observedSecrets:
+                description: The same for the Secrets that those objects name. It says nothing of their values.
+                type: string
               readyMachineCount:
                 description: Updated nodes that are Ready, are not cordoned, and run mcfgd.
                 format: int64
@@ -1958,11 +2048,26 @@ spec:
     subresources:
       status: {}
 ---
+apiVersion: v1
+kind: Namespace
+metadata:
+  name: mcfgd
+---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
 metadata:
   name: mcfgd-controller
 rules:
+- apiGroups:
+  - apiextensions.k8s.io
+  resourceNames:
+  - machineconfigs.machineconfiguration.alauda.io
+  - machineconfigurations.machineconfiguration.alauda.io
+  - machineconfigpools.machineconfiguration.alauda.io
+  resources:
+  - customresourcedefinitions
+  verbs:
+  - get
 - apiGroups:
   - machineconfiguration.alauda.io
   resources:
@@ -2001,6 +2106,15 @@ rules:
   - list
   - watch
   - patch
+- apiGroups:
+  - rbac.authorization.k8s.io
+  resourceNames:
+  - mcfgd-node
+  resources:
+  - clusterrolebindings
+  verbs:
+  - list
+  - watch
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRoleBinding
@@ -2014,6 +2128,9 @@ subjects:
 - apiGroup: rbac.authorization.k8s.io
   kind: User
   name: mcfgd-controller
+- kind: ServiceAccount
+  name: mcfgd-controller
+  namespace: kube-system
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: Role
@@ -2050,6 +2167,9 @@ subjects:
 - apiGroup: rbac.authorization.k8s.io
   kind: User
   name: mcfgd-controller
+- kind: ServiceAccount
+  name: mcfgd-controller
+  namespace: kube-system
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: Role
@@ -2077,28 +2197,51 @@ subjects:
 - apiGroup: rbac.authorization.k8s.io
   kind: User
   name: mcfgd-controller
+- kind: ServiceAccount
+  name: mcfgd-controller
+  namespace: kube-system
 ---
 apiVersion: rbac.authorization.k8s.io/v1
-kind: ClusterRole
+kind: Role
 metadata:
-  name: mcfgd-node
+  name: mcfgd-controller
+  namespace: mcfgd
 rules:
 - apiGroups:
-  - machineconfiguration.alauda.io
+  - ""
   resources:
-  - machineconfigs
+  - secrets
   verbs:
   - get
+  - list
+  - watch
+  - create
+  - delete
+- apiGroups:
+  - rbac.authorization.k8s.io
+  resources:
+  - roles
+  - rolebindings
+  verbs:
+  - list
+  - watch
+  - create
+  - patch
+  - delete
 ---
 apiVersion: rbac.authorization.k8s.io/v1
-kind: ClusterRoleBinding
+kind: RoleBinding
 metadata:
-  name: mcfgd-node
+  name: mcfgd-controller
+  namespace: mcfgd
 roleRef:
   apiGroup: rbac.authorization.k8s.io
-  kind: ClusterRole
-  name: mcfgd-node
+  kind: Role
+  name: mcfgd-controller
 subjects:
 - apiGroup: rbac.authorization.k8s.io
-  kind: Group
-  name: system:nodes
+  kind: User
+  name: mcfgd-controller
+- kind: ServiceAccount
+  name: mcfgd-controller
+  namespace: kube-system

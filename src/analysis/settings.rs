@@ -3,9 +3,9 @@
 use std::{net::SocketAddr, time::Duration};
 
 use mcfgd_core::{
-    base::{Diagnostic, Diagnostics, HostPath, Tree},
+    base::{self, Diagnostic, Diagnostics, HostPath, Tree},
     manifest,
-    model::Window,
+    model::{SettingValues, Window},
     unit,
     yaml::{self, Field},
 };
@@ -21,8 +21,8 @@ pub const RUNTIME: &str = "/run/mcfgd";
 /// mcfgd-rescue.service names it too.
 pub const RESCUE: &str = "/etc/systemd/mcfgd-rescue.json";
 pub const OWN_UNIT: &str = "mcfgd.service";
-
-const LONGEST_WAIT: Duration = Duration::from_secs(24 * 3600);
+/// Where the Helm chart's pod puts the binary, on a host that has no package.
+pub const CHART_FOLDER: &str = "/opt/mcfgd/bin";
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Source {
@@ -62,6 +62,8 @@ pub struct Settings {
     pub metrics_address: Option<SocketAddr>,
     pub log_level: LogLevel,
     pub kubelet: Rules,
+    /// What the file says of the keys that `spec.settings` may give too.
+    pub own: SettingValues,
 }
 
 impl Default for Settings {
@@ -84,6 +86,7 @@ impl Default for Settings {
             metrics_address: None,
             log_level: LogLevel::Info,
             kubelet: Rules::default(),
+            own: SettingValues::new(),
         }
     }
 }
@@ -120,6 +123,39 @@ impl Settings {
         settings
     }
 
+    /// Takes from a `spec.settings` what the node's own file leaves open.
+    pub fn inherit(&mut self, given: &SettingValues) {
+        let usual = Self::default();
+        let value = |key: &str| self.own.get(key).or(given.get(key));
+        let text = |key: &str| value(key)?.as_str();
+        let flag = |key: &str| value(key)?.as_bool();
+        let time = |key: &str| base::duration(text(key)?).ok();
+        self.settle_time = time("settleTime").unwrap_or(usual.settle_time);
+        self.start_timeout = time("startTimeout").unwrap_or(usual.start_timeout);
+        self.boot_timeout = time("bootTimeout").unwrap_or(usual.boot_timeout);
+        self.trial_pod = flag("trialPod").unwrap_or(usual.trial_pod);
+        self.repairs_drift = text("drift") != Some("report");
+        self.publish_logs = flag("publishLogs").unwrap_or(usual.publish_logs);
+        self.history_limit = value("historyLimit")
+            .and_then(|limit| usize::try_from(limit.as_u64()?).ok())
+            .unwrap_or(usual.history_limit);
+        self.metrics_address = text("metricsAddress").and_then(|address| address.parse().ok());
+        self.log_level = match text("logLevel") {
+            Some("debug") => LogLevel::Debug,
+            _ => usual.log_level,
+        };
+    }
+
+    /// Makes the health gate look at least as long and as closely as it would under `other`.
+    pub fn keep_gate_of(&mut self, other: &SettingValues) {
+        let mut theirs = self.clone();
+        theirs.inherit(other);
+        self.settle_time = self.settle_time.max(theirs.settle_time);
+        self.start_timeout = self.start_timeout.max(theirs.start_timeout);
+        self.boot_timeout = self.boot_timeout.max(theirs.boot_timeout);
+        self.trial_pod |= theirs.trial_pod;
+    }
+
     fn read(&mut self, document: &Field, found: &mut Diagnostics) {
         let Some(mut fields) = document.map(found) else {
             return;
@@ -137,10 +173,6 @@ impl Settings {
                 .map_err(str::to_owned)
         };
         let path = |text: &str| HostPath::new(text).map_err(|cause| cause.to_string());
-        let address = |text: &str| {
-            text.parse::<SocketAddr>()
-                .map_err(|_| "write it as 127.0.0.1:9477".to_owned())
-        };
         let sources = [
             ("directory", Source::Directory),
             ("cluster", Source::Cluster),
@@ -161,27 +193,6 @@ impl Settings {
         set!("kubeletUnit", self.kubelet_unit, |field| checked(
             &field, service, found
         ));
-        let levels = [("info", LogLevel::Info), ("debug", LogLevel::Debug)];
-        set!("logLevel", self.log_level, |field| field
-            .one_of(&levels, found));
-        set!("settleTime", self.settle_time, |field| wait(
-            &field,
-            Duration::ZERO,
-            found
-        ));
-        set!("startTimeout", self.start_timeout, |field| wait(
-            &field,
-            Duration::from_secs(1),
-            found
-        ));
-        set!("bootTimeout", self.boot_timeout, |field| wait(
-            &field,
-            Duration::from_secs(1),
-            found
-        ));
-        set!("trialPod", self.trial_pod, |field| field.boolean(found));
-        set!("drift", self.repairs_drift, |field| field
-            .one_of(&[("repair", true), ("report", false)], found));
         set!(
             "unattendedDisruption",
             self.unattended_disruption,
@@ -190,14 +201,9 @@ impl Settings {
         set!("maintenanceWindows", self.maintenance_windows, |field| {
             manifest::read_windows(&field, found)
         });
-        set!("publishLogs", self.publish_logs, |field| field
-            .boolean(found));
-        set!("historyLimit", self.history_limit, |field| field
-            .number(1000, found)
-            .map(|limit| limit as usize));
-        set!("metricsAddress", self.metrics_address, |field| checked(
-            &field, address, found
-        ));
+        let shared = manifest::read_settings(&mut fields, found).into_iter();
+        self.own = shared.map(|(key, value, _)| (key, value)).collect();
+        self.inherit(&SettingValues::new());
         let mut keys = |name, check: fn(&str) -> Result<(), String>| -> Vec<String> {
             let items = fields
                 .take(name)
@@ -231,19 +237,6 @@ fn service(name: &str) -> Result<String, String> {
     unit::check_name(name).map(|()| name.to_owned())
 }
 
-fn wait(field: &Field, least: Duration, found: &mut Diagnostics) -> Option<Duration> {
-    let wait = field.duration(found)?;
-    if (least..=LONGEST_WAIT).contains(&wait) {
-        return Some(wait);
-    }
-    found.push(
-        field
-            .error("is out of range")
-            .help(format!("give from {}s to 24h", least.as_secs())),
-    );
-    None
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -271,6 +264,29 @@ mod tests {
                 && settings.source == Source::Directory
         );
         assert_eq!(parse("# nothing\n").1, "");
+    }
+
+    #[test]
+    fn the_nodes_own_file_wins_over_the_objects() {
+        let (mut settings, _) = parse("settleTime: 1.5s\npublishLogs: false\n");
+        let given = "settleTime: 1m\npublishLogs: true\ntrialPod: false\nhistoryLimit: 3\n";
+        settings.inherit(&parse(given).0.own);
+        assert_eq!(settings.settle_time, Duration::from_millis(1500));
+        assert!(!settings.publish_logs && !settings.trial_pod);
+        assert_eq!(settings.history_limit, 3);
+
+        settings.inherit(&SettingValues::new());
+        assert!(settings.trial_pod && settings.history_limit == 20);
+    }
+
+    #[test]
+    fn other_settings_can_only_add_to_the_gate() {
+        let other = "settleTime: 0s\ntrialPod: false\nstartTimeout: 5m\npublishLogs: true\n";
+        let mut settings = Settings::default();
+        settings.keep_gate_of(&parse(other).0.own);
+        let seconds = [settings.settle_time, settings.start_timeout].map(|time| time.as_secs());
+        assert_eq!(seconds, [10, 300]);
+        assert!(settings.trial_pod && !settings.publish_logs);
     }
 
     #[test]

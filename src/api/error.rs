@@ -50,6 +50,10 @@ impl ApiError {
         })
     }
 
+    pub fn is_forbidden(&self) -> bool {
+        self.status().is_some_and(|status| status.code == 403)
+    }
+
     /// The object changed since it was read, or exists already.
     pub fn is_conflict(&self) -> bool {
         self.status().is_some_and(|status| status.code == 409)

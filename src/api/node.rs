@@ -4,7 +4,7 @@ use std::{net::SocketAddr, time::Duration};
 
 use jiff::Timestamp;
 use kube::api::ListParams;
-use mcfgd_core::model::DisruptionLimits;
+use mcfgd_core::model::{DisruptionLimits, NodeValues};
 use serde::de::IgnoredAny;
 use serde_json::{Value, json};
 
@@ -21,6 +21,8 @@ pub const CORDONED: &str = "machineconfiguration.alauda.io/cordoned";
 const REBOOTING: &str = "machineconfiguration.alauda.io/rebooting";
 /// The rendering that the controller has assigned to a Node.
 pub const DESIRED: &str = "machineconfiguration.alauda.io/desiredConfig";
+/// The controller gives the values for that rendering's templates here.
+pub const VALUES: &str = "machineconfiguration.alauda.io/values";
 /// Names that same rendering if it has passed on a canary, and so this node is none.
 pub const PROVEN: &str = "machineconfiguration.alauda.io/provenConfig";
 const PRESSURES: [&str; 3] = ["MemoryPressure", "DiskPressure", "PIDPressure"];
@@ -92,7 +94,11 @@ impl NodeApi {
     /// The limits for the change to `config`. `None` if the Node is not assigned that rendering at this moment.
     pub async fn confirm(&self, config: &str) -> Result<Option<DisruptionLimits>, ApiError> {
         let node = self.read().await?.map(|node| node.metadata);
-        let assigned = node.filter(|node| node.annotation(DESIRED) == Some(config));
+        let assigned = node.filter(|node| {
+            let values = NodeValues::read(node.annotation(VALUES));
+            let desired = node.annotation(DESIRED);
+            desired.is_some_and(|rendering| values.config_name(rendering) == config)
+        });
         Ok(assigned.map(|node| DisruptionLimits::read(node.annotation(DISRUPTION_LIMITS))))
     }
 
@@ -108,6 +114,11 @@ impl NodeApi {
             kubelet: kubelet_address(&node),
             proven: node.metadata.annotation(PROVEN).map(str::to_owned),
         }))
+    }
+
+    /// What templates are filled in with. `None` if there is no such Node.
+    pub async fn values(&self) -> Result<Option<NodeValues>, ApiError> {
+        Ok(self.read().await?.as_ref().map(NodeObject::values))
     }
 
     pub async fn lease(&self) -> Result<Option<Lease>, ApiError> {

@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 
 use jiff::Timestamp;
+use mcfgd_core::model::{NodeValues, Placeholder};
 use serde::{Deserialize, de::IgnoredAny};
 
 #[derive(Deserialize)]
@@ -41,6 +42,21 @@ pub struct Metadata {
 impl Metadata {
     pub fn annotation(&self, key: &str) -> Option<&str> {
         self.annotations.get(key).map(String::as_str)
+    }
+
+    /// For a Node with these `addresses`: all that a template can ask of it.
+    pub fn node_values(&self, addresses: &[Address]) -> NodeValues {
+        let of_kind = |kind| addresses.iter().find(|address| address.r#type == kind);
+        let ip = of_kind("InternalIP").or_else(|| of_kind("ExternalIP"));
+        let labels = self.labels.iter();
+        let labels = labels.map(|(key, value)| (Placeholder::Label(key.clone()), value));
+        let annotations = self.annotations.iter();
+        let annotations = annotations.map(|(key, it)| (Placeholder::Annotation(key.clone()), it));
+        let values = labels
+            .chain(annotations)
+            .chain((!self.name.is_empty()).then_some((Placeholder::Name, &self.name)))
+            .chain(ip.map(|ip| (Placeholder::Ip, &ip.address)));
+        NodeValues(values.map(|(key, value)| (key, value.clone())).collect())
     }
 }
 
@@ -121,6 +137,12 @@ pub struct NodeObject {
     pub metadata: Metadata,
     pub spec: NodeSpec,
     pub status: Status,
+}
+
+impl NodeObject {
+    pub fn values(&self) -> NodeValues {
+        self.metadata.node_values(&self.status.addresses)
+    }
 }
 
 impl Versioned for NodeObject {

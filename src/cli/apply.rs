@@ -131,9 +131,7 @@ fn conclude(report: &Report, shown: Shown, global: &Global) -> Exit {
     if matches!(outcome, Outcome::RolledBack | Outcome::Failed) {
         let mut page = Page::default();
         page.lead(BAD, "error:", &reason);
-        log.iter()
-            .fold(&mut page, |page, line| page.lead(DIM, "  |", line))
-            .print_to_stderr();
+        page.log("  |", log).print_to_stderr();
     }
     if global.json() {
         let mut result = print::plan::json(

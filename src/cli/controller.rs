@@ -4,6 +4,7 @@ use std::{io, net::SocketAddr, path::PathBuf};
 
 use clap::Args;
 use mcfgd_analysis::settings::{self, Settings};
+use mcfgd_cluster::Workers;
 use mcfgd_core::base::{Diagnostic, Diagnostics};
 use mcfgd_host::facts;
 use mcfgd_node::daemon;
@@ -16,9 +17,12 @@ pub struct Arguments {
     /// A kubeconfig for the user mcfgd-controller; in a pod, the default is its ServiceAccount
     #[arg(long, value_name = "FILE")]
     kubeconfig: Option<PathBuf>,
-    /// Serve Prometheus metrics there, as in 127.0.0.1:9478
+    /// Serve /metrics, /healthz and /readyz there, as in 127.0.0.1:9478
     #[arg(long, value_name = "ADDRESS")]
     metrics_address: Option<SocketAddr>,
+    /// If there is no worker pool, create it for every Linux node outside the control plane, labelled or not
+    #[arg(long)]
+    all_workers: bool,
 }
 
 pub async fn run(arguments: &Arguments) -> Result<Exit, Error> {
@@ -46,10 +50,19 @@ pub async fn run(arguments: &Arguments) -> Result<Exit, Error> {
     };
     let metrics = mcfgd_cluster::ControllerMetrics::default();
     if let Some(address) = arguments.metrics_address {
-        tokio::spawn(daemon::listener::serve(metrics.registry.clone(), address));
+        let pages = daemon::listener::Pages {
+            registry: metrics.registry.clone(),
+            is_ready: Some(metrics.is_ready.clone()),
+        };
+        tokio::spawn(daemon::listener::serve(pages, address));
     }
+    let workers = if arguments.all_workers {
+        Workers::All
+    } else {
+        Workers::Labelled
+    };
     let kubeconfig = arguments.kubeconfig.as_deref();
-    mcfgd_cluster::run_controller(kubeconfig, &facts::hostname(), &rules, &metrics, stop)
+    mcfgd_cluster::run_controller(kubeconfig, &facts::hostname(), &rules, workers, &metrics, stop)
         .await
         .map_err(|error| {
             Diagnostic::error(error.to_string())

@@ -43,7 +43,7 @@ pub struct Arguments {
 
 pub fn run(arguments: &Arguments, global: &Global) -> Result<Exit, Error> {
     let mut found = Diagnostics::default();
-    let known = arguments.nodes.read(&mut found);
+    let known = arguments.nodes.read(global, &mut found);
     let assumptions = known.assumptions();
     if arguments.old.as_os_str() == "-" && arguments.new.as_os_str() == "-" {
         let error = Diagnostic::error("only one side can come from standard input");

@@ -11,7 +11,7 @@ use serde_json::{Value, json};
 
 use super::{
     Error, Exit, Global, Shown,
-    print::{self, BAD, BOLD, DIM, Page},
+    print::{self, BAD, BOLD, Page},
 };
 
 #[derive(Args)]
@@ -140,8 +140,5 @@ pub fn describe(page: &mut Page, record: &Record, current: Option<u64>) {
     for (name, value) in facts.into_iter().filter(|(_, value)| !value.is_empty()) {
         page.line(format!("     {name:8} {value}"));
     }
-    record
-        .log
-        .iter()
-        .fold(page, |page, line| page.lead(DIM, "     |", line));
+    page.log("     |", &record.log);
 }

@@ -10,6 +10,7 @@ mod exit;
 mod history;
 mod kubelet;
 mod new;
+mod node_pod;
 mod nodeless;
 mod options;
 mod pause;
@@ -91,6 +92,9 @@ enum Command {
     Cluster(cluster::Command),
     /// Run the controller, which rolls objects in the API server out to pools of nodes
     Controller(controller::Arguments),
+    /// Keep the daemon on a host; the pods of the chart's DaemonSet run this
+    #[command(hide = true, subcommand)]
+    NodePod(node_pod::Command),
     /// Write man pages and shell completions
     #[command(hide = true)]
     GenerateDocs { folder: PathBuf },
@@ -155,6 +159,7 @@ async fn dispatch(command: Command, global: &Global) -> Result<Exit, Error> {
         Command::Rescue => serve::rescue(global).await,
         Command::Cluster(command) => cluster::run(&command, global).await,
         Command::Controller(arguments) => controller::run(&arguments).await,
+        Command::NodePod(command) => node_pod::run(&command).await,
         Command::GenerateDocs { folder } => docs::run(Cli::command(), &folder),
     }
 }

@@ -11,9 +11,11 @@ use mcfgd_cluster::commands::{commit, validate};
 use mcfgd_core::{
     base::{Content, Diagnostics},
     manifest::Object,
-    model::Rendering,
+    model::{NodeValues, Rendering},
     render,
 };
+
+use super::Global;
 
 /// What is known of the nodes.
 #[derive(Args)]
@@ -34,16 +36,18 @@ pub struct Known {
     base_config: Option<(String, Content)>,
     kubelet_version: Option<Version>,
     rules: Rules,
+    values: Option<NodeValues>,
 }
 
 impl Nodes {
-    pub fn read(&self, found: &mut Diagnostics) -> Known {
+    pub fn read(&self, global: &Global, found: &mut Diagnostics) -> Known {
         let base_config = mcfgd_host::read_arguments(self.base_config.as_slice(), found).pop();
         let settings = mcfgd_host::read_settings(self.settings.clone(), found);
         Known {
             base_config,
             kubelet_version: self.kubelet_version,
             rules: settings.unwrap_or_default().kubelet,
+            values: found.record(global.node_values()).flatten(),
         }
     }
 }
@@ -56,6 +60,7 @@ impl Known {
             kubelet_version: self.kubelet_version,
             rules: self.rules.clone(),
             in_use: Vec::new(),
+            node: self.values.as_ref(),
         }
     }
 }
@@ -73,7 +78,9 @@ pub fn render_roles(
             .map(|role| render::render(objects, role, found).rendering),
     );
     for rendering in &renderings {
-        plan::validate(rendering, assumptions, found);
+        let mut whole = rendering.clone();
+        render::add_known_secrets(&mut whole, &render::secrets_among(objects), found);
+        plan::validate(&whole, assumptions, found);
     }
     renderings
 }

@@ -3,7 +3,13 @@
 use std::path::PathBuf;
 
 use clap::{Args, ValueEnum};
-use mcfgd_core::{base::Diagnostic, manifest};
+use mcfgd_api::NodeObject;
+use mcfgd_core::{
+    base::{Diagnostic, Diagnostics},
+    manifest,
+    model::NodeValues,
+    yaml,
+};
 use mcfgd_engine::Event;
 use mcfgd_node::live::LocalNode;
 
@@ -16,6 +22,9 @@ pub struct Global {
     /// Override the node's role
     #[arg(long, global = true, value_parser = role)]
     pub role: Option<String>,
+    /// Fill templates in from this Node, as kubectl get node NAME -o yaml prints it
+    #[arg(long, global = true, value_name = "FILE")]
+    node_object: Option<PathBuf>,
     /// The form of the result
     #[arg(
         short,
@@ -55,6 +64,36 @@ impl Global {
     }
 
     pub fn node_with(&self, listener: impl Fn(Event) + 'static) -> Result<LocalNode, Diagnostic> {
-        LocalNode::open(self.root.as_deref(), self.role.clone(), Box::new(listener))
+        let mut node =
+            LocalNode::open(self.root.as_deref(), self.role.clone(), Box::new(listener))?;
+        node.given_values = self.node_values()?;
+        Ok(node)
+    }
+
+    /// Those of `--node-object`.
+    pub fn node_values(&self) -> Result<Option<NodeValues>, Diagnostic> {
+        let Some(file) = &self.node_object else {
+            return Ok(None);
+        };
+        let mut found = Diagnostics::default();
+        let read = mcfgd_host::read_arguments(std::slice::from_ref(file), &mut found);
+        if let Some(error) = found.errors().next() {
+            return Err(error.clone());
+        }
+        let refusal = |why: &dyn std::fmt::Display| {
+            Diagnostic::error(format!("{} is not one Node: {why}", file.display()))
+                .help("give the output of `kubectl get node NAME -o yaml`")
+        };
+        let mut documents = Vec::new();
+        for (name, content) in read {
+            documents.extend(yaml::parse(&name, &content)?.iter().map(|it| it.to_json()));
+        }
+        match &documents[..] {
+            [node] if node["kind"] == "Node" => serde_json::from_value::<NodeObject>(node.clone())
+                .map(|node| Some(node.values()))
+                .map_err(|error| refusal(&error)),
+            [_] => Err(refusal(&"its `kind` is not Node")),
+            all => Err(refusal(&format!("it has {} documents", all.len()))),
+        }
     }
 }

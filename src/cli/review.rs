@@ -93,10 +93,13 @@ fn arrow(name: &str, old: &Value, new: &Value) -> String {
     format!("  {name}: {} → {}", show(old), show(new))
 }
 
-/// A policy's actions, a health check or a duration, in the words of a manifest.
+/// A policy's actions, a health check, a setting or a duration, in the words of a manifest.
 fn as_text(value: &Value) -> Option<String> {
     if let Ok(actions) = Vec::<Action>::deserialize(&value["actions"]) {
         return Some(text::list(actions));
+    }
+    if let Some(setting) = value.get("value") {
+        return Some(setting.as_str().map_or(setting.to_string(), str::to_owned));
     }
     let Ok(test) = Test::deserialize(&value["test"]) else {
         let duration = Duration::deserialize(value.as_object().map(|_| value)?).ok()?;
@@ -158,6 +161,7 @@ fn paths_of(role: &RoleDiff) -> Vec<ShownChange> {
             path: path.clone(),
             before: old.map(item),
             after: new.map(item),
+            is_secret: role.old.is_secret(path) || role.new.is_secret(path),
         };
         Some(ShownChange {
             verb: verb(old, new),
@@ -192,6 +196,7 @@ fn file_patches(role: &RoleDiff, path: &HostPath) -> Option<ShownChange> {
             path: path.clone(),
             before: as_file(&old),
             after: as_file(&new),
+            is_secret: false,
         },
     })
 }
@@ -218,6 +223,10 @@ fn remarks(old: Option<&Entry>, new: &Entry) -> Vec<String> {
         Some(old) if old != owner(new) => remarks.push(format!("(owner {old} → {})", owner(new))),
         None if owner(new) != "root:root" => remarks.push(format!("(owner {})", owner(new))),
         _ => {}
+    }
+    remarks.extend(new.secret().map(|secret| format!("(from {secret})")));
+    if new.template().is_some() {
+        remarks.push("(a template, which each node fills in)".to_owned());
     }
     if appends(new) {
         remarks.push("(appended to the node's own file)".to_owned());
@@ -266,6 +275,7 @@ fn patches_of(role: &RoleDiff) -> Vec<ShownChange> {
                 path: HostPath::clean(pod),
                 before: as_file(&role.old),
                 after: as_file(&role.new),
+                is_secret: false,
             },
         })
     };

@@ -38,7 +38,7 @@ pub struct Arguments {
 
 pub fn run(arguments: &Arguments, global: &Global) -> Result<Exit, Error> {
     let mut found = Diagnostics::default();
-    let known = arguments.nodes.read(&mut found);
+    let known = arguments.nodes.read(global, &mut found);
     let mut renderings = Vec::new();
     if !arguments.paths.is_empty() {
         let objects = arguments.read(&mut found);

@@ -9,7 +9,7 @@ use jiff::Timestamp;
 use mcfgd_api::Metadata;
 use mcfgd_core::{
     base::text::{printable, shorten},
-    model::{Agent, Unloaded, Waiting, WithoutEffect},
+    model::{Agent, Unloaded, Waiting, WithoutEffect, split_config_name},
 };
 use serde::{Deserialize, Serialize, de::DeserializeOwned};
 use serde_json::{Value, json};
@@ -26,7 +26,7 @@ pub const RETRY: &str = "machineconfiguration.alauda.io/retry";
 /// What the assignment rests on, where the controller does not know what the node runs.
 pub const PREMISE: &str = "machineconfiguration.alauda.io/premise";
 /// Lists the autoscalers' annotations that the controller has set on a canary, and so may remove again.
-pub(crate) const PROTECTED: &str = "machineconfiguration.alauda.io/protected";
+pub const PROTECTED: &str = "machineconfiguration.alauda.io/protected";
 /// The node says here whether it has pods, and room for one more.
 pub const OCCUPANCY: &str = "machineconfiguration.alauda.io/occupancy";
 
@@ -59,7 +59,7 @@ const LONGEST_RETRY: usize = 300;
 
 /// The value of `AGENT`.
 #[derive(Default, Serialize, Deserialize)]
-#[serde(default)]
+#[serde(default, rename_all = "camelCase")]
 struct AgentNote {
     boot: String,
     stopped: bool,
@@ -69,6 +69,10 @@ struct AgentNote {
     soak: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
     retried: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    current_values: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    attempted_values: Option<String>,
 }
 
 /// A report in the form of a Node's annotations.
@@ -90,6 +94,8 @@ impl Annotated for NodeReport {
         Some(Self {
             current: name(node, CURRENT),
             attempted: name(node, ATTEMPTED),
+            current_values: note.current_values.map(|tag| tidy(&tag, LONGEST_NAME)),
+            attempted_values: note.attempted_values.map(|tag| tidy(&tag, LONGEST_NAME)),
             state,
             verified,
             passed: verified || text(PASSED) == "true",
@@ -119,10 +125,21 @@ impl Annotated for NodeReport {
     }
 
     fn published(self) -> Self {
-        let named = |name: Option<String>| name.filter(|name| !name.is_empty());
+        // The annotations name the pool's one rendering, whatever the node has filled in.
+        let split = |config: Option<String>| {
+            let (name, tag) = split_config_name(config.as_deref().unwrap_or_default());
+            (
+                (!name.is_empty()).then(|| name.to_owned()),
+                tag.map(str::to_owned),
+            )
+        };
+        let (current, current_values) = split(self.current);
+        let (attempted, attempted_values) = split(self.attempted);
         Self {
-            current: named(self.current),
-            attempted: named(self.attempted),
+            current,
+            attempted,
+            current_values: current_values.or(self.current_values),
+            attempted_values: attempted_values.or(self.attempted_values),
             reason: tidy(&self.reason, LONGEST_REASON),
             without_effect: tidy_all(&self.without_effect),
             unloaded: tidy_unloaded(self.unloaded),
@@ -140,6 +157,8 @@ impl Annotated for NodeReport {
             waiting: self.waiting.clone(),
             soak: self.judged_soak.clone(),
             retried: self.retried.clone(),
+            current_values: self.current_values.clone(),
+            attempted_values: self.attempted_values.clone(),
         };
         let without_effect =
             (!self.without_effect.is_empty()).then(|| json!(self.without_effect).to_string());
@@ -225,6 +244,8 @@ mod tests {
     fn report(reason: &str) -> NodeReport {
         let objects = (0..60).map(|number| (number.to_string(), reason.to_owned()));
         NodeReport {
+            current_values: Some("1".to_owned()),
+            attempted_values: None,
             current: Some(String::new()),
             attempted: Some("rendered-worker-1".to_owned()),
             state: NodeState::Degraded,

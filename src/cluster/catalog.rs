@@ -15,7 +15,7 @@ use mcfgd_core::{
 };
 use serde_json::Value;
 
-use super::object::Key;
+use super::{exposure, object::Key};
 
 pub type Inputs = BTreeMap<Key, Input>;
 
@@ -68,8 +68,12 @@ pub fn selects(name: &str, pool: &Pool, object: &Object) -> bool {
         },
         ObjectKind::MachineConfiguration => object.role.is_none() || has_role_for_pool,
         ObjectKind::MachineConfigPool => object.name == name,
+        ObjectKind::Secret => false,
     }
 }
+
+/// Gives a new rendering what is known of its Secrets.
+type AddSecrets<'a> = &'a dyn Fn(&mut Rendering, &mut Diagnostics);
 
 fn validate(rendering: &Rendering, assumptions: &Assumptions, in_use: InUse) -> Diagnostics {
     let validate_with = |earlier: &[Rendering]| {
@@ -110,10 +114,15 @@ pub struct Findings {
 impl Catalog {
     /// For pools that have no rendering yet.
     pub fn new(inputs: &Inputs, assumptions: &Assumptions) -> Self {
-        Self::of_cluster(inputs, assumptions, &|_| Vec::new())
+        Self::of_cluster(inputs, assumptions, &|_| Vec::new(), &|_, _| {})
     }
 
-    pub fn of_cluster(inputs: &Inputs, assumptions: &Assumptions, in_use: InUse) -> Self {
+    pub fn of_cluster(
+        inputs: &Inputs,
+        assumptions: &Assumptions,
+        in_use: InUse,
+        add_secrets: AddSecrets,
+    ) -> Self {
         let mut catalog = Self::default();
         for (key, input) in inputs {
             let findings = Findings {
@@ -123,7 +132,8 @@ impl Catalog {
             catalog.findings.insert(key.clone(), findings);
         }
         for (name, pool) in inputs.values().filter_map(Input::pool) {
-            let rendering = catalog.render_pool(name, pool, inputs, assumptions, in_use);
+            let rendering =
+                catalog.render_pool(name, pool, inputs, assumptions, in_use, add_secrets);
             catalog.renderings.insert(name.to_owned(), rendering);
         }
         catalog.policies = catalog.common_policies(inputs);
@@ -145,6 +155,7 @@ impl Catalog {
         inputs: &Inputs,
         assumptions: &Assumptions,
         in_use: InUse,
+        add_secrets: AddSecrets,
     ) -> Result<Rendering, Diagnostics> {
         let selected = Vec::from_iter(objects(inputs).filter(|object| selects(name, pool, object)));
         let of_kind = |kind| Vec::from_iter(selected.iter().copied().filter(|o| o.kind == kind));
@@ -153,7 +164,12 @@ impl Catalog {
         let configurations = of_kind(ObjectKind::MachineConfiguration);
 
         let mut found = Diagnostics::default();
-        let rendering = render::merge_after(in_use, &configs, &configurations, name, &mut found);
+        let mut rendering =
+            render::merge_after(in_use, &configs, &configurations, name, &mut found);
+        if rendering.has_secrets() {
+            add_secrets(&mut rendering, &mut found);
+            found.extend(exposure::open_pool(pool, &rendering));
+        }
         found.extend(validate(&rendering, assumptions, in_use));
         self.blame(&selected, &found);
         for object in &selected {

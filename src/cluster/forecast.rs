@@ -138,7 +138,13 @@ fn policy(rendering: &Rendering, path: &HostPath, entry: Option<&Entry>) -> Opti
 }
 
 fn on_disk(entry: &Entry) -> impl PartialEq {
-    (&entry.body, entry.mode, &entry.user, &entry.group)
+    (
+        &entry.body,
+        &entry.filling,
+        entry.mode,
+        &entry.user,
+        &entry.group,
+    )
 }
 
 #[cfg(test)]

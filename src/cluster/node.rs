@@ -3,8 +3,10 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use jiff::Timestamp;
-use mcfgd_api::{CORDONED, DISRUPTION_LIMITS, Metadata, PROVEN, Versioned};
-use mcfgd_core::model::{Closed, DisruptionLimits, NodeState, Premise, Waiting};
+use mcfgd_api::{Address, CORDONED, DISRUPTION_LIMITS, Metadata, PROVEN, VALUES, Versioned};
+use mcfgd_core::model::{
+    Closed, DisruptionLimits, NodeState, NodeValues, Placeholders, Premise, Waiting,
+};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
@@ -45,6 +47,7 @@ struct Spec {
 #[serde(default)]
 struct Status {
     conditions: Vec<Condition>,
+    addresses: Vec<Address>,
     #[serde(rename = "nodeInfo")]
     system: System,
 }
@@ -63,6 +66,16 @@ struct Condition {
     status: String,
 }
 
+impl NodeSummary {
+    pub fn values(&self, wanted: &Placeholders) -> NodeValues {
+        if wanted.is_empty() {
+            return NodeValues::default();
+        }
+        let all = self.metadata.node_values(&self.status.addresses);
+        all.only(wanted)
+    }
+}
+
 impl Versioned for NodeSummary {
     fn metadata(&self) -> &Metadata {
         &self.metadata
@@ -76,6 +89,8 @@ pub struct NodeInfo {
     pub created: Timestamp,
     /// Only those that some pool's selector asks about.
     pub labels: BTreeMap<String, String>,
+    /// Only those that some template asks for.
+    pub values: NodeValues,
     pub control_plane: bool,
     /// Empty for a Node with no zone label.
     pub zone: String,
@@ -86,6 +101,8 @@ pub struct NodeInfo {
     pub occupancy: Occupancy,
     pub protection: Protection,
     pub desired: Option<String>,
+    /// The tag of the values that it was given with `desired`.
+    pub given_values: Option<String>,
     pub proven: Option<String>,
     pub premise: Option<Premise>,
     /// The `cluster retry` that it has been told of since it was assigned `desired`.
@@ -197,6 +214,8 @@ impl NodeInfo {
             occupancy: annotations::word(&metadata, OCCUPANCY).unwrap_or_default(),
             protection: Protection::read(&metadata),
             desired: annotations::name(&metadata, DESIRED),
+            values: NodeValues::default(),
+            given_values: NodeValues::read(metadata.annotation(VALUES)).tag(),
             proven: annotations::name(&metadata, PROVEN),
             premise: annotations::word(&metadata, PREMISE),
             retry: Retry::read(&metadata),
@@ -264,7 +283,7 @@ impl NodeInfo {
         let Some(report) = &self.report else {
             return Progress::Busy;
         };
-        let has_it = report.current == self.desired;
+        let has_it = report.current == self.desired && report.current_values == self.given_values;
         if self.is_degraded() && report.failed {
             if self.owes_a_retry() {
                 Progress::Busy
@@ -280,16 +299,32 @@ impl NodeInfo {
 
     /// Whether it reports Degraded on its assigned rendering, for any cause.
     pub fn is_degraded(&self) -> bool {
+        let state = self.report.as_ref().map(|report| report.state);
+        state == Some(NodeState::Degraded) && self.has_answered()
+    }
+
+    /// Whether its report is about what it was assigned. A node that cannot read a rendering names no values.
+    pub fn has_answered(&self) -> bool {
         self.report.as_ref().is_some_and(|report| {
-            report.state == NodeState::Degraded && report.attempted == self.desired
+            let values = &report.attempted_values;
+            report.attempted == self.desired && (values.is_none() || *values == self.given_values)
         })
     }
 
-    /// Whether its report is about the rendering that it was assigned.
-    pub fn has_answered(&self) -> bool {
-        self.report
-            .as_ref()
-            .is_some_and(|report| report.attempted == self.desired)
+    /// Whether it has been given just the values that its Node has now for `wanted`.
+    pub fn was_given_its_values(&self, wanted: &Placeholders) -> bool {
+        wanted.is_empty() || self.has_values(wanted, self.given_values.as_deref())
+    }
+
+    /// Whether its files have those values.
+    pub fn runs_its_values(&self, wanted: &Placeholders) -> bool {
+        let report = self.report.as_ref();
+        self.has_values(wanted, report.and_then(|it| it.current_values.as_deref()))
+    }
+
+    fn has_values(&self, wanted: &Placeholders, tag: Option<&str>) -> bool {
+        let values = self.values.pick(wanted);
+        values.is_ok_and(|values| values.tag().as_deref() == tag)
     }
 
     /// Why it has not begun on the rendering that it was assigned, if that is a window or its pool.

@@ -8,7 +8,7 @@ use std::{
 
 use mcfgd_core::{
     base::Content,
-    model::{Body, Rendering},
+    model::{Body, Placeholders, Rendering},
 };
 use serde_json::{Value, json};
 
@@ -17,6 +17,8 @@ use serde_json::{Value, json};
 pub struct Outline {
     /// Each file's contents are replaced by their digest.
     pub rendering: Rendering,
+    /// Those of its templates.
+    pub placeholders: Placeholders,
     parts: BTreeMap<String, Hashed>,
 }
 
@@ -41,6 +43,8 @@ type Hashed = Part<u64>;
 
 impl Outline {
     pub fn new(mut rendering: Rendering) -> Self {
+        rendering.withhold_secrets();
+        let placeholders = rendering.placeholders();
         let digest = |content: &Content| Content::from(content.digest().short(32));
         for entry in rendering.entries.values_mut() {
             if let Body::File { contents, append } = &mut entry.body {
@@ -55,6 +59,7 @@ impl Outline {
         let parts = parts(&rendering).into_iter();
         Self {
             parts: parts.map(|(place, part)| (place, hashed(part))).collect(),
+            placeholders,
             rendering,
         }
     }

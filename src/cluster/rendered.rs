@@ -1,4 +1,4 @@
-//! A rendering as a MachineConfig that cannot be changed.
+//! A rendering as a MachineConfig that cannot be changed, and that has no value of any Secret.
 //!
 //! It travels as one string of gzipped JSON. The API server then neither prunes nor respells any of it, and
 //! files that were compressed in their manifests still fit.
@@ -55,6 +55,10 @@ const FEATURES: &[Feature] = &[
         is_used: |rendering| !rendering.policies.health_checks.is_empty(),
     },
     Feature {
+        name: "spec.settings",
+        is_used: |rendering| !rendering.policies.settings.is_empty(),
+    },
+    Feature {
         name: "filePatches",
         is_used: |rendering| !rendering.file_patches.is_empty(),
     },
@@ -68,6 +72,14 @@ const FEATURES: &[Feature] = &[
             let mut patches = rendering.static_pod_patches.iter();
             patches.any(|patch| KUBEADM_PODS.contains(&patch.target.as_str()))
         },
+    },
+    Feature {
+        name: "secretKeyRef",
+        is_used: Rendering::has_secrets,
+    },
+    Feature {
+        name: "template",
+        is_used: |rendering| rendering.entries.values().any(|it| it.template().is_some()),
     },
 ];
 
@@ -105,25 +117,39 @@ pub fn pack(rendering: &Rendering) -> Result<Value, Diagnostic> {
 }
 
 fn pack_with(rendering: &Rendering, features: &[Feature]) -> Result<Value, Diagnostic> {
-    let name = &rendering.name;
-    let cannot_encode = |error| Diagnostic::error(format!("cannot encode {name}: {error}"));
-    let check_size = |size, most| {
-        if size <= most {
-            return Ok(());
-        }
-        let message =
-            format!("{name} is too large for the API server: {size} bytes, where {most} fit");
-        Err(Diagnostic::error(message).help("ship large files in the OS image"))
-    };
-    let json = to_json(rendering, features).map_err(cannot_encode)?;
-    check_size(json.len(), LARGEST_UNPACKED)?;
-    let data = compress(&json).map_err(cannot_encode)?;
-    check_size(data.len(), LARGEST_PACKED)?;
+    let mut public = rendering.clone();
+    public.withhold_secrets();
+    let data = BASE64_STANDARD.encode(zip(&public, features)?);
+    check_size(rendering, data.len(), LARGEST_PACKED)?;
     Ok(document(
         ObjectKind::MachineConfig,
-        json!({"name": name}),
+        json!({"name": rendering.name}),
         json!({"rendered": {"pool": rendering.role, "data": data}}),
     ))
+}
+
+/// All of it, with the values of its Secrets, in at most `most` bytes.
+pub fn zip_with_secrets(rendering: &Rendering, most: usize) -> Result<Vec<u8>, Diagnostic> {
+    let gzip = zip(rendering, FEATURES)?;
+    check_size(rendering, gzip.len(), most)?;
+    Ok(gzip)
+}
+
+fn zip(rendering: &Rendering, features: &[Feature]) -> Result<Vec<u8>, Diagnostic> {
+    let name = &rendering.name;
+    let cannot_encode = |error| Diagnostic::error(format!("cannot encode {name}: {error}"));
+    let json = to_json(rendering, features).map_err(cannot_encode)?;
+    check_size(rendering, json.len(), LARGEST_UNPACKED)?;
+    compress(&json).map_err(cannot_encode)
+}
+
+fn check_size(rendering: &Rendering, size: usize, most: usize) -> Result<(), Diagnostic> {
+    if size <= most {
+        return Ok(());
+    }
+    let name = &rendering.name;
+    let message = format!("{name} is too large for the API server: {size} bytes, where {most} fit");
+    Err(Diagnostic::error(message).help("ship large files in the OS image"))
 }
 
 fn used_by(rendering: &Rendering, features: &[Feature]) -> Vec<String> {
@@ -144,24 +170,13 @@ fn to_json(rendering: &Rendering, features: &[Feature]) -> std::io::Result<Vec<u
     })?)
 }
 
-fn compress(json: &[u8]) -> std::io::Result<String> {
+fn compress(json: &[u8]) -> std::io::Result<Vec<u8>> {
     let mut gzip = GzEncoder::new(Vec::new(), Compression::default());
     gzip.write_all(json)?;
-    Ok(BASE64_STANDARD.encode(gzip.finish()?))
+    gzip.finish()
 }
 
 /// The outer error is the API server's and may pass. The inner one says what is wrong with the object.
-pub async fn fetch(client: &Client, name: &str) -> Result<Result<Rendering, Diagnostic>, ApiError> {
-    let missing = || {
-        ApiError::new(
-            &format!("fetch the MachineConfig {name}"),
-            "it does not exist",
-        )
-    };
-    find(client, name).await?.ok_or_else(missing)
-}
-
-/// As [`fetch`], but `None` if there is no such object.
 pub async fn find(
     client: &Client,
     name: &str,
@@ -177,7 +192,7 @@ pub async fn find(
 }
 
 /// A name from an annotation becomes part of a URL.
-fn check_name(name: &str) -> Result<(), Diagnostic> {
+pub fn check_name(name: &str) -> Result<(), Diagnostic> {
     let is_plain =
         |byte: u8| byte.is_ascii_lowercase() || byte.is_ascii_digit() || b"-.".contains(&byte);
     if name.starts_with(render::PREFIX) && name.bytes().all(is_plain) {
@@ -191,21 +206,35 @@ pub fn unpack(object: &Object) -> Result<Rendering, Diagnostic> {
     unpack_with(object, FEATURES)
 }
 
+/// From the `spec` of a rendered MachineConfig.
+pub fn gzip_in(spec: &Value) -> Option<Vec<u8>> {
+    let data = spec.pointer("/rendered/data")?.as_str()?;
+    BASE64_STANDARD.decode(data).ok()
+}
+
 fn unpack_with(object: &Object, features: &[Feature]) -> Result<Rendering, Diagnostic> {
-    let name = &object.metadata.name;
+    let gzip = gzip_in(&object.spec).unwrap_or_default();
+    open_with("MachineConfig", &object.metadata.name, &gzip, features)
+}
+
+/// `kind` is that of the object which `gzip` is from.
+pub fn open(kind: &str, name: &str, gzip: &[u8]) -> Result<Rendering, Diagnostic> {
+    open_with(kind, name, gzip, FEATURES)
+}
+
+fn open_with(
+    kind: &str,
+    name: &str,
+    gzip: &[u8],
+    features: &[Feature],
+) -> Result<Rendering, Diagnostic> {
     let refusal =
-        |cause: &str| Diagnostic::error(format!("the MachineConfig {name} {cause}")).object(name);
+        |cause: &str| Diagnostic::error(format!("the {kind} {name} {cause}")).object(name);
     let damaged = |cause| refusal(cause).help("delete the object to have it made again");
     let undecodable = || damaged("cannot be decoded");
-    let data = object
-        .spec
-        .pointer("/rendered/data")
-        .and_then(Value::as_str)
-        .ok_or_else(|| damaged("is no rendering"))?;
-    let gzip = BASE64_STANDARD.decode(data).map_err(|_| undecodable())?;
 
     // The header is read alone, because the rest may have a form that this release does not know.
-    let Header { requires } = decode(&gzip).ok_or_else(undecodable)?;
+    let Header { requires } = decode(gzip).ok_or_else(undecodable)?;
     let is_known = |name: &String| features.iter().any(|feature| feature.name == name);
     let unknown = text::list(requires.iter().filter(|name| !is_known(name)));
     if !unknown.is_empty() {
@@ -214,9 +243,9 @@ fn unpack_with(object: &Object, features: &[Feature]) -> Result<Rendering, Diagn
         return Err(refusal(&cause).help("upgrade mcfgd, or take that out of the objects"));
     }
     let rendering = if requires.is_empty() {
-        decode::<Rendering>(&gzip)
+        decode::<Rendering>(gzip)
     } else {
-        decode::<Wrapped<Rendering>>(&gzip).map(|wrapped| wrapped.rendering)
+        decode::<Wrapped<Rendering>>(gzip).map(|wrapped| wrapped.rendering)
     };
     let rendering = rendering.ok_or_else(undecodable)?;
     if rendering.name != *name || render::name(&rendering) != *name {

@@ -12,8 +12,9 @@ use futures_util::{
 use mcfgd_api::{ApiError, Client, Delta, NODES, Query, is_older};
 use mcfgd_core::{
     base::Digest,
-    manifest::{ObjectKind, Pool},
-    model::{GROUP, Rendering, WithoutEffect},
+    manifest::{self, ObjectKind, Pool},
+    model::{Filling, GROUP, Placeholders, Rendering, WithoutEffect},
+    render,
 };
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
@@ -22,9 +23,10 @@ use super::{
     catalog::{Input, Inputs, selects},
     crd::PoolStatus,
     membership::Pools,
+    namespace::{self, HASH_KEY, Namespace, Resource},
     node::{NodeInfo, NodeSummary},
     object::{Key, Object, collection, document, plural},
-    outline::{Outline, Outlines},
+    outline::{self, Outline, Outlines},
     rendered,
 };
 use crate::requests::Requests;
@@ -42,6 +44,8 @@ pub struct View {
     pub nodes: BTreeMap<String, NodeInfo>,
     /// Each Node's `resourceVersion`. It is not in `nodes`, since every heartbeat changes it.
     pub node_versions: BTreeMap<String, String>,
+    /// Only the controller loads this.
+    pub namespace: Namespace,
     /// The rendered objects by name, still packed.
     packed: BTreeMap<String, Object>,
     /// One copy of each that some node reports.
@@ -50,6 +54,8 @@ pub struct View {
     sources: BTreeSet<Arc<BTreeSet<String>>>,
     /// The Node labels that a pool selects by. Only these are kept, since a Node may have hundreds.
     label_keys: BTreeSet<String>,
+    /// Likewise, what some template asks of a Node.
+    placeholders: Placeholders,
 }
 
 /// What the API server keeps about an object, beside its spec.
@@ -88,6 +94,7 @@ impl Stored {
 pub enum Update {
     Object(ObjectKind, Delta<Object>),
     Node(Delta<NodeSummary>),
+    Resource(namespace::Kind, Delta<Resource>),
 }
 
 /// What an update calls for, from least to most.
@@ -98,7 +105,7 @@ pub enum Effect {
     Decide,
     /// An object was edited, so renderings may be out of date too.
     Render,
-    /// A pool now selects by a label that was not kept, so the Nodes must be listed again.
+    /// A pool or a template now asks for something that was not kept, so the Nodes must be listed again.
     Reload,
 }
 
@@ -126,17 +133,19 @@ impl View {
         Ok((view, stream::select_all(streams).boxed_local()))
     }
 
-    /// Lists the Nodes too. `more_pools` are pools from elsewhere, whose selectors will also be tried.
-    pub async fn load(
-        client: &Client,
-        more_pools: &Pools<'_>,
-    ) -> Result<(Self, Updates), ApiError> {
+    /// Lists the Nodes too. `more` are objects from elsewhere, whose selectors and templates will also be tried.
+    pub async fn load(client: &Client, more: &Inputs) -> Result<(Self, Updates), ApiError> {
         let (mut view, of_objects) = Self::load_objects(client).await?;
-        let pools = view
-            .pools()
-            .into_values()
-            .chain(more_pools.values().copied());
-        view.label_keys = pools.flat_map(label_keys).map(str::to_owned).collect();
+        let inputs = || view.inputs.values().chain(more.values());
+        let pools = inputs().filter_map(Input::pool);
+        let keys = pools.flat_map(|(_, pool)| label_keys(pool));
+        view.label_keys = keys.map(str::to_owned).collect();
+        let objects = inputs().filter_map(|input| input.object.as_ref());
+        let mut placeholders = Placeholders::from_iter(objects.flat_map(|it| it.placeholders()));
+        for outline in view.outlines().values() {
+            placeholders.extend(outline.placeholders.clone());
+        }
+        view.placeholders = placeholders;
         let query = Query {
             what: "nodes".to_owned(),
             collection: NODES.to_owned(),
@@ -163,6 +172,53 @@ impl View {
         let stamps =
             String::from_iter(keys.filter_map(|(key, _)| Some(self.stored.get(key)?.stamp())));
         Digest::of(stamps.as_bytes()).short(32).to_owned()
+    }
+
+    /// The Secrets that the pool's objects name.
+    pub fn secret_names(&self, pool: &str) -> BTreeSet<&str> {
+        let spec = self.inputs.get(&Key::pool(pool)).and_then(Input::pool);
+        let objects = self.inputs.values().filter_map(|it| it.object.as_ref());
+        objects
+            .filter(|object| spec.is_some_and(|(name, spec)| selects(name, spec, object)))
+            .flat_map(manifest::Object::secret_names)
+            .collect()
+    }
+
+    /// As [`secrets_digest`], of those Secrets as the controller has them.
+    pub fn secrets_digest(&self, pool: &str) -> Option<String> {
+        let version = |name| {
+            let secret = self.namespace.get(namespace::Kind::Secret, name);
+            secret.map(|secret| secret.metadata.resource_version.clone())
+        };
+        secrets_digest(&Vec::from_iter(
+            self.secret_names(pool).into_iter().map(version),
+        ))
+    }
+
+    /// For commands, which read no Secret: takes each value to be the one that the pool's objects give now.
+    pub fn assume_secrets(&self, rendering: &mut Rendering) {
+        let Some(pool) = self.stored.get(&Key::pool(&rendering.role)) else {
+            return;
+        };
+        let held_back = pool.requests.rollback.as_ref().map(|it| it.from.clone());
+        let desired = pool.status::<PoolStatus>().desired_configuration;
+        let name = held_back.or(desired.map(|desired| desired.name));
+        let present = &outline::or_nothing(&self.outlines(), name.as_deref()).rendering;
+        for entry in rendering.entries.values_mut() {
+            if let Some(Filling::Secret(new)) = &mut entry.filling
+                && let Some((.., known)) = present
+                    .secrets()
+                    .find(|(.., known)| (&known.name, &known.key) == (&new.name, &new.key))
+            {
+                new.version.clone_from(&known.version);
+            }
+        }
+        rendering.name = render::name(rendering);
+    }
+
+    /// A rendered object's gzip, which has no value of any Secret.
+    pub fn gzip_of(&self, rendering: &str) -> Option<Vec<u8>> {
+        rendered::gzip_in(&self.packed.get(rendering)?.spec)
     }
 
     pub fn pools(&self) -> Pools<'_> {
@@ -212,6 +268,21 @@ impl View {
             }
             Update::Object(kind, Delta::Put(object)) => self.put_object(kind, object),
             Update::Object(kind, Delta::Gone(object)) => self.remove_object(kind, &object),
+            Update::Resource(kind, change) => match self.namespace.apply(kind, change) {
+                Some(name) if self.bears_on_renderings(kind, &name) => Effect::Render,
+                Some(_) => Effect::Decide,
+                None => Effect::Nothing,
+            },
+        }
+    }
+
+    fn bears_on_renderings(&self, kind: namespace::Kind, name: &str) -> bool {
+        let objects = self.inputs.values().filter_map(|it| it.object.as_ref());
+        let mut named = objects.flat_map(manifest::Object::secret_names);
+        match kind {
+            namespace::Kind::Secret => named.any(|named| name == named || name == HASH_KEY),
+            namespace::Kind::ClusterRoleBinding => true,
+            namespace::Kind::Role | namespace::Kind::RoleBinding => false,
         }
     }
 
@@ -224,7 +295,10 @@ impl View {
             return Effect::Nothing;
         }
         version.clone_from(&node.metadata.resource_version);
-        let mut node = NodeInfo::new(node, &self.label_keys);
+        let mut node = NodeInfo {
+            values: node.values(&self.placeholders),
+            ..NodeInfo::new(node, &self.label_keys)
+        };
         // Most updates are heartbeats.
         if self.nodes.get(&node.name) == Some(&node) {
             return Effect::Nothing;
@@ -266,7 +340,12 @@ impl View {
         let is_unedited = before.is_some_and(|before| before.stamp() == stored.stamp());
         let effect = if stored.is_rendered {
             self.packed.insert(key.name.clone(), object);
-            Effect::Decide
+            let outline = stored.outline.as_ref();
+            if outline.is_some_and(|it| !it.placeholders.is_subset(&self.placeholders)) {
+                Effect::Reload
+            } else {
+                Effect::Decide
+            }
         } else if is_unedited {
             Effect::Decide
         } else {
@@ -282,8 +361,10 @@ impl View {
         let needs_more_labels = input
             .pool()
             .is_some_and(|(_, pool)| label_keys(pool).any(|key| !self.label_keys.contains(key)));
+        let needs_more_values = (input.object.iter().flat_map(|it| it.placeholders()))
+            .any(|placeholder| !self.placeholders.contains(&placeholder));
         self.inputs.insert(key.clone(), input);
-        if needs_more_labels {
+        if needs_more_labels || needs_more_values {
             Effect::Reload
         } else {
             Effect::Render
@@ -309,6 +390,12 @@ impl View {
             None => Effect::Decide,
         }
     }
+}
+
+/// From the `resourceVersion` of each of a pool's Secrets, and from nothing that they hold. `None` if it has none.
+pub fn secrets_digest(versions: &[Option<String>]) -> Option<String> {
+    let digest = Digest::of(json!(versions).to_string().as_bytes());
+    (!versions.is_empty()).then(|| digest.short(32).to_owned())
 }
 
 /// A pool's nodes mostly say the same, and thousands of copies would take megabytes.

@@ -9,7 +9,7 @@ use mcfgd_core::{
     base::{Diagnostics, HostPath},
     model::Rendering,
     render::Skipped,
-    stored::{Baseline, DrainMemory, Journal, Ledger, Reader, Record, Start, State},
+    stored::{Baseline, DrainMemory, Journal, Ledger, LogLine, Reader, Record, Start, State},
 };
 
 use crate::{
@@ -83,7 +83,7 @@ pub trait Host: Marks {
     /// Gives an old `baseline` the pods and the units that were running at `since`, in microseconds since boot.
     async fn recall(&mut self, baseline: &mut Baseline, since: u64) -> Result<(), Fault>;
     /// The last lines that `unit` logged in `period`, but for those of its present run.
-    async fn log(&mut self, unit: &str, period: Range<Timestamp>) -> Vec<String>;
+    async fn log(&mut self, unit: &str, period: Range<Timestamp>) -> Vec<LogLine>;
     /// The last soak that ended with this node as the canary.
     fn ended_soak(&self) -> Result<Option<String>, Fault>;
     /// Whether it is time again for the looks that start something, such as a trial pod.

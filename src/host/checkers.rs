@@ -62,6 +62,14 @@ pub async fn check(check: &ProgramCheck, freshness: Freshness) -> Option<Diagnos
     check.judge(&answers.after, answers.before.as_ref())
 }
 
+/// Removes the remembered answers, which may quote the files.
+pub fn forget() -> io::Result<()> {
+    match fs::remove_dir_all(folder()) {
+        Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(()),
+        other => other,
+    }
+}
+
 fn folder() -> PathBuf {
     Path::new(settings::RUNTIME).join("checkers")
 }

@@ -3,7 +3,7 @@
 use std::{io, ops::Range, time::Duration};
 
 use jiff::Timestamp;
-use mcfgd_core::base::text::printable;
+use mcfgd_core::{base::text::printable, stored::LogLine};
 use serde::Deserialize;
 
 use super::program::{self, Command};
@@ -46,7 +46,7 @@ enum Message {
 }
 
 /// The last lines that the unit logged, or one line that says why they are not known.
-pub async fn last_lines(query: &Query<'_>) -> Vec<String> {
+pub async fn last_lines(query: &Query<'_>) -> Vec<LogLine> {
     if let Err(cause) = program::run(Command::new("journalctl").arg("--sync"), SYNC_DEADLINE).await
     {
         tracing::warn!(
@@ -61,15 +61,15 @@ pub async fn last_lines(query: &Query<'_>) -> Vec<String> {
     .await
     {
         Ok(entries) => select(entries, query),
-        Err(cause) => vec![format!(
+        Err(cause) => vec![LogLine::new(format!(
             "(journalctl failed: {})",
             printable(&cause.to_string())
-        )],
+        ))],
     }
 }
 
 /// The lines with `word` that the unit has logged since `since`. There are none if the journal cannot be read.
-pub async fn lines_naming(unit: &str, since: Timestamp, word: &str) -> Vec<String> {
+pub async fn lines_naming(unit: &str, since: Timestamp, word: &str) -> Vec<LogLine> {
     let entries = read(unit, since..Timestamp::now() + LATE).await;
     let entries = entries
         .inspect_err(|cause| tracing::debug!("journalctl failed: {cause}"))
@@ -77,7 +77,7 @@ pub async fn lines_naming(unit: &str, since: Timestamp, word: &str) -> Vec<Strin
     entries
         .into_iter()
         .flat_map(lines)
-        .filter(|line| line.contains(word))
+        .filter(|line| line.mentions(word))
         .collect()
 }
 
@@ -101,7 +101,7 @@ async fn read(unit: &str, period: Range<Timestamp>) -> io::Result<Vec<Entry>> {
     Ok(entries.collect::<Result<_, _>>()?)
 }
 
-fn select(entries: Vec<Entry>, query: &Query) -> Vec<String> {
+fn select(entries: Vec<Entry>, query: &Query) -> Vec<LogLine> {
     let explains = |entry: &Entry| {
         let is_early = entry
             .micros
@@ -120,7 +120,7 @@ fn select(entries: Vec<Entry>, query: &Query) -> Vec<String> {
     lines.split_off(lines.len().saturating_sub(LINES))
 }
 
-fn lines(entry: Entry) -> Vec<String> {
+fn lines(entry: Entry) -> Vec<LogLine> {
     let text = match entry.message {
         Some(Message::Text(text)) => text,
         Some(Message::Bytes(bytes)) => String::from_utf8_lossy(&bytes).into_owned(),
@@ -128,7 +128,7 @@ fn lines(entry: Entry) -> Vec<String> {
     };
     let filled = text.lines().filter(|line| !line.trim().is_empty());
     filled
-        .map(|line| printable(line).chars().take(LONGEST_LINE).collect())
+        .map(|line| LogLine::new(printable(line).chars().take(LONGEST_LINE).collect()))
         .collect()
 }
 
@@ -154,6 +154,6 @@ mod tests {
             later_invocation: Some("new"),
         };
         let lines = select(serde_json::from_value(entries).unwrap(), &query);
-        assert_eq!(lines, ["a\u{fffd}", "Failed", "last words"]);
+        assert_eq!(json!(lines), json!(["a\u{fffd}", "Failed", "last words"]));
     }
 }

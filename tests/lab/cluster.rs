@@ -1,9 +1,11 @@
 //! Cluster mode on three real nodes, each on its kubelet's credentials, with the controller on its own.
 
 mod canary;
+mod controller;
 mod pipeline;
 mod played;
 mod pools;
+mod secrets;
 mod upgrade;
 mod week;
 
@@ -12,6 +14,8 @@ use std::collections::{BTreeMap, BTreeSet};
 use serde_json::{Value, json};
 
 use crate::harness::{BINARY, Lab, Node, Process, wait_for};
+
+pub use self::controller::foreign_crd;
 
 pub const GROUP: &str = "machineconfiguration.alauda.io";
 pub const WORKER: &str = "node-role.kubernetes.io/worker";
@@ -139,7 +143,7 @@ impl Cluster {
 
     /// Waits until `nodes` nodes have the rendering that follows `old`.
     #[track_caller]
-    fn converges_after(&self, old: &str, nodes: usize) -> String {
+    pub fn converges_after(&self, old: &str, nodes: usize) -> String {
         let name = self.target_after(old);
         self.wait_for_condition(
             "mcp/worker",

@@ -152,6 +152,8 @@ impl Draft<'_> {
         } else {
             self.survey.os.clone()
         };
+        let mut secrets = self.changes.iter().filter(|change| change.step.is_secret);
+        let hides_settings = secrets.any(|change| change.concerns_kubelet);
         Ok(Plan {
             pods: self.pod_changes(),
             kubelet_unit: self.kubelet.unit().to_owned(),
@@ -176,7 +178,11 @@ impl Draft<'_> {
             replaced,
             switched: switches.units,
             late,
-            settings: review.changes,
+            settings: if hides_settings {
+                Vec::new()
+            } else {
+                review.changes
+            },
             forecast: review.forecast,
             resets: review.resets,
             sysctls,

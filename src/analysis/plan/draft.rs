@@ -201,6 +201,12 @@ impl Draft<'_> {
         }
     }
 
+    /// Whether the file comes from a Secret, or did until now.
+    pub(super) fn is_secret(&self, claim: &Claim) -> bool {
+        let applied = &self.context.ledger.rendering;
+        self.desired.is_secret(&claim.declared) || applied.is_secret(&claim.declared)
+    }
+
     pub(super) fn before(&self) -> &dyn Tree {
         self.context.disk
     }

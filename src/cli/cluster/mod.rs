@@ -8,7 +8,7 @@ mod request;
 mod wait;
 
 use clap::Subcommand;
-use mcfgd_cluster::commands::install;
+use mcfgd_cluster::commands::{chart, install};
 use serde_json::json;
 
 use super::{Error, Exit, Global, print};
@@ -21,6 +21,9 @@ pub enum Command {
         #[arg(long, value_name = "REF", value_parser = image)]
         image: Option<String>,
     },
+    /// Print the objects of the Helm chart; packaging/generate runs this
+    #[command(hide = true)]
+    ChartObjects,
     /// Show each node's pool and state, or preview a change
     Pools(pools::Arguments),
     /// Show a node's status and recent history
@@ -41,6 +44,10 @@ pub enum Command {
 pub async fn run(command: &Command, global: &Global) -> Result<Exit, Error> {
     match command {
         Command::Manifests { image } => manifests(image.as_deref(), global),
+        Command::ChartObjects => {
+            print::out(&chart::objects()?);
+            Ok(Exit::Done)
+        }
         Command::Pools(arguments) => pools::run(arguments, global).await,
         Command::Node(arguments) => node::run(arguments, global).await,
         Command::Wait(arguments) => wait::run(arguments, global).await,

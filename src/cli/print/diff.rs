@@ -73,6 +73,7 @@ pub fn lines(step: &Step, shown: Shown) -> Vec<String> {
     };
     match (text(&old), text(&new)) {
         _ if old == new => {}
+        _ if step.is_secret => lines.push("(contents hidden, as they come from a Secret)".into()),
         _ if is_private && !shown.show_secrets => lines.push(
             "(contents hidden, as the file is not world-readable; --show-secrets shows them)"
                 .into(),

@@ -4,9 +4,12 @@ use std::{fmt::Display, io};
 
 use anstream::{AutoStream, ColorChoice, adapter::strip_str};
 use anstyle::Style;
-use mcfgd_core::base::text;
+use mcfgd_core::{base::text, stored::LogLine};
 
-use super::output::{err, out};
+use super::{
+    output::{err, out},
+    style::DIM,
+};
 
 const LONG: usize = 256 << 10;
 
@@ -28,6 +31,15 @@ impl Page {
             text::printable(lead),
             text::printable(&rest)
         );
+        self
+    }
+
+    /// A service's log, with `margin` before each line.
+    #[allow(clippy::disallowed_methods, reason = "it goes to a terminal")]
+    pub fn log(&mut self, margin: &str, lines: &[LogLine]) -> &mut Self {
+        for line in lines {
+            self.lead(DIM, margin, line.disclose());
+        }
         self
     }
 

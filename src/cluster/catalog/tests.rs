@@ -95,9 +95,13 @@ fn a_pool_keeps_the_rendering_that_an_earlier_release_gave_it() {
     earlier.unchecked_paths = ["/etc", "/absent"].map(HostPath::clean).into();
     earlier.name = render::name(&earlier);
     let upgraded = |documents: &[Value]| {
-        Catalog::of_cluster(&inputs(documents), &Assumptions::default(), &|_| {
-            vec![earlier.clone()]
-        })
+        let in_use = |_: &Rendering| vec![earlier.clone()];
+        Catalog::of_cluster(
+            &inputs(documents),
+            &Assumptions::default(),
+            &in_use,
+            &|_, _| {},
+        )
     };
     let catalog = upgraded(&documents);
     assert_eq!(

@@ -41,7 +41,7 @@ pub fn index(objects: Vec<Object>, found: &mut Diagnostics) -> Inputs {
 
 /// Adds the objects that the controller would create.
 pub fn add_defaults(inputs: &mut Inputs) {
-    for (key, document) in defaults::documents() {
+    for (key, document) in defaults::documents(defaults::Workers::default()) {
         inputs
             .entry(key)
             .or_insert_with_key(|key| Input::read(key, &document));
@@ -54,7 +54,7 @@ impl Commit {
         if !self.prune {
             return Vec::new();
         }
-        let defaults = defaults::documents();
+        let defaults = defaults::documents(defaults::Workers::default());
         let is_the_controllers = |key: &Key| {
             let is_applied = view.stored.get(key).is_some_and(|stored| stored.is_applied);
             defaults.contains_key(key) && !is_applied

@@ -105,7 +105,9 @@ fn changes(old: &BTreeMap<String, Value>, new: &BTreeMap<String, Value>) -> Vec<
 fn files(rendering: &Rendering) -> Overlay<'static> {
     let mut files = Overlay::default();
     for (path, entry) in &rendering.entries {
-        files.put(HostPath::clone(path), planned(entry));
+        if !entry.is_unfilled() {
+            files.put(HostPath::clone(path), planned(entry));
+        }
     }
     files
 }

@@ -5,35 +5,45 @@ use serde::Serialize;
 use serde_json::{Value, json};
 
 use super::deployment;
-use crate::{controller::lease, crd, object::plural};
+use crate::{
+    controller::lease,
+    crd,
+    namespace::{NAMESPACE, OLD_BINDING, RBAC},
+    object::plural,
+};
 
 /// The name of the controller's user, roles, ServiceAccount and Deployment.
 pub const CONTROLLER: &str = "mcfgd-controller";
-const RBAC: &str = "rbac.authorization.k8s.io";
 
 /// With an `image`, they include a Deployment that runs the controller from it.
 pub fn documents(image: Option<&str>) -> Vec<Value> {
-    let mut subjects = vec![json!({"apiGroup": RBAC, "kind": "User", "name": CONTROLLER})];
-    if image.is_some() {
-        subjects.push(
-            json!({"kind": "ServiceAccount", "namespace": lease::NAMESPACE, "name": CONTROLLER}),
-        );
-    }
+    // With no `image` too, or applying these would take its rights from a controller that runs as a pod.
+    let subjects = [
+        json!({"apiGroup": RBAC, "kind": "User", "name": CONTROLLER}),
+        json!({"kind": "ServiceAccount", "namespace": lease::NAMESPACE, "name": CONTROLLER}),
+    ];
     let mut documents = Vec::from(ObjectKind::ALL.map(crd::definition));
+    documents
+        .push(json!({"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": NAMESPACE}}));
     documents.extend(controller_access(&subjects));
-    documents.extend(node_access());
-    documents.extend(image.into_iter().flat_map(deployment::documents));
+    if let Some(image) = image {
+        documents.extend(deployment::documents(lease::NAMESPACE, image, &[]));
+    }
     documents
 }
 
 /// YAML for `kubectl apply`.
 pub fn manifests(image: Option<&str>) -> Result<String, Diagnostic> {
-    let texts = documents(image)
+    to_yaml("cluster manifests", &documents(image))
+}
+
+pub(super) fn to_yaml(command: &str, documents: &[Value]) -> Result<String, Diagnostic> {
+    let texts = documents
         .iter()
         .map(yaml::to_string)
         .collect::<Result<Vec<_>, _>>()?;
     Ok(format!(
-        "# Made by `mcfgd cluster manifests`.\n{}",
+        "# Made by `mcfgd {command}`.\n{}",
         texts.join("---\n")
     ))
 }
@@ -45,31 +55,49 @@ fn rule(group: &str, resources: &[impl Serialize], verbs: &[&str]) -> Value {
 fn controller_access(subjects: &[Value]) -> Vec<Value> {
     let kinds = ObjectKind::ALL.map(plural);
     let statuses = kinds.clone().map(|plural| format!("{plural}/status"));
+    let mut own_crds = rule(
+        "apiextensions.k8s.io",
+        &["customresourcedefinitions"],
+        &["get"],
+    );
+    own_crds["resourceNames"] = json!(ObjectKind::ALL.map(crd::name));
+    // Only to tell whether the binding from before 0.2.0 is still there.
+    let mut old_binding = rule(RBAC, &["clusterrolebindings"], &["list", "watch"]);
+    old_binding["resourceNames"] = json!([OLD_BINDING]);
     let cluster_wide = [
+        own_crds,
         rule(GROUP, &kinds, &["list", "watch", "create"]),
         rule(GROUP, &statuses, &["update"]),
         rule(GROUP, &[plural(ObjectKind::MachineConfig)], &["delete"]),
         rule(GROUP, &[plural(ObjectKind::MachineConfigPool)], &["patch"]),
         rule("", &["nodes"], &["list", "watch", "patch"]),
+        old_binding,
     ];
     let leases = |verbs| rule("coordination.k8s.io", &["leases"], verbs);
     let mut own_lease = leases(&["get", "patch"]);
     own_lease["resourceNames"] = json!([lease::NAME]);
     let leases = [leases(&["create"]), own_lease];
     let events = [rule("", &["events"], &["create"])];
+    // It grants only `get` on these Secrets, which it has itself, so it needs neither `escalate` nor `bind`.
+    let delivery = [
+        rule(
+            "",
+            &["secrets"],
+            &["get", "list", "watch", "create", "delete"],
+        ),
+        rule(
+            RBAC,
+            &["roles", "rolebindings"],
+            &["list", "watch", "create", "patch", "delete"],
+        ),
+    ];
     [
         grant(CONTROLLER, None, subjects, &cluster_wide),
         grant(CONTROLLER, Some(lease::NAMESPACE), subjects, &leases),
         grant(CONTROLLER, Some("default"), subjects, &events),
+        grant(CONTROLLER, Some(NAMESPACE), subjects, &delivery),
     ]
     .concat()
-}
-
-/// The Node authorizer already allows a kubelet everything else that the node does.
-fn node_access() -> [Value; 2] {
-    let nodes = json!({"apiGroup": RBAC, "kind": "Group", "name": "system:nodes"});
-    let fetch = rule(GROUP, &[plural(ObjectKind::MachineConfig)], &["get"]);
-    grant("mcfgd-node", None, &[nodes], &[fetch])
 }
 
 /// A role and its binding. With no namespace, they are for the whole cluster.
@@ -97,9 +125,6 @@ mod tests {
     fn the_packaged_copy_is_current() {
         let current =
             super::manifests(None).unwrap() == include_str!("../../../packaging/cluster.yaml");
-        assert!(
-            current,
-            "run: cargo run -- cluster manifests > packaging/cluster.yaml"
-        );
+        assert!(current, "run packaging/generate");
     }
 }

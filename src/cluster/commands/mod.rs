@@ -1,6 +1,8 @@
 //! What the operator's commands find out and do. `cli` prints the results.
 
+pub mod chart;
 pub mod commit;
+mod daemon_set;
 mod deployment;
 pub mod diff;
 pub mod history;

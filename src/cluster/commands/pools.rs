@@ -14,9 +14,10 @@ use serde::Serialize;
 
 use super::validate::render_view;
 use crate::{
+    catalog::Inputs,
     crd::ConfigurationStatus,
     forecast::Forecast,
-    membership::{Census, Membership, Pools},
+    membership::{Census, Membership},
     node::{NodeInfo, Progress},
     object::Key,
     view::View,
@@ -53,7 +54,7 @@ pub async fn survey(
     rules: Option<Rules>,
     found: &mut Diagnostics,
 ) -> Result<Vec<NodeRow>, ApiError> {
-    let (view, _) = View::load(client, &Pools::new()).await?;
+    let (view, _) = View::load(client, &Inputs::new()).await?;
     let assumptions = assumptions(&view, rules, found);
     render_view(&view, &assumptions, found);
     Ok(rows(&view, found))

@@ -2,7 +2,10 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use mcfgd_analysis::kubelet::Rules;
+use mcfgd_analysis::{
+    kubelet::Rules,
+    plan::{self, Assumptions},
+};
 use mcfgd_api::{ApiError, Client};
 use mcfgd_core::{
     base::{Diagnostic, Diagnostics},
@@ -17,8 +20,8 @@ use super::{
     workloads::{self, Transition},
 };
 use crate::{
-    catalog::Input, crd::PoolStatus, forecast::forecast, node::NodeInfo, object::Key,
-    outline::Outline, rendered, view::View,
+    crd::PoolStatus, forecast::forecast, node::NodeInfo, object::Key, outline::Outline, rendered,
+    view::View,
 };
 
 #[derive(Default)]
@@ -43,8 +46,7 @@ pub async fn preview(
 ) -> Result<Preview, ApiError> {
     let mut given = commit.inputs.clone();
     commit::add_defaults(&mut given);
-    let (mut view, _) =
-        View::load(client, &given.values().filter_map(Input::pool).collect()).await?;
+    let (mut view, _) = View::load(client, &given).await?;
     commit::add_defaults(&mut view.inputs);
     let pruned = Vec::from_iter(commit.pruned(&view).into_iter().cloned());
     let before = view.inputs.clone();
@@ -79,6 +81,7 @@ pub async fn preview(
     }
     diffs.retain(|diff| !diff.is_empty());
     let mut nodes = pools::rows(&view, found);
+    check_templates(&view, &nodes, &targets, &assumptions, found);
     add_forecasts(client, &mut nodes, &targets, &fetched, found).await;
     Ok(Preview {
         pruned: pruned.iter().map(Key::to_string).collect(),
@@ -86,6 +89,55 @@ pub async fn preview(
         diffs,
         nodes,
     })
+}
+
+/// Checks each pool's templates with the values of each of its nodes.
+fn check_templates(
+    view: &View,
+    rows: &[NodeRow],
+    targets: &BTreeMap<String, Rendering>,
+    assumptions: &Assumptions,
+    found: &mut Diagnostics,
+) {
+    for (pool, target) in targets {
+        let wanted = target.placeholders();
+        if wanted.is_empty() {
+            continue;
+        }
+        let members = rows.iter().filter(|row| row.pool.as_ref() == Some(pool));
+        let mut checked = BTreeSet::new();
+        for node in members.filter_map(|row| view.nodes.get(&row.name)) {
+            let name = &node.name;
+            let values = match node.values.pick(&wanted) {
+                Ok(values) => values,
+                Err(why) => {
+                    let warning = Diagnostic::warning(format!("{name} {why}, so it would wait"));
+                    found.push(warning.help("set that on the Node"));
+                    continue;
+                }
+            };
+            let has_them = node.has(&target.name) && node.runs_its_values(&wanted);
+            if has_them || !checked.insert(values.tag()) {
+                continue;
+            }
+            let on_node = Assumptions {
+                node: Some(&values),
+                ..assumptions.clone()
+            };
+            let mut findings = Diagnostics::default();
+            plan::validate(target, &on_node, &mut findings);
+            let is_template = |file: &str| {
+                let mut entries = target.entries.iter();
+                entries.any(|(path, entry)| path.as_str() == file && entry.template().is_some())
+            };
+            for mut finding in findings {
+                if finding.places.iter().any(|place| is_template(&place.file)) {
+                    finding.message = format!("on {name}, {}", finding.message);
+                    found.push(finding);
+                }
+            }
+        }
+    }
 }
 
 fn desired_name(view: &View, pool: &str) -> Option<String> {
@@ -105,7 +157,7 @@ async fn fetch_renderings(client: &Client, view: &View) -> Result<Fetched, ApiEr
     let mut fetched = Fetched::new();
     for name in names {
         if view.has_rendering(&name)
-            && let Ok(rendering) = rendered::fetch(client, &name).await?
+            && let Some(Ok(rendering)) = rendered::find(client, &name).await?
         {
             fetched.insert(name, rendering);
         }

@@ -11,8 +11,9 @@ use serde_json::Value;
 
 use super::failed;
 use crate::{
+    catalog::Inputs,
     crd::{Condition, ConditionType, PoolStatus},
-    membership::{Membership, Pools},
+    membership::Membership,
     object::{Key, collection},
     requests::{Requests, Retry},
     view::{Stored, View},
@@ -72,7 +73,7 @@ pub async fn retry(client: &Client, pool: &str, node: Option<&str>) -> Result<Re
 }
 
 async fn check_member(client: &Client, pool: &str, name: &str) -> Result<(), Diagnostic> {
-    let (view, _) = View::load(client, &Pools::new()).await.map_err(failed)?;
+    let (view, _) = View::load(client, &Inputs::new()).await.map_err(failed)?;
     find(&view, pool)?;
     let node = view.nodes.get(name);
     if node.is_some_and(|node| Membership::of(node, &view.pools()).pool() == Some(pool)) {

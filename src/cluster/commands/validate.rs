@@ -58,7 +58,12 @@ pub(super) fn render_view(
 ) -> BTreeMap<String, Rendering> {
     let mut inputs = view.inputs.clone();
     commit::add_defaults(&mut inputs);
-    let catalog = Catalog::of_cluster(&inputs, assumptions, &|new| view.renderings_in_use(new));
+    let catalog = Catalog::of_cluster(
+        &inputs,
+        assumptions,
+        &|new| view.renderings_in_use(new),
+        &|new, _| view.assume_secrets(new),
+    );
     let renderings = report(catalog, &inputs, found);
     let outlines = view.outlines();
     for (pool, rendering) in &renderings {

@@ -20,8 +20,9 @@ use crate::{
     backoff::Backoff,
     catalog::selects,
     crd::{Condition, ConditionType, ConfigStatus, ConfigurationStatus, PoolStatus, Reason},
-    object::Key,
-    view::{Updates, View},
+    namespace::{Kind, NAMESPACE},
+    object::{self, Key},
+    view::{Updates, View, secrets_digest},
 };
 
 /// From the best to the worst, which decides the result.
@@ -73,9 +74,15 @@ pub async fn wait(
     let (mut view, mut updates) = View::load_objects(client).await.map_err(failed)?;
     let mut before = Vec::new();
     loop {
-        let standings = assess(&view, commit);
+        let mut standings = assess(&view, commit);
+        let mut doubts = Vec::new();
         if result(&standings) != State::Pending {
-            return Ok(outcome(&view, commit, standings));
+            check_secrets(client, &view, &mut standings, &mut doubts).await;
+        }
+        if result(&standings) != State::Pending {
+            let mut outcome = outcome(&view, commit, standings);
+            outcome.warnings.extend(doubts);
+            return Ok(outcome);
         }
         for news in standings
             .iter()
@@ -89,6 +96,48 @@ pub async fn wait(
             return Ok(outcome(&view, commit, before));
         }
     }
+}
+
+/// A pool's status says nothing yet if one of its Secrets has changed since.
+async fn check_secrets(
+    client: &Client,
+    view: &View,
+    standings: &mut Vec<Standing>,
+    doubts: &mut Vec<Diagnostic>,
+) {
+    for pool in view.pools().into_keys() {
+        let key = Key::pool(pool);
+        let is_awaited = standings.iter().any(|it| it.object == key.to_string());
+        let observed = current_status(view, pool).and_then(|status| status.observed_secrets);
+        if !is_awaited || observed.is_none() {
+            continue;
+        }
+        match read_secrets_digest(client, view, pool).await {
+            Ok(digest) if digest == observed => {}
+            Ok(_) => {
+                let message = "the controller has not rendered its Secrets yet";
+                return *standings = vec![standing(key, State::Pending, message)];
+            }
+            Err(error) => doubts.push(Diagnostic::warning(format!(
+                "{key} may have yet to see a change to its Secrets: {error}"
+            ))),
+        }
+    }
+}
+
+async fn read_secrets_digest(
+    client: &Client,
+    view: &View,
+    pool: &str,
+) -> Result<Option<String>, ApiError> {
+    let collection = Kind::Secret.collection();
+    let mut versions = Vec::new();
+    for name in view.secret_names(pool) {
+        let tried = format!("read the version of the Secret {NAMESPACE}/{name}");
+        let secret: Option<object::Object> = client.get(&tried, &collection, name).await?;
+        versions.push(secret.map(|secret| secret.metadata.resource_version));
+    }
+    Ok(secrets_digest(&versions))
 }
 
 /// Takes in the next update. The API server may be away for a while, since a rollout may reboot its host.
@@ -252,7 +301,7 @@ fn assess_pool(view: &View, pool: &str) -> Standing {
         State::RolledBack
     } else if ready.has_reason(Reason::HaltedElsewhere) && has_halted_pool(view) {
         State::Halted
-    } else if is_any(&[Reason::NeedsPolicy, Reason::NoCanary]) {
+    } else if is_any(&[Reason::NeedsPolicy, Reason::NoCanary, Reason::LacksValues]) {
         State::Stuck
     } else {
         State::Pending

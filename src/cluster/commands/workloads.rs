@@ -43,7 +43,9 @@ impl Files {
             managed: BTreeMap::new(),
         };
         for (path, entry) in &rendering.entries {
-            if let Some(content) = entry.body.declared_contents() {
+            if let Some(content) = entry.body.declared_contents()
+                && !entry.is_unfilled()
+            {
                 files.tree.put(path.clone(), Planned::File(content));
                 files.managed.insert(path.clone(), entry.origin.clone());
             }

@@ -1,7 +1,8 @@
 //! The controller's Prometheus metrics. Only the leader reports on pools.
 
-use std::sync::Arc;
+use std::sync::{Arc, atomic::AtomicBool};
 
+use jiff::Timestamp;
 use prometheus_client::{
     metrics::{counter::Counter, family::Family, gauge::Gauge},
     registry::{Metric, Registry},
@@ -14,8 +15,11 @@ type Labelled = Family<Vec<(&'static str, String)>, Gauge>;
 #[derive(Clone)]
 pub struct Metrics {
     pub registry: Arc<Registry>,
+    /// The controller has reached the API server, and found its own CRDs there.
+    pub is_ready: Arc<AtomicBool>,
     pub(super) write_errors: Counter,
     leader: Gauge,
+    expiry: Gauge,
     nodes: Labelled,
     conditions: Labelled,
 }
@@ -34,6 +38,12 @@ impl Default for Metrics {
                 "controller_leader",
                 "1 while this controller has the Lease",
             ),
+            expiry: add(
+                &mut registry,
+                "controller_certificate_expiry_timestamp_seconds",
+                "When the kubeconfig's certificate expires, or 0 if there is none",
+            ),
+            is_ready: Arc::default(),
             write_errors: add(
                 &mut registry,
                 "controller_write_errors",
@@ -62,6 +72,10 @@ impl Metrics {
     pub(super) fn stop_leading(&self) {
         self.leader.set(0);
         self.forget_pools();
+    }
+
+    pub(super) fn show_expiry(&self, expiry: Option<Timestamp>) {
+        self.expiry.set(expiry.map_or(0, Timestamp::as_second));
     }
 
     pub(super) fn forget_pools(&self) {

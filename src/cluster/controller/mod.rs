@@ -1,5 +1,7 @@
 //! The controller: lead, follow the cluster, and make a pass whenever something that matters has changed.
 
+mod access;
+mod certificate;
 mod conditions;
 mod debounce;
 mod decision;
@@ -14,14 +16,15 @@ mod pool_status;
 mod progress;
 mod readiness;
 mod rollout;
+mod secrets;
 #[cfg(test)]
 mod simulation;
 mod target;
 mod writer;
 
-use std::{convert::Infallible, path::Path, pin::pin, time::Duration};
+use std::{convert::Infallible, path::Path, pin::pin, sync::atomic::Ordering, time::Duration};
 
-use futures_util::StreamExt;
+use futures_util::{StreamExt, TryStreamExt, stream};
 use mcfgd_analysis::kubelet::Rules;
 use mcfgd_api::{ApiError, Client};
 use tokio::time::{Instant, sleep, sleep_until, timeout_at};
@@ -29,8 +32,11 @@ use tokio::time::{Instant, sleep, sleep_until, timeout_at};
 use self::{debounce::Debounce, lease::Lease, pass::Controller};
 use super::{
     backoff::Backoff,
-    membership::Pools,
-    view::{Effect, View},
+    catalog::Inputs,
+    crd,
+    defaults::Workers,
+    namespace::Namespace,
+    view::{Effect, Update, View},
 };
 
 pub use self::metrics::Metrics;
@@ -46,6 +52,7 @@ pub async fn run(
     kubeconfig: Option<&Path>,
     hostname: &str,
     rules: &Rules,
+    workers: Workers,
     metrics: &Metrics,
     stop: impl Future<Output = ()>,
 ) -> Result<(), ApiError> {
@@ -53,10 +60,13 @@ pub async fn run(
     let mut lease = Lease::new(hostname);
     let mut backoff = Backoff::default();
     let mut stop = pin!(stop);
+    if let Some(path) = kubeconfig {
+        tokio::spawn(certificate::watch(path.to_owned(), metrics.clone()));
+    }
     loop {
         let attempt = async {
             let started = Instant::now();
-            let Err(error) = lead(&client, kubeconfig, &mut lease, rules, metrics).await;
+            let Err(error) = lead(&client, kubeconfig, &mut lease, rules, workers, metrics).await;
             metrics.stop_leading();
             tracing::warn!("{error}");
             sleep(backoff.after(started.elapsed())).await;
@@ -89,14 +99,24 @@ async fn lead(
     kubeconfig: Option<&Path>,
     lease: &mut Lease,
     rules: &Rules,
+    workers: Workers,
     metrics: &Metrics,
 ) -> Result<Infallible, ApiError> {
+    check_crds(client, metrics).await?;
     let since = lease.acquire(client).await?;
     tracing::info!("leading");
     metrics.start_leading();
     let work = async {
         loop {
-            follow(client.clone().with_timeout(TIMEOUT), rules, metrics).await?;
+            // They may have been replaced while this controller stood by.
+            check_crds(client, metrics).await?;
+            follow(
+                client.clone().with_timeout(TIMEOUT),
+                rules,
+                workers,
+                metrics,
+            )
+            .await?;
         }
     };
     tokio::select! {
@@ -106,10 +126,26 @@ async fn lead(
     }
 }
 
+/// An outage leaves the readiness as it was. A node's health gate would otherwise take it for harm to this pod.
+async fn check_crds(client: &Client, metrics: &Metrics) -> Result<(), ApiError> {
+    let verdict = crd::check_owner(&client.clone().with_timeout(TIMEOUT)).await?;
+    metrics.is_ready.store(verdict.is_ok(), Ordering::Relaxed);
+    verdict
+}
+
 /// Returns when everything must be listed again. One loop both reads and writes, so a pass sees its own writes.
-async fn follow(client: Client, rules: &Rules, metrics: &Metrics) -> Result<(), ApiError> {
-    let (view, mut updates) = View::load(&client, &Pools::new()).await?;
-    let mut controller = Controller::new(client, view, rules, metrics);
+async fn follow(
+    client: Client,
+    rules: &Rules,
+    workers: Workers,
+    metrics: &Metrics,
+) -> Result<(), ApiError> {
+    let (mut view, of_view) = View::load(&client, &Inputs::new()).await?;
+    let (namespace, changes) = Namespace::load(&client).await?;
+    view.namespace = namespace;
+    let of_namespace = changes.map_ok(|(kind, change)| Update::Resource(kind, change));
+    let mut updates = stream::select(of_view, of_namespace);
+    let mut controller = Controller::new(client, view, rules, workers, metrics);
     let mut debounce = Debounce::default();
     let mut effect = Effect::Render;
     loop {

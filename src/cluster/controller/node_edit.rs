@@ -3,8 +3,8 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use jiff::Timestamp;
-use mcfgd_api::{DISRUPTION_LIMITS, PROVEN};
-use mcfgd_core::model::{DisruptionLimits, Premise};
+use mcfgd_api::{DISRUPTION_LIMITS, PROVEN, VALUES};
+use mcfgd_core::model::{DisruptionLimits, NodeValues, Premise};
 use serde_json::{Value, json};
 
 use super::{
@@ -23,6 +23,8 @@ use crate::{
 pub struct NodeEdit {
     /// The rendering.
     pub assign: Option<Option<String>>,
+    /// For its templates.
+    pub values: NodeValues,
     pub proven: Option<Option<String>>,
     pub premise: Option<Option<Premise>>,
     pub retry: Option<Retry>,
@@ -69,6 +71,9 @@ pub fn edits<'a>(
             .is_some_and(|canary| canary.name == node.name);
         let mut edit = NodeEdit {
             assign: assign.cloned(),
+            values: assign
+                .and_then(|rendering| rollout.values_for(node, rendering.as_deref()).ok())
+                .unwrap_or_default(),
             retry: pool
                 .requests
                 .retry
@@ -117,6 +122,8 @@ impl NodeEdit {
         let mut annotations = json!({});
         if let Some(rendering) = &self.assign {
             annotations[DESIRED] = json!(rendering);
+            let values = (!self.values.is_empty()).then(|| json!(self.values).to_string());
+            annotations[VALUES] = json!(values);
             annotations[RETRY] = Value::Null;
         }
         if let Some(retry) = &self.retry {

@@ -13,23 +13,28 @@ use mcfgd_core::manifest::{CLUSTER, ObjectKind};
 use tokio::time::Instant;
 
 use super::{
+    access,
     conditions::Cause,
     decision::{Decision, decide},
     metrics::Metrics,
     node_edit::{self, NodeEdit},
     object_status::{ClusterFacts, ObjectFacts, PoolState},
     pool_status::{self, PoolFacts, differ_only_in_counts},
+    secrets,
     target::{Origins, Target},
     writer::Writer,
 };
 use crate::{
     backoff::Backoff,
     catalog::Catalog,
-    crd::PoolStatus,
-    defaults,
+    crd::{PoolStatus, Reason},
+    defaults::{self, Workers},
+    delivery, exposure,
     membership::Census,
+    namespace::{Kind, OLD_BINDING},
     node::NodeInfo,
     object::Key,
+    outline::Outlines,
     view::{Effect, Update, View},
 };
 
@@ -42,12 +47,15 @@ pub struct Controller {
     view: View,
     writer: Writer,
     rules: Rules,
+    workers: Workers,
     metrics: Metrics,
     catalog: Catalog,
     /// For each pool, its target or why it has none.
     targets: BTreeMap<String, Result<Target, Cause>>,
-    /// For each pool, the digest of what its target was rendered from.
-    digests: BTreeMap<String, String>,
+    /// For each pool, the digests of the objects and of the Secrets that its target was rendered from.
+    digests: BTreeMap<String, (String, Option<String>)>,
+    /// The pools whose Role could not be written in the last pass.
+    ungranted: BTreeMap<String, Cause>,
     /// False from an edit until the next `render`.
     is_rendered: bool,
     /// When each pool's status was last written.
@@ -72,6 +80,7 @@ struct Writes {
     errors: Vec<ApiError>,
     /// The pools whose status was written.
     pools: Vec<String>,
+    ungranted: BTreeMap<String, Cause>,
     wake: Option<Instant>,
 }
 
@@ -89,15 +98,23 @@ impl Writes {
 }
 
 impl Controller {
-    pub fn new(client: Client, view: View, rules: &Rules, metrics: &Metrics) -> Self {
+    pub fn new(
+        client: Client,
+        view: View,
+        rules: &Rules,
+        workers: Workers,
+        metrics: &Metrics,
+    ) -> Self {
         Self {
             view,
             writer: Writer { client },
             catalog: Catalog::default(),
             rules: rules.clone(),
+            workers,
             metrics: metrics.clone(),
             targets: BTreeMap::new(),
             digests: BTreeMap::new(),
+            ungranted: BTreeMap::new(),
             is_rendered: false,
             status_written: BTreeMap::new(),
             backoff: Backoff::default(),
@@ -123,12 +140,28 @@ impl Controller {
             ..Assumptions::default()
         };
         let in_use = |new: &_| self.view.renderings_in_use(new);
-        self.catalog = Catalog::of_cluster(&self.view.inputs, &assumptions, &in_use);
+        let namespace = &self.view.namespace;
+        let add_secrets = |new: &mut _, found: &mut _| secrets::add_values(namespace, new, found);
+        self.catalog = Catalog::of_cluster(&self.view.inputs, &assumptions, &in_use, &add_secrets);
+        let cluster = Key::new(ObjectKind::MachineConfiguration, CLUSTER);
+        if let Some(findings) = self.catalog.findings.get_mut(&cluster)
+            && namespace
+                .get(Kind::ClusterRoleBinding, OLD_BINDING)
+                .is_some()
+        {
+            findings.found.push(exposure::old_binding());
+        }
         self.targets = std::mem::take(&mut self.catalog.renderings)
             .into_iter()
             .map(|(pool, rendering)| (pool, Target::new(rendering)))
             .collect();
-        let digest = |pool: &String| (pool.clone(), self.view.inputs_digest(pool));
+        let digest = |pool: &String| {
+            let digests = (
+                self.view.inputs_digest(pool),
+                self.view.secrets_digest(pool),
+            );
+            (pool.clone(), digests)
+        };
         self.digests = self.targets.keys().map(digest).collect();
         self.is_rendered = true;
         self.status_written.clear();
@@ -139,6 +172,7 @@ impl Controller {
         self.create_defaults(&mut writes).await;
         if self.is_rendered {
             self.create_renderings(&mut writes).await;
+            self.deliver_earlier_renderings(&mut writes).await;
         }
         // This pass must see the new renderings: under steady edits, it is the only one that assigns them.
         let mut effect = self.apply_answers(&mut writes);
@@ -149,9 +183,11 @@ impl Controller {
         // An edit that is not rendered yet may withdraw a target, so until then no node is assigned anything.
         if self.is_rendered {
             self.write_statuses(&mut writes).await;
+            self.ungranted = std::mem::take(&mut writes.ungranted);
             // While a write is outstanding, the view does not know every rendering that is in use.
             if writes.answers.is_empty() && writes.errors.is_empty() {
                 self.delete_unused_renderings(&mut writes).await;
+                self.delete_unused_resources(&mut writes).await;
             }
         } else {
             self.write_pending(&mut writes).await;
@@ -192,11 +228,12 @@ impl Controller {
     }
 
     async fn create_defaults(&self, writes: &mut Writes) {
-        for (key, document) in defaults::documents() {
+        for (key, document) in defaults::documents(self.workers) {
             if !self.view.stored.contains_key(&key) {
                 writes.record(self.writer.create(&key, &document).await);
             }
         }
+        writes.record(secrets::create_hash_key(&self.view.namespace, &self.writer).await);
     }
 
     async fn create_renderings(&mut self, writes: &mut Writes) {
@@ -208,6 +245,39 @@ impl Controller {
                 writes.wake_by(rejection.resend_at);
             }
         }
+    }
+
+    fn is_target(&self, rendering: &str) -> bool {
+        let mut targets = self.targets.values().flatten();
+        targets.any(|target| target.configuration.name == rendering)
+    }
+
+    fn is_delivered(&self, rendering: &str) -> bool {
+        delivery::secret_names(&self.view.namespace, rendering).is_some()
+    }
+
+    /// For those from before an upgrade, and those whose Secrets someone has deleted.
+    async fn deliver_earlier_renderings(&self, writes: &mut Writes) {
+        for (name, outline) in self.view.outlines() {
+            if !self.is_delivered(name)
+                && !self.is_target(name)
+                && !outline.rendering.has_secrets()
+                && let Some(gzip) = self.view.gzip_of(name)
+            {
+                let (namespace, answers) = (&self.view.namespace, &mut writes.answers);
+                let result = secrets::deliver(name, &gzip, namespace, &self.writer, answers).await;
+                writes.errors.extend(result.err());
+            }
+        }
+    }
+
+    /// Without the renderings that no node can get any more, since the values of their Secrets are lost.
+    fn usable_outlines(&self) -> Outlines<'_> {
+        let mut outlines = self.view.outlines();
+        outlines.retain(|name, outline| {
+            self.is_delivered(name) || self.is_target(name) || !outline.rendering.has_secrets()
+        });
+        outlines
     }
 
     async fn end_requests(&self, writes: &mut Writes) {
@@ -246,7 +316,9 @@ impl Controller {
             let before: PoolStatus = stored.status();
             // A stored status may lack the digest, and that is no edit.
             let observed = &before.observed_inputs;
-            if !observed.is_empty() && *observed != self.view.inputs_digest(pool) {
+            let is_edited = *observed != self.view.inputs_digest(pool)
+                || before.observed_secrets != self.view.secrets_digest(pool);
+            if !observed.is_empty() && is_edited {
                 let status = pool_status::pending(&before, Timestamp::now());
                 writes.record(self.writer.status(&key, stored, &status, &[]).await);
             }
@@ -256,7 +328,7 @@ impl Controller {
     async fn write_statuses(&self, writes: &mut Writes) {
         let view = &self.view;
         let census = Census::new(&view.nodes, &view.pools());
-        let outlines = view.outlines();
+        let outlines = self.usable_outlines();
         let pools = view
             .inputs
             .iter()
@@ -271,6 +343,8 @@ impl Controller {
         let facts = Vec::from_iter(pools.iter().filter_map(
             |(input, (name, spec), stored, before)| {
                 let target = self.targets.get(*name)?.as_ref();
+                let (inputs_digest, secrets_digest) = self.digests.get(*name)?;
+                let ungranted = self.ungranted.get(*name);
                 Some(PoolFacts {
                     name,
                     spec,
@@ -278,8 +352,11 @@ impl Controller {
                     generation: stored.generation,
                     requests: &stored.requests,
                     before,
-                    inputs_digest: self.digests.get(*name)?,
-                    rendered: target.and_then(Target::stored),
+                    inputs_digest,
+                    secrets_digest: secrets_digest.as_deref(),
+                    rendered: target
+                        .and_then(Target::stored)
+                        .and_then(|stored| ungranted.map_or(Ok(stored), Err)),
                     origins: target.map_or(&no_origins, |target| &target.origins),
                     nodes: census.nodes_of(name),
                     recorded: &recorded,
@@ -310,11 +387,13 @@ impl Controller {
             .outsiders
             .iter()
             .filter_map(|outsider| node_edit::leftover(outsider.node));
-        self.edit_nodes(&Vec::from_iter(leftovers), writes).await;
+        let leftovers = Vec::from_iter(leftovers);
+        self.edit_nodes(&leftovers, &BTreeSet::new(), writes).await;
         self.write_objects(&census, &states, writes).await;
     }
 
     async fn write_pool(&self, pool: &PoolFacts<'_>, decision: &Decision<'_>, writes: &mut Writes) {
+        let readable = self.grant_access(pool, decision, writes).await;
         let next = &decision.outcome.next;
         let key = Key::pool(pool.name);
         let counts_due = self
@@ -346,15 +425,40 @@ impl Controller {
         if let Some(at) = wait.and_then(|wait| Instant::now().checked_add(wait)) {
             writes.wake_by(at);
         }
-        self.edit_nodes(&decision.edits, writes).await;
+        self.edit_nodes(&decision.edits, &readable, writes).await;
     }
 
-    async fn edit_nodes(&self, edits: &[(&NodeInfo, NodeEdit)], writes: &mut Writes) {
+    /// Returns the renderings that the pool's nodes can now read.
+    async fn grant_access<'a>(
+        &self,
+        pool: &PoolFacts<'a>,
+        decision: &'a Decision<'_>,
+        writes: &mut Writes,
+    ) -> BTreeSet<&'a str> {
+        let (namespace, answers) = (&self.view.namespace, &mut writes.answers);
+        let renderings = access::renderings(pool, &decision.edits, namespace);
+        let Err(error) = access::grant(pool, &renderings, namespace, &self.writer, answers).await
+        else {
+            return renderings;
+        };
+        if !error.is_conflict() {
+            let cause = Cause::new(Reason::NotStored, error.to_string());
+            writes.ungranted.insert(pool.name.to_owned(), cause);
+        }
+        writes.errors.push(error);
+        BTreeSet::new()
+    }
+
+    /// A node is assigned only what it can read.
+    async fn edit_nodes(
+        &self,
+        edits: &[(&NodeInfo, NodeEdit)],
+        readable: &BTreeSet<&str>,
+        writes: &mut Writes,
+    ) {
         let edits = edits.iter().filter(|(_, edit)| {
-            edit.assign
-                .iter()
-                .flatten()
-                .all(|name| self.view.has_rendering(name))
+            let mut assigned = edit.assign.iter().flatten();
+            assigned.all(|name| readable.contains(name.as_str()))
         });
         let patches = edits.map(|(node, edit)| {
             self.writer
@@ -402,8 +506,25 @@ impl Controller {
                         .status(key, stored, &next.status, &next.events)
                         .await
                 }
-                ObjectKind::MachineConfigPool => continue,
+                ObjectKind::MachineConfigPool | ObjectKind::Secret => continue,
             });
+        }
+    }
+
+    /// Deletes the Secrets of renderings that have gone, and the Roles of pools that have.
+    async fn delete_unused_resources(&self, writes: &mut Writes) {
+        let namespace = &self.view.namespace;
+        let parts = delivery::parts(namespace)
+            .filter(|(name, _)| !self.view.has_rendering(name) && !self.is_target(name));
+        let mut unused = Vec::from_iter(parts.map(|(_, part)| (Kind::Secret, part)));
+        for kind in [Kind::RoleBinding, Kind::Role] {
+            let is_orphan = |pool: &str| !self.view.stored.contains_key(&Key::pool(pool));
+            let all = namespace.all(kind);
+            let orphans = all.filter(|it| access::pool_of(it).is_some_and(is_orphan));
+            unused.extend(orphans.map(|it| (kind, it)));
+        }
+        for (kind, resource) in unused {
+            writes.record(self.writer.delete_resource(kind, resource).await);
         }
     }
 

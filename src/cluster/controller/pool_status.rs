@@ -22,7 +22,7 @@ use crate::{
     crd::{ConditionType, PoolConfiguration, PoolStatus, Reason},
     membership::Census,
     node::NodeInfo,
-    outline::Outlines,
+    outline::{self, Outlines},
     requests::{Requests, Rollback},
 };
 
@@ -41,6 +41,7 @@ pub struct PoolFacts<'a> {
     pub requests: &'a Requests,
     pub before: &'a PoolStatus,
     pub inputs_digest: &'a str,
+    pub secrets_digest: Option<&'a str>,
     /// What its objects give, or why they give nothing.
     pub rendered: Result<&'a PoolConfiguration, &'a Cause>,
     pub origins: &'a Origins,
@@ -219,7 +220,7 @@ impl<'a> PoolFacts<'a> {
             Announce::Progress,
         );
         readiness.set(&mut conditions, announce);
-        self.set_degraded(refusal.as_ref(), &mut conditions);
+        self.set_degraded(refusal.as_ref(), step, &mut conditions);
         let rollback = rollback.unwrap_or_else(|| Reason::AsExpected.into());
         let is_rolled_back = rollback.reason == Reason::RolledBack;
         conditions.set(
@@ -266,14 +267,15 @@ impl<'a> PoolFacts<'a> {
             self.nodes.iter().filter(|node| test(node)).count() as i64
         };
         let desired = self.desired();
+        let name = desired.as_ref().map(|desired| desired.name.as_str());
+        let wanted = &outline::or_nothing(self.outlines, name).placeholders;
         let is_updated = |node: &NodeInfo| {
-            desired
-                .as_ref()
-                .is_some_and(|desired| node.has(&desired.name))
+            name.is_some_and(|name| node.has(name)) && node.was_given_its_values(wanted)
         };
         PoolStatus {
             observed_generation: self.generation,
             observed_inputs: self.inputs_digest.to_owned(),
+            observed_secrets: self.secrets_digest.map(str::to_owned),
             desired_configuration: desired.clone(),
             machine_count: self.nodes.len() as i64,
             updated_machine_count: count(&is_updated),
@@ -315,9 +317,14 @@ impl<'a> PoolFacts<'a> {
         status.observed_retry.clone_from(&memory.retry);
     }
 
-    fn set_degraded(&self, render: Option<&Cause>, conditions: &mut Conditions) {
+    fn set_degraded(
+        &self,
+        render: Option<&Cause>,
+        step: Option<&Step>,
+        conditions: &mut Conditions,
+    ) {
         let nodes = self.degraded_nodes();
-        let targets = self.doubtful_nodes();
+        let targets = self.doubtful_nodes().or_else(|| progress::lacking(step?));
         let first = render.or(nodes.as_ref()).or(targets.as_ref());
         conditions.true_if(ConditionType::Degraded, first, Announce::Never);
         conditions.true_if(ConditionType::RenderDegraded, render, Announce::EachMessage);

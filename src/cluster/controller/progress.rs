@@ -77,6 +77,14 @@ impl Position<'_> {
                 );
                 (Reason::NoRecord, format!("{cause}; {remedy}"))
             }
+            Phase::LacksValues => {
+                let nodes = lacking(step).map(|cause| cause.message).unwrap_or_default();
+                let remedy = "set what the templates ask for on each Node";
+                (
+                    Reason::LacksValues,
+                    format!("{}; {nodes}; {remedy}", self.so_far()),
+                )
+            }
             Phase::Blocked => (Reason::Blocked, self.blockage()),
         };
         Cause::new(reason, message)
@@ -106,6 +114,7 @@ impl Position<'_> {
             | Reason::RolledBack
             | Reason::NeedsPolicy
             | Reason::NoCanary
+            | Reason::LacksValues
             | Reason::NoRecord => {
                 return Some(progress.clone());
             }
@@ -237,6 +246,13 @@ impl Position<'_> {
             Some(report) => report.reason.clone(),
         }
     }
+}
+
+/// Names the nodes that wait for a value, if there are any.
+pub fn lacking(step: &Step) -> Option<Cause> {
+    let nodes = step.lacking.iter();
+    let sentences = nodes.map(|(node, why)| format!("{} {why}", node.name));
+    Cause::listing(Reason::LacksValues, sentences)
 }
 
 fn missing_policy(canary: &str, files: &[&Unloaded]) -> String {

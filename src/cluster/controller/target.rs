@@ -5,17 +5,19 @@ use std::{
     time::Duration,
 };
 
+use mcfgd_api::ApiError;
 use mcfgd_core::{
-    base::{Diagnostics, HostPath},
+    base::{Diagnostic, Diagnostics, HostPath},
     manifest::ObjectKind,
     model::Rendering,
 };
 use serde_json::Value;
 use tokio::time::Instant;
 
-use super::{conditions::Cause, writer::Writer};
+use super::{conditions::Cause, secrets, writer::Writer};
 use crate::{
     crd::{PoolConfiguration, Reason},
+    delivery,
     object::Key,
     outline::Outline,
     rendered,
@@ -32,6 +34,8 @@ pub struct Target {
     pub origins: Origins,
     /// The rendered MachineConfig, ready to be sent.
     document: Value,
+    /// What the nodes get.
+    gzip: Vec<u8>,
     pub rejection: Option<Rejection>,
 }
 
@@ -43,7 +47,7 @@ pub struct Origins {
     pub by_path: BTreeMap<HostPath, String>,
 }
 
-/// The API server did not store the rendered object.
+/// The API server did not store the rendered object, or its Secrets.
 pub struct Rejection {
     pub cause: Cause,
     pub resend_at: Instant,
@@ -53,8 +57,12 @@ impl Target {
     /// The error is why the pool must stay on its last rendering.
     pub fn new(rendering: Result<Rendering, Diagnostics>) -> Result<Self, Cause> {
         let rendering = rendering.map_err(|found| Cause::new(Reason::Refused, found.summary()))?;
-        let document = rendered::pack(&rendering)
-            .map_err(|error| Cause::new(Reason::TooLarge, error.to_string()))?;
+        let too_large = |error: Diagnostic| Cause::new(Reason::TooLarge, error.to_string());
+        let document = rendered::pack(&rendering).map_err(too_large)?;
+        let gzip = match rendered::gzip_in(&document["spec"]) {
+            Some(gzip) if !rendering.has_secrets() => gzip,
+            _ => rendered::zip_with_secrets(&rendering, delivery::LARGEST).map_err(too_large)?,
+        };
         let by_path = rendering
             .origins()
             .map(|(path, origin)| (path.clone(), origin.object.clone()));
@@ -71,6 +79,7 @@ impl Target {
             configuration,
             origins,
             document,
+            gzip,
             rejection: None,
         })
     }
@@ -83,20 +92,27 @@ impl Target {
         }
     }
 
-    /// Creates the rendered object if it is missing, and returns the server's answer.
-    pub async fn store(&mut self, view: &View, writer: &Writer) -> Option<Update> {
+    /// Creates what is missing of the rendered object and its Secrets, and returns the server's answers.
+    pub async fn store(&mut self, view: &View, writer: &Writer) -> Vec<Update> {
+        let mut answers = Vec::new();
         let name = &self.configuration.name;
-        if view.has_rendering(name) {
-            self.rejection = None;
-            return None;
-        }
+        let is_delivered = delivery::secret_names(&view.namespace, name).is_some();
         let is_too_soon = |rejection: &Rejection| Instant::now() < rejection.resend_at;
-        if self.rejection.as_ref().is_some_and(is_too_soon) {
-            return None;
+        let is_stored = is_delivered && view.has_rendering(name);
+        if !is_stored && self.rejection.as_ref().is_some_and(is_too_soon) {
+            return answers;
         }
-        let key = Key::new(ObjectKind::MachineConfig, name);
-        let answer = writer.create(&key, &self.document).await;
-        self.rejection = answer.as_ref().err().map(|error| {
+        let create = async {
+            if !view.has_rendering(name) {
+                let key = Key::new(ObjectKind::MachineConfig, name);
+                answers.push(writer.create(&key, &self.document).await?);
+            }
+            if !is_delivered {
+                secrets::deliver(name, &self.gzip, &view.namespace, writer, &mut answers).await?;
+            }
+            Ok::<_, ApiError>(())
+        };
+        self.rejection = create.await.err().map(|error| {
             // `pack` knows etcd's default limit. A lower one comes back as a plain 500, whose message is passed on.
             let reason = match error.status() {
                 Some(status) if status.code == PAYLOAD_TOO_LARGE => Reason::TooLarge,
@@ -107,7 +123,7 @@ impl Target {
                 resend_at: Instant::now() + RESEND_AFTER,
             }
         });
-        answer.ok()
+        answers
     }
 }
 

@@ -10,6 +10,7 @@ use super::{
     node_edit::NodeEdit,
 };
 use crate::{
+    namespace::{Kind, NAMESPACE, RBAC, Resource},
     node::NodeInfo,
     object::{Key, Object, api_version, collection, without_nulls},
     requests::Requests,
@@ -44,6 +45,49 @@ impl Writer {
         gone.metadata.name.clone_from(name);
         gone.metadata.uid.clone_from(&stored.uid);
         Ok(Update::Object(*kind, Delta::Gone(gone)))
+    }
+
+    pub async fn create_resource(&self, kind: Kind, document: &Value) -> Result<Update, ApiError> {
+        let name = document["metadata"]["name"].as_str().unwrap_or_default();
+        let tried = format!("create the {kind:?} {NAMESPACE}/{name}");
+        let created = self
+            .client
+            .create(&tried, &kind.collection(), document)
+            .await?;
+        Ok(Update::Resource(kind, Delta::Put(created)))
+    }
+
+    /// Gives a Role or a RoleBinding the fields of `body`. It creates the object if there is none `before`.
+    pub async fn put_rbac(
+        &self,
+        kind: Kind,
+        name: &str,
+        before: Option<&Resource>,
+        mut body: Value,
+    ) -> Result<Update, ApiError> {
+        let Some(before) = before else {
+            body["apiVersion"] = format!("{RBAC}/v1").into();
+            body["kind"] = format!("{kind:?}").into();
+            body["metadata"] = json!({"name": name});
+            return self.create_resource(kind, &body).await;
+        };
+        body["metadata"] = json!({"resourceVersion": before.metadata.resource_version});
+        let tried = format!("update the {kind:?} {NAMESPACE}/{name}");
+        let patched = self
+            .client
+            .patch(&tried, &kind.collection(), name, &body)
+            .await?;
+        Ok(Update::Resource(kind, Delta::Put(patched)))
+    }
+
+    pub async fn delete_resource(&self, kind: Kind, old: &Resource) -> Result<Update, ApiError> {
+        let name = &old.metadata.name;
+        let tried = format!("delete the {kind:?} {NAMESPACE}/{name}");
+        let options = json!({"preconditions": {"uid": old.metadata.uid}});
+        self.client
+            .delete(&tried, &kind.collection(), name, &options)
+            .await?;
+        Ok(Update::Resource(kind, Delta::Gone(old.clone())))
     }
 
     /// Writes the status and then its events. It writes nothing if the object has this status already.

@@ -82,6 +82,7 @@ pub enum Reason {
     NeedsPolicy,
     NoCanary,
     NoRecord,
+    LacksValues,
     Blocked,
     RollingBack,
     RolledBack,

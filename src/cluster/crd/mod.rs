@@ -5,6 +5,7 @@
 
 mod check;
 mod condition;
+mod owner;
 mod status;
 
 use mcfgd_core::{
@@ -19,6 +20,7 @@ use super::object::plural;
 pub use self::{
     check::Checker,
     condition::{Condition, ConditionType, Reason},
+    owner::{check_owner, name, own_field},
     status::{
         ConfigStatus, ConfigurationStatus, Failure, HistoryEntry, KubeletKeys, LostCanaries,
         PoolConfiguration, PoolStatus, Trial,
@@ -31,13 +33,13 @@ pub fn definition(kind: ObjectKind) -> Value {
     schema["properties"]["status"]["default"] = json!({"observedGeneration": -1});
     let short_names: &[&str] = match kind {
         ObjectKind::MachineConfig => &["mc"],
-        ObjectKind::MachineConfiguration => &[],
+        ObjectKind::MachineConfiguration | ObjectKind::Secret => &[],
         ObjectKind::MachineConfigPool => &["mcp"],
     };
     json!({
         "apiVersion": "apiextensions.k8s.io/v1",
         "kind": "CustomResourceDefinition",
-        "metadata": {"name": format!("{}.{GROUP}", plural(kind))},
+        "metadata": {"name": name(kind)},
         "spec": {
             "group": GROUP,
             "scope": "Cluster",
@@ -72,6 +74,7 @@ fn columns(kind: ObjectKind) -> Vec<Value> {
             text("RenderedFor", ".spec.rendered.pool"),
         ],
         ObjectKind::MachineConfiguration => vec![status_of("Valid"), status_of("Ready")],
+        ObjectKind::Secret => Vec::new(),
         ObjectKind::MachineConfigPool => vec![
             text("Config", ".status.configuration.name"),
             status_of("Updated"),
@@ -98,6 +101,7 @@ fn schema_of(kind: ObjectKind) -> Value {
         ObjectKind::MachineConfig => status_schema::<ConfigStatus>(),
         ObjectKind::MachineConfiguration => status_schema::<ConfigurationStatus>(),
         ObjectKind::MachineConfigPool => status_schema::<PoolStatus>(),
+        ObjectKind::Secret => Value::Null,
     };
     schema
 }

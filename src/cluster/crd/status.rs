@@ -66,6 +66,8 @@ pub struct PoolStatus {
     pub observed_generation: i64,
     /// A digest of the versions of the objects that this status speaks of, which `mcfgd cluster wait` checks.
     pub observed_inputs: String,
+    /// The same for the Secrets that those objects name. It says nothing of their values.
+    pub observed_secrets: Option<String>,
     /// The last rendering that passed on its first node. Nodes that join take it.
     pub configuration: Option<PoolConfiguration>,
     /// The rendering that the nodes are being moved to: the last one that was not refused, or that of a rollback.

@@ -112,7 +112,8 @@ fn a_feature_arrives_where_it_is_known_and_is_refused_by_name_elsewhere() {
 
 #[test]
 fn a_feature_is_named_even_if_the_rest_has_an_unknown_form() {
-    let data = compress(br#"{"rendering": 7, "requires": ["colours"]}"#).unwrap();
+    let gzip = compress(br#"{"rendering": 7, "requires": ["colours"]}"#).unwrap();
+    let data = BASE64_STANDARD.encode(gzip);
     let object = stored(json!({"spec": {"rendered": {"data": data}}}));
     let refusal = unpack(&object).unwrap_err().to_string();
     assert!(refusal.contains("uses colours"), "{refusal}");
@@ -124,4 +125,30 @@ fn a_node_that_knows_no_wrapper_cannot_decode_a_rendering_that_uses_a_feature() 
     let json: Value = serde_json::from_slice(&to_json(&rendering(3), PATCHES).unwrap()).unwrap();
     let fields = Vec::from_iter(json.as_object().unwrap().keys());
     assert_eq!(fields, ["rendering", "requires"]);
+}
+
+#[test]
+fn a_value_is_only_in_what_nodes_get_and_the_name_gives_no_way_to_test_it() {
+    let manifests = MANIFESTS.replace(
+        r#"source: "data:;base64,CONTENTS""#,
+        "secretKeyRef: {name: s, key: k}",
+    );
+    let with = |value: &str, hash_key: &[u8]| {
+        let mut found = Diagnostics::default();
+        let objects = manifest::parse("t", manifests.as_bytes(), &mut found);
+        let mut rendering = render::render(&objects, "worker", &mut found).rendering;
+        let data = [("k".to_owned(), value.into())].into();
+        let secrets = [("s", &data)].into();
+        render::add_secrets(&mut rendering, &secrets, "", hash_key, &mut found);
+        assert_eq!(found.summary(), "");
+        rendering
+    };
+    let rendering = with("1234", b"one");
+    let public = round_trip(&rendering).unwrap();
+    assert!(public.lacks_secrets() && public.name == rendering.name);
+    let gzip = zip_with_secrets(&rendering, 10_000).unwrap();
+    assert_eq!(open("", &rendering.name, &gzip).as_ref(), Ok(&rendering));
+    assert_eq!(with("1234", b"one").name, rendering.name);
+    assert_ne!(with("1235", b"one").name, rendering.name);
+    assert_ne!(with("1234", b"two").name, rendering.name);
 }

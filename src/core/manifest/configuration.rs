@@ -3,11 +3,11 @@
 use super::{
     health_check,
     names::{host_path, path_shape, unit_name, unit_name_shape},
-    static_pod,
+    settings, static_pod,
 };
 use crate::{
     base::{Diagnostics, HostPath},
-    model::{Action, DrainPolicy, HealthCheck, Origin, Policy},
+    model::{Action, DrainPolicy, HealthCheck, Origin, Policy, Setting},
     yaml::{Field, Fields, Shape},
 };
 
@@ -33,6 +33,7 @@ pub struct MachineConfiguration {
     pub default_units: Option<Policy>,
     pub drain: Option<DrainPolicy>,
     pub health_checks: Vec<(String, HealthCheck)>,
+    pub settings: Vec<(String, Setting)>,
 }
 
 pub fn shape() -> Shape {
@@ -70,6 +71,7 @@ fn spec_shape() -> Shape {
         .optional("defaultNodeDisruptionPolicySpecAction", defaults)
         .optional("drain", drain)
         .optional("healthChecks", health_check::shape())
+        .optional("settings", settings::shape())
         .refused(&["managementState"], default("Managed"), remedy)
         .refused(&["logLevel", "operatorLogLevel"], default("Normal"), remedy)
         .refused(
@@ -184,6 +186,17 @@ pub fn read(spec: &mut Fields, object: &str, found: &mut Diagnostics) -> Machine
         fields.finish_allowing_blanks(found);
     }
     configuration.health_checks = health_check::read(spec, object, found);
+    if let Some(mut fields) = spec.filled("settings").and_then(|field| field.map(found)) {
+        for (key, value, place) in settings::read(&mut fields, found) {
+            let origin = Origin {
+                object: object.to_owned(),
+                place: Some(place),
+            };
+            let setting = Setting { value, origin };
+            configuration.settings.push((key, setting));
+        }
+        fields.finish(found);
+    }
     configuration
 }
 

@@ -6,11 +6,11 @@ use super::{
     machine_config,
     metadata::{self, valid_name},
     object::{Object, ObjectKind, Spec},
-    pool,
+    pool, secret,
     source::DecodedTotal,
 };
 use crate::{
-    base::{Content, Diagnostic, Diagnostics, text},
+    base::{Content, Diagnostic, Diagnostics, Severity, text},
     model::{GROUP, VERSION},
     yaml::{self, Element, Field, Key, Value},
 };
@@ -91,6 +91,11 @@ fn collect(
     for mut finding in in_object {
         finding.object.clone_from(&name);
         match &mut object {
+            // No release has accepted a Secret with a slip, so none is in use.
+            Some(object) if finding.is_slip && object.kind == ObjectKind::Secret => {
+                finding.severity = Severity::Error;
+                found.push(finding);
+            }
             Some(object) if finding.is_slip => object.slips.push(finding),
             _ => found.push(finding),
         }
@@ -149,6 +154,9 @@ fn object(
         found.push(foreign.refusal(&node));
         return None;
     }
+    if node.get("kind").and_then(Element::as_str) == Some(ObjectKind::Secret.as_str()) {
+        return secret_object(node, found);
+    }
     let mut fields = Field::document(&node).map(found)?;
     let kind = fields
         .require("kind", found)?
@@ -189,6 +197,7 @@ fn object(
             Spec::Configuration(configuration::read(&mut spec_fields, name, found).into())
         }
         ObjectKind::MachineConfigPool => Spec::Pool(pool::read(&mut spec_fields, found)),
+        ObjectKind::Secret => return None,
     };
     spec_fields.finish_allowing_blanks(found);
     fields.tolerate(&["status"]);
@@ -201,6 +210,25 @@ fn object(
         labels: metadata.labels,
         role: metadata.role,
         spec,
+        slips: Vec::new(),
+        node,
+    })
+}
+
+fn secret_object(node: Element, found: &mut Diagnostics) -> Option<Object> {
+    let mut fields = Field::document(&node).map(found)?;
+    if let Some(field) = fields.require("apiVersion", found) {
+        field.one_of(&[("v1", ())], found);
+    }
+    let data = secret::read(&node, &mut fields, found);
+    let metadata = metadata::read(&fields.require("metadata", found)?, found)?;
+    Some(Object {
+        kind: ObjectKind::Secret,
+        name: metadata.name,
+        place: metadata.place,
+        labels: metadata.labels,
+        role: None,
+        spec: Spec::Secret(data),
         slips: Vec::new(),
         node,
     })

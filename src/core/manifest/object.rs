@@ -1,4 +1,4 @@
-//! An object of one of the three kinds, and the form in which `apply -f` stores it.
+//! An object of one of the three kinds or a Secret, and the form in which `apply -f` stores it.
 
 use std::{collections::BTreeMap, fmt, sync::LazyLock};
 
@@ -6,11 +6,14 @@ use serde::Serialize;
 
 use super::{
     configuration::{self, MachineConfiguration},
+    declared::DeclaredBody,
     machine_config::{self, MachineConfig},
     pool::{self, Pool},
+    source::Source,
 };
 use crate::{
     base::{Diagnostic, Place},
+    model::{Filling, Placeholder, SecretData},
     yaml::{self, Element, Shape, Value},
 };
 
@@ -23,9 +26,12 @@ pub enum ObjectKind {
     MachineConfig,
     MachineConfiguration,
     MachineConfigPool,
+    /// Only in a node's manifest folder.
+    Secret,
 }
 
 impl ObjectKind {
+    /// mcfgd's own kinds, each of which has a CRD.
     pub const ALL: [Self; 3] = [
         Self::MachineConfig,
         Self::MachineConfiguration,
@@ -37,6 +43,7 @@ impl ObjectKind {
             Self::MachineConfig => "MachineConfig",
             Self::MachineConfiguration => "MachineConfiguration",
             Self::MachineConfigPool => "MachineConfigPool",
+            Self::Secret => "Secret",
         }
     }
 
@@ -44,7 +51,9 @@ impl ObjectKind {
         static CONFIG: LazyLock<Shape> = LazyLock::new(machine_config::shape);
         static CONFIGURATION: LazyLock<Shape> = LazyLock::new(configuration::shape);
         static POOL: LazyLock<Shape> = LazyLock::new(pool::shape);
+        static SECRET: LazyLock<Shape> = LazyLock::new(Shape::not_in_api);
         match self {
+            Self::Secret => &SECRET,
             Self::MachineConfig => &CONFIG,
             Self::MachineConfiguration => &CONFIGURATION,
             Self::MachineConfigPool => &POOL,
@@ -68,6 +77,7 @@ pub enum Spec {
     Config(MachineConfig),
     Configuration(Box<MachineConfiguration>),
     Pool(Pool),
+    Secret(SecretData),
 }
 
 #[derive(Clone)]
@@ -94,6 +104,30 @@ impl fmt::Debug for Object {
 }
 
 impl Object {
+    /// The names of the Secrets that its files come from.
+    pub fn secret_names(&self) -> impl Iterator<Item = &str> {
+        self.contents().filter_map(|source| match &source.filling {
+            Some(Filling::Secret(secret)) => Some(secret.name.as_str()),
+            _ => None,
+        })
+    }
+
+    /// Those of all its templates.
+    pub fn placeholders(&self) -> impl Iterator<Item = Placeholder> {
+        self.contents().flat_map(Source::placeholders)
+    }
+
+    fn contents(&self) -> impl Iterator<Item = &Source> {
+        let entries = match &self.spec {
+            Spec::Config(config) => config.entries.as_slice(),
+            _ => &[],
+        };
+        entries.iter().filter_map(|entry| match &entry.body {
+            DeclaredBody::File { contents, .. } => contents.as_ref(),
+            _ => None,
+        })
+    }
+
     /// This object as a file of its own, without what an API server adds.
     pub fn to_yaml(&self) -> Result<String, Diagnostic> {
         let mut node = self.node.clone();

@@ -8,9 +8,11 @@ use sha2::{Digest, Sha256, Sha512};
 use super::{
     data_url,
     refuse::{FETCHES_NOTHING, empty_list},
+    secret,
 };
 use crate::{
     base::{Content, Diagnostic, Diagnostics, text::hex},
+    model::{Filling, Placeholder, Template},
     yaml::{Field, Shape},
 };
 
@@ -26,6 +28,7 @@ pub struct Source {
     stored: Content,
     compression: Compression,
     size: usize,
+    pub filling: Option<Filling>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -40,6 +43,7 @@ impl From<&str> for Source {
             stored: text.into(),
             compression: Compression::None,
             size: text.len(),
+            filling: None,
         }
     }
 }
@@ -48,6 +52,14 @@ impl Source {
     /// In bytes, once decoded.
     pub fn size(&self) -> usize {
         self.size
+    }
+
+    pub fn placeholders(&self) -> impl Iterator<Item = Placeholder> {
+        let is_template = self.filling == Some(Filling::Template);
+        let text = is_template.then(|| str::from_utf8(&self.stored).unwrap_or_default());
+        text.into_iter()
+            .flat_map(Template::parse)
+            .flat_map(Template::placeholders)
     }
 
     pub fn join(sources: &[&Self]) -> std::io::Result<Content> {
@@ -84,6 +96,10 @@ pub fn shape(description: &'static str) -> Shape {
     let compression = Shape::string("`gzip` if the source is compressed.").only(["", "gzip"]);
     let hash = Shape::string("`sha256-` or `sha512-`, then the sum in hexadecimal.");
     let verification = Shape::map("A check of the decoded contents.").optional("hash", hash);
+    let template = Shape::string(
+        "As `inline`, with `{{ node.name }}`, `{{ node.ip }}`, `{{ node.labels[\"KEY\"] }}` and \
+         `{{ node.annotations[\"KEY\"] }}` filled in for each node.",
+    );
     let use_butane = "this is Butane's spelling: run butane first, or use `inline`";
     Shape::map(description)
         .optional("source", source)
@@ -91,19 +107,19 @@ pub fn shape(description: &'static str) -> Shape {
             "inline",
             Shape::string("The text itself, in place of `source`."),
         )
+        .optional("template", template)
+        .optional("secretKeyRef", secret::reference_shape())
         .optional("compression", compression)
         .optional("verification", verification)
         .refused(&["httpHeaders"], empty_list(), FETCHES_NOTHING)
         .refused(&["local"], Shape::not_in_api(), use_butane)
 }
 
-/// Returns `None` without an error if `field` is blank and has neither `source` nor `inline`.
+/// Returns `None` without an error if `field` is blank and has none of the keys that give contents.
 pub fn read(field: &Field, decoded: &mut DecodedTotal, found: &mut Diagnostics) -> Option<Source> {
     // A blank `source` is most often a template's variable that was not set.
-    if field.node.is_blank()
-        && field.node.get("source").is_none()
-        && field.node.get("inline").is_none()
-    {
+    let keys = ["source", "inline", "template", "secretKeyRef"];
+    if field.node.is_blank() && keys.iter().all(|key| field.node.get(key).is_none()) {
         return None;
     }
     if field.node.as_str().is_some() {
@@ -117,6 +133,8 @@ pub fn read(field: &Field, decoded: &mut DecodedTotal, found: &mut Diagnostics) 
     let mut fields = field.map(found)?;
     let url = fields.filled("source");
     let inline = fields.take("inline");
+    let template = fields.take("template");
+    let secret = fields.take("secretKeyRef");
     let compression = match fields.filled("compression") {
         Some(field) => field.one_of(&[("gzip", Compression::Gzip)], found),
         None => Some(Compression::None),
@@ -128,6 +146,9 @@ pub fn read(field: &Field, decoded: &mut DecodedTotal, found: &mut Diagnostics) 
         hash
     });
     fields.finish_allowing_blanks(found);
+    if template.is_some() || secret.is_some() {
+        return with_filling(field, template, secret, found);
+    }
     let stored = match (url, inline) {
         (Some(_), Some(inline)) if !inline.node.is_blank() => {
             let fault = field.error("has both `source` and `inline`");
@@ -159,6 +180,48 @@ pub fn read(field: &Field, decoded: &mut DecodedTotal, found: &mut Diagnostics) 
         stored: stored.into(),
         compression,
         size,
+        filling: None,
+    })
+}
+
+/// A sum or a compression would say something of contents that are not known yet, so these two stand alone.
+fn with_filling(
+    contents: &Field,
+    template: Option<Field>,
+    secret: Option<Field>,
+    found: &mut Diagnostics,
+) -> Option<Source> {
+    let (own, text, filling) = match (secret, template) {
+        (Some(field), _) => {
+            let secret = secret::read_reference(&field, found)?;
+            ("secretKeyRef", "", Filling::Secret(secret))
+        }
+        (None, field) => {
+            let field = field?;
+            let text = inline_text(&field, found)?;
+            let remedy = "write {{ node.name }}, {{ node.ip }}, {{ node.labels[\"KEY\"] }} or \
+                          {{ node.annotations[\"KEY\"] }}; {{ \"{{\" }} gives two braces";
+            let fault = |error| field.error(error).without_lines().help(remedy);
+            found.record(Template::parse(text).map_err(fault))?;
+            ("template", text, Filling::Template)
+        }
+    };
+    let is_given = |key: &&str| contents.node.get(key).is_some_and(|node| !node.is_blank());
+    let others = [
+        "source",
+        "inline",
+        "template",
+        "compression",
+        "verification",
+    ];
+    if let Some(other) = others.into_iter().filter(|key| *key != own).find(is_given) {
+        let fault = contents.error(format!("has both `{own}` and `{other}`"));
+        found.push(fault.help("keep one of the two"));
+        return None;
+    }
+    Some(Source {
+        filling: Some(filling),
+        ..text.into()
     })
 }
 

@@ -82,10 +82,11 @@ fn file_shape() -> Shape {
         .optional("append", append)
         // The server may drop a misspelt field without a word, so a file must say what it holds.
         .rule(
-            "(has(self.contents) && (has(self.contents.source) || has(self.contents.inline))) \
+            "(has(self.contents) && (has(self.contents.source) || has(self.contents.inline) \
+             || has(self.contents.template) || has(self.contents.secretKeyRef))) \
              || (has(self.append) && size(self.append) > 0)",
-            "a file needs contents.source, contents.inline or append; check their spelling. To keep the node's own \
-             contents and set only the mode or owner, write append: [{source: 'data:,'}]",
+            "a file needs contents.source, .inline, .template, .secretKeyRef or append; check their spelling. To \
+             keep the node's own contents and set only the mode or owner, write append: [{source: 'data:,'}]",
         )
 }
 
@@ -230,6 +231,10 @@ fn file(
                         .filter_map(|item| source::read(item, decoded, found)),
                 );
             }
+        }
+        if append.iter().any(|part| part.filling.is_some()) {
+            let fault = field.error("cannot take a `template` or a `secretKeyRef`");
+            found.push(fault.help("give the whole file in `contents`"));
         }
     }
     DeclaredBody::File { contents, append }

@@ -2,6 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
+use super::Filling;
 use crate::base::{Content, Diagnostic, Place};
 
 /// Which object asked for something. Two origins are equal when they name the same object.
@@ -83,6 +84,8 @@ impl Body {
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Entry {
     pub body: Body,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub filling: Option<Filling>,
     pub mode: Option<u32>,
     pub user: Option<Account>,
     pub group: Option<Account>,

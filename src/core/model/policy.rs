@@ -5,7 +5,7 @@ use std::{collections::BTreeMap, fmt, time::Duration};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-use super::{HealthCheck, Origin};
+use super::{HealthCheck, Origin, Setting, SettingValues};
 use crate::base::HostPath;
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -97,6 +97,9 @@ pub struct Policies {
     /// By name.
     #[serde(skip_serializing_if = "BTreeMap::is_empty")]
     pub health_checks: BTreeMap<String, HealthCheck>,
+    /// By key.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub settings: BTreeMap<String, Setting>,
 }
 
 impl Policies {
@@ -110,6 +113,13 @@ impl Policies {
             .chain(single.into_iter().flatten());
         all.flat_map(|policy| &policy.actions)
             .any(|action| action.static_pod().is_some())
+    }
+
+    pub fn setting_values(&self) -> SettingValues {
+        let settings = self.settings.iter();
+        settings
+            .map(|(key, setting)| (key.clone(), setting.value.clone()))
+            .collect()
     }
 
     /// As a MachineConfiguration's `status.nodeDisruptionPolicyStatus`.

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use serde::{Deserialize, Serialize};
 
-use super::{Entry, FileEdit, FilePatch, Origin, Policies, StaticPodPatch};
+use super::{Entry, FileEdit, FilePatch, NodeValues, Origin, Policies, StaticPodPatch};
 use crate::base::HostPath;
 
 /// A unit's `enabled` and `mask`, which are never acted on: the node must already be so.
@@ -49,6 +49,9 @@ pub struct Rendering {
     /// Files, and folders of files, whose content checks only warn.
     #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
     pub unchecked_paths: BTreeSet<HostPath>,
+    /// On a node, what its templates were filled in with. The name then ends in their tag.
+    #[serde(default, skip_serializing_if = "NodeValues::is_empty")]
+    pub values: NodeValues,
 }
 
 impl Rendering {
@@ -81,7 +84,8 @@ impl Rendering {
         patches.map(|patch| &patch.edit).collect()
     }
 
-    /// The objects that it was made from, as `KIND/NAME`. A MachineConfiguration counts only if it gives a policy or a check.
+    /// The objects that it was made from, as `KIND/NAME`. A MachineConfiguration counts only if it gives a policy, a check
+    /// or a setting.
     pub fn sources(&self) -> BTreeSet<String> {
         let policies = &self.policies;
         let named = policies.files.values().chain(policies.units.values());
@@ -94,6 +98,7 @@ impl Rendering {
             .chain(others.into_iter().flatten())
             .map(|policy| &policy.origin);
         let origins = origins.chain(policies.health_checks.values().map(|check| &check.origin));
+        let origins = origins.chain(policies.settings.values().map(|setting| &setting.origin));
         let configs = self
             .objects
             .iter()

@@ -18,6 +18,9 @@ pub struct NodeReport {
     pub current: Option<String>,
     /// The rendering that `state` and `reason` speak of.
     pub attempted: Option<String>,
+    /// Once it is published: the tags of the values in the templates of those two.
+    pub current_values: Option<String>,
+    pub attempted_values: Option<String>,
     pub state: NodeState,
     /// As in `mcfgd status`: all of the node's configuration has been seen to work.
     pub verified: bool,

@@ -8,11 +8,12 @@ use std::{
 use crate::{
     base::{Diagnostic, Diagnostics, HostPath},
     manifest::{Declared, DeclaredBody, MAX_FILE_BYTES, MAX_TOTAL_BYTES, Source},
-    model::{Body, Entry, Origin},
+    model::{Body, Entry, Filling, Origin},
 };
 
 /// Files, folders, links and drop-ins in one rendering.
 pub const MAX_ENTRIES: usize = 50_000;
+const SECRET_MODE: u32 = 0o600;
 
 /// By path.
 #[derive(Default)]
@@ -149,6 +150,17 @@ impl<'a> Layers<'a> {
         contents.into_iter().chain(append).map(Source::size).sum()
     }
 
+    /// A mode that an earlier object gave to other contents must not open a secret to everyone.
+    fn mode(&self) -> Option<u32> {
+        self.in_force().find_map(|declared| {
+            let is_secret = matches!(
+                &declared.body,
+                DeclaredBody::File { contents: Some(source), .. } if matches!(source.filling, Some(Filling::Secret(_)))
+            );
+            declared.mode.or(is_secret.then_some(SECRET_MODE))
+        })
+    }
+
     fn entry(&self) -> Result<Entry, Diagnostic> {
         let path = &self.top.declared.path;
         let origin = self.origin();
@@ -187,7 +199,8 @@ impl<'a> Layers<'a> {
         overrides.dedup();
         Ok(Entry {
             body,
-            mode: self.in_force().find_map(|declared| declared.mode),
+            filling: contents.and_then(|source| source.filling.clone()),
+            mode: self.mode(),
             user: self.in_force().find_map(|declared| declared.user.clone()),
             group: self.in_force().find_map(|declared| declared.group.clone()),
             overwrite: overwrite.unwrap_or(true),

@@ -3,6 +3,7 @@
 mod entries;
 mod name;
 mod policies;
+mod secrets;
 mod slips;
 #[cfg(test)]
 mod tests;
@@ -19,6 +20,7 @@ use crate::{
 };
 
 pub use name::{PREFIX, name};
+pub use secrets::{HASH_KEY_BYTES, Secrets, add_known_secrets, add_secrets, secrets_among};
 
 #[derive(Clone, Debug)]
 pub struct Rendered {
@@ -92,6 +94,7 @@ pub fn render_after(
                 .help("remove it from the manifests")
         };
         match (object.kind, &object.role) {
+            (ObjectKind::Secret, _) => {}
             (ObjectKind::MachineConfigPool, _) => {
                 found.push(ignored("pools work only in a cluster"))
             }

@@ -6,7 +6,7 @@ use sha2::{Digest, Sha256};
 
 use crate::{
     base::text::hex,
-    model::{Account, Action, Body, Entry, FileEdit, PatchType, Policy, Rendering},
+    model::{Account, Action, Body, Entry, FileEdit, Filling, PatchType, Policy, Rendering},
 };
 
 pub const PREFIX: &str = "rendered-";
@@ -74,6 +74,10 @@ pub fn name(rendering: &Rendering) -> String {
         hash.field("health check", name);
         hash.json(&json!({"test": check.test, "seconds": check.timeout.as_secs()}));
     }
+    for (key, setting) in &policies.settings {
+        hash.field("setting", key);
+        hash.json(&setting.value);
+    }
     format!(
         "{PREFIX}{}-{}",
         rendering.role,
@@ -119,7 +123,7 @@ impl Hash {
             Body::File {
                 contents: Some(contents),
                 append,
-            } => self.joined("file", &[contents, append]),
+            } => self.file(entry.filling.as_ref(), contents, append),
             Body::File {
                 contents: None,
                 append,
@@ -153,6 +157,20 @@ impl Hash {
         }
         self.optional("overwrite", (!entry.overwrite).then_some(false));
         self.optional("unit", entry.unit.as_ref());
+    }
+
+    fn file(&mut self, filling: Option<&Filling>, contents: &[u8], append: &[u8]) {
+        match filling {
+            None | Some(Filling::Filled) => return self.joined("file", &[contents, append]),
+            Some(Filling::Template) => self.joined("template", &[contents]),
+            // Never the value: the name is public.
+            Some(Filling::Secret(secret)) => {
+                self.field("secret", &secret.name);
+                self.field("secret key", &secret.key);
+                self.field("secret version", &secret.version);
+            }
+        }
+        self.joined("append", &[append]);
     }
 
     fn patch(&mut self, patch_type: PatchType, target: &str, content: &Value) {

@@ -5,7 +5,7 @@ use std::fmt::Display;
 use crate::{
     base::{Diagnostic, Diagnostics, text},
     manifest::{Object, Spec},
-    model::{HealthCheck, Policies, Policy},
+    model::{HealthCheck, Policies, Policy, Setting},
 };
 
 pub fn merge(configurations: &[&Object], found: &mut Diagnostics) -> Policies {
@@ -40,6 +40,13 @@ pub fn merge(configurations: &[&Object], found: &mut Diagnostics) -> Policies {
                 .entry(name.clone())
                 .or_insert_with(|| check.clone());
             check_sameness(name, first, check, found);
+        }
+        for (key, setting) in &spec.settings {
+            let first = merged
+                .settings
+                .entry(key.clone())
+                .or_insert_with(|| setting.clone());
+            check_setting(key, first, setting, found);
         }
         // Only the object named `cluster` has these.
         merged.default_files = spec.default_files.clone().or(merged.default_files);
@@ -95,5 +102,24 @@ fn check_sameness(name: &str, first: &HealthCheck, second: &HealthCheck, found: 
             .blame(conflict)
             .at(first.origin.place.as_ref())
             .help("rename one of them"),
+    );
+}
+
+fn check_setting(key: &str, first: &Setting, second: &Setting, found: &mut Diagnostics) {
+    if first.value == second.value {
+        return;
+    }
+    let says = |setting: &Setting| format!("{} says {}", setting.origin.object, setting.value);
+    let conflict = Diagnostic::error(format!(
+        "two values of the setting {key} disagree: {}; {}",
+        says(first),
+        says(second)
+    ));
+    found.push(
+        second
+            .origin
+            .blame(conflict)
+            .at(first.origin.place.as_ref())
+            .help("make them equal, or remove one"),
     );
 }

@@ -58,6 +58,9 @@ fn share(rendering: &Rendering, name: &str) -> Rendering {
     policies
         .health_checks
         .retain(|_, check| is_own(&check.origin));
+    policies
+        .settings
+        .retain(|_, setting| is_own(&setting.origin));
     policies.sshkey.take_if(is_foreign);
     policies.default_files.take_if(is_foreign);
     policies.default_units.take_if(is_foreign);

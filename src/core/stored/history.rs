@@ -8,7 +8,7 @@ use std::{
 use jiff::{SignedDuration, Timestamp};
 use serde::{Deserialize, Serialize};
 
-use super::sign::Sign;
+use super::{log::LogLine, sign::Sign};
 use crate::base::{Digest, HostPath};
 
 /// Entries other than changes have their own allowance, so that they cannot push changes out.
@@ -56,7 +56,7 @@ pub struct Record {
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub suspect: Option<Sign>,
     /// The failed service's last lines, which may hold secrets.
-    pub log: Vec<String>,
+    pub log: Vec<LogLine>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]

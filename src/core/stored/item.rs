@@ -117,4 +117,7 @@ pub struct Step {
     pub path: HostPath,
     pub before: Option<Item>,
     pub after: Option<Item>,
+    /// One side has the value of a Secret, so no diff is ever shown.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub is_secret: bool,
 }

@@ -89,6 +89,10 @@ pub struct Revision {
 }
 
 impl Revision {
+    pub fn has_secrets(&self) -> bool {
+        self.ledger.rendering.has_secrets() || self.steps.iter().any(|step| step.is_secret)
+    }
+
     /// What it takes to make the steps in either direction.
     pub fn step_contents(&self) -> impl Iterator<Item = &Content> {
         let items = self

@@ -59,6 +59,14 @@ impl Proof {
         self.awaited.as_ref()
     }
 
+    /// The files that are awaited can then no longer go back to an earlier value of a Secret.
+    pub fn withhold_secrets(&mut self) {
+        let undo = self.awaited.iter_mut().flat_map(|it| it.undo.values_mut());
+        for entry in undo.flatten() {
+            entry.withhold_secret();
+        }
+    }
+
     pub fn last_gate(&self) -> Option<&Baseline> {
         self.last_gate.as_ref()
     }

@@ -12,8 +12,8 @@ use super::{
     proof::Proof,
 };
 use crate::{
-    base::HostPath,
-    model::{DisruptionLimits, Premise, Rendering},
+    base::{Content, HostPath},
+    model::{DisruptionLimits, NodeValues, Premise, Rendering, SettingValues},
 };
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -48,6 +48,25 @@ pub struct State {
     pub reboot_marks: RebootMarks,
     /// The last boot in which the Node was checked for annotations that this state knows nothing of.
     pub node_checked_in: Option<String>,
+    /// Through this the Secrets in the manifest folder enter a rendering's name.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub hash_key: Option<Content>,
+    #[serde(default, skip_serializing_if = "AppliedSettings::is_empty")]
+    pub settings: AppliedSettings,
+}
+
+/// The `spec.settings` of the current revision. They are here too because every command needs them before it starts.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct AppliedSettings {
+    pub current: SettingValues,
+    /// Those before them, while files that came with the current ones have yet to pass their gate.
+    pub earlier: Option<SettingValues>,
+}
+
+impl AppliedSettings {
+    fn is_empty(&self) -> bool {
+        *self == Self::default()
+    }
 }
 
 /// What this state knows of the marks that a Reboot leaves on the disk and on the Node.
@@ -106,6 +125,24 @@ impl State {
         }
     }
 
+    /// What [`State::settings`] should be, where `applied` is the rendering of the current revision.
+    pub fn settings_of(&self, applied: &Rendering) -> AppliedSettings {
+        let current = applied.policies.setting_values();
+        let earlier = if current == self.settings.current {
+            self.settings.earlier.clone()
+        } else {
+            let wrote_files =
+                |record: &Record| record.revision == self.current && record.path_count > 0;
+            let before = self.settings.earlier.as_ref();
+            let before = before.unwrap_or(&self.settings.current);
+            self.history.iter().any(wrote_files).then(|| before.clone())
+        };
+        AppliedSettings {
+            current,
+            earlier: earlier.filter(|_| self.proof.awaited().is_some()),
+        }
+    }
+
     /// Every revision that must be kept.
     pub fn revisions(&self) -> impl Iterator<Item = &RevisionRef> {
         let under_way = self.journal().map(|journal| &journal.record);
@@ -135,7 +172,10 @@ impl State {
 /// What the cluster last asked of this node.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Assignment {
+    /// Its templates are not filled in.
     pub rendering: Option<Rendering>,
+    #[serde(default, skip_serializing_if = "NodeValues::is_empty")]
+    pub values: NodeValues,
     pub invalid: Option<InvalidRendering>,
     #[serde(default)]
     pub limits: DisruptionLimits,
@@ -147,6 +187,19 @@ pub struct Assignment {
     pub ended_soak: Option<String>,
     /// Why the API server cannot be asked now.
     pub unreachable: Option<String>,
+}
+
+impl Assignment {
+    /// What the node calls the rendering.
+    pub fn config(&self) -> Option<String> {
+        Some(self.values.config_name(&self.rendering.as_ref()?.name))
+    }
+
+    pub fn withhold_secrets(&mut self) {
+        if let Some(rendering) = &mut self.rendering {
+            rendering.withhold_secrets();
+        }
+    }
 }
 
 /// An assigned rendering that cannot be used.

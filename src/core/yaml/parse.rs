@@ -52,11 +52,31 @@ fn documents(
             .help("split it into several files"));
     }
     let text = decode(bytes, &whole)?;
+    if may_have_a_secret(&text) {
+        let documents = builder::build(&text, whole, CopyAllowance(copied_bytes), repeats);
+        return documents.map_err(without_quotes);
+    }
     let whole = Place {
         text: (text.len() <= LONGEST_QUOTED).then(|| text.as_ref().into()),
         ..whole
     };
     builder::build(&text, whole, CopyAllowance(copied_bytes), repeats)
+}
+
+/// It goes by the text, since a syntax error must not quote a Secret either.
+fn may_have_a_secret(text: &str) -> bool {
+    let follows_kind = |(at, _): (usize, &str)| {
+        let before = text[..at].trim_end_matches(['S', 's', ' ', '\t', '"', '\'', ':']);
+        before.ends_with("kind")
+    };
+    text.contains("stringData") || text.match_indices("ecret").any(follows_kind)
+}
+
+/// Leaves out what the message has in backticks, since a slip in the indentation turns a value into a key.
+fn without_quotes(mut fault: Diagnostic) -> Diagnostic {
+    let outside = Vec::from_iter(fault.message.split('`').step_by(2));
+    fault.message = outside.join("`…`");
+    fault
 }
 
 /// UTF-8, or the UTF-16 that a byte order mark announces.

@@ -3,7 +3,10 @@
 use std::collections::BTreeSet;
 
 use futures_util::{future::LocalBoxFuture, stream::LocalBoxStream};
-use mcfgd_core::stored::{Doubt, Failure, Sign};
+use mcfgd_core::{
+    model::Censor,
+    stored::{Doubt, Failure, Sign},
+};
 
 use crate::fault::Fault;
 
@@ -83,6 +86,18 @@ pub enum Look {
 impl Look {
     pub fn is_final(&self) -> bool {
         matches!(self, Self::Doubted(_) | Self::Bad(_))
+    }
+
+    /// A cause may quote the container runtime, which may quote a file.
+    pub fn censored(mut self, censor: &Censor) -> Self {
+        match &mut self {
+            Self::Good | Self::Settling => {}
+            Self::Awaited(failure) | Self::Bad(failure) => {
+                failure.cause = censor.text(&failure.cause)
+            }
+            Self::Hoped(doubt) | Self::Doubted(doubt) => doubt.reason = censor.text(&doubt.reason),
+        }
+        self
     }
 
     pub(super) fn is_open(&self, is_late: bool) -> bool {

@@ -2,7 +2,7 @@
 
 use mcfgd_core::{
     model::Action,
-    stored::{Failure, Stage},
+    stored::{Failure, LogLine, Stage},
 };
 
 use super::kernel::KernelReport;
@@ -87,7 +87,7 @@ pub enum Observation {
         any: bool,
     },
     Judged(Verdict),
-    LogFetched(Vec<String>),
+    LogFetched(Vec<LogLine>),
     SparesDiscarded,
     /// The machine is going down. What fails now is not the change's fault, and the next boot will tell.
     ShuttingDown,

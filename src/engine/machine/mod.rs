@@ -11,8 +11,8 @@ use std::{mem, time::Duration};
 use mcfgd_core::{
     model::Action,
     stored::{
-        AskedBy, Blame, Direction, Doubt, Failure, Health, Journal, Moment, Now, Phase, Reach,
-        Rollback, Sign,
+        AskedBy, Blame, Direction, Doubt, Failure, Health, Journal, LogLine, Moment, Now, Phase,
+        Reach, Rollback, Sign,
     },
 };
 
@@ -211,7 +211,7 @@ fn action_failed(journal: &mut Journal, failure: Failure, now: &Now) -> Effect {
     }
 }
 
-fn note_log(journal: &mut Journal, lines: Vec<String>) {
+fn note_log(journal: &mut Journal, lines: Vec<LogLine>) {
     journal.record.log = lines;
     if let Direction::Back(rollback) = &mut journal.direction {
         rollback.log_until = None;

@@ -30,6 +30,7 @@ pub fn ledger(version: Version) -> Ledger {
         body: Body::Link {
             target: version.to_string(),
         },
+        filling: None,
         mode: None,
         user: None,
         group: None,

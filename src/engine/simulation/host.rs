@@ -9,8 +9,8 @@ use mcfgd_core::{
     base::{Diagnostics, Digest, HostPath},
     model::DisruptionLimits,
     stored::{
-        Baseline, Blame, Blocker, DrainMemory, Ending, Journal, Ledger, Moment, Now, Reader,
-        RecordKind, RevisionRef, Stage, State,
+        Baseline, Blame, Blocker, DrainMemory, Ending, Journal, Ledger, LogLine, Moment, Now,
+        Reader, RecordKind, RevisionRef, Stage, State,
     },
 };
 use mcfgd_host::DiskError;
@@ -202,7 +202,7 @@ impl Host for World {
         Ok(())
     }
 
-    async fn log(&mut self, _: &str, _: Range<Timestamp>) -> Vec<String> {
+    async fn log(&mut self, _: &str, _: Range<Timestamp>) -> Vec<LogLine> {
         Vec::new()
     }
 

@@ -284,18 +284,15 @@ pub fn project(sight: Sight) -> Status {
 
 fn desired_config(sight: &Sight) -> Option<String> {
     let assigned = sight.assignment.as_ref().and_then(|assignment| {
-        let invalid = assignment.invalid.as_ref().map(|invalid| &invalid.name);
-        invalid.or(assignment
-            .rendering
-            .as_ref()
-            .map(|rendering| &rendering.name))
+        let invalid = assignment.invalid.as_ref();
+        invalid.map(|it| it.name.clone()).or(assignment.config())
     });
     let under_way = sight.state.journal().map(|journal| &journal.record.config);
     let planned = sight
         .outlook
         .as_ref()
         .and_then(|outlook| outlook.config.as_ref());
-    assigned.or(under_way).or(planned).cloned()
+    assigned.or(under_way.or(planned).cloned())
 }
 
 fn pending_actions(sight: &Sight) -> Vec<String> {

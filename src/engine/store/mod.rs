@@ -175,6 +175,28 @@ impl<'a> Store<'a> {
         Ok(())
     }
 
+    /// The daemon stores the values again if the node still needs them.
+    pub fn withhold_assigned_secrets(&self) -> Result<(), StoreError> {
+        let stored = match self.assignment() {
+            Err(StoreError::Damaged(..)) => return self.forget_assignment(),
+            other => other?,
+        };
+        let mut assignment = stored.clone();
+        assignment.withhold_secrets();
+        if assignment != stored {
+            self.save_assignment(&assignment)?;
+        }
+        Ok(())
+    }
+
+    /// Whether the history has the value of a Secret. A revision that cannot be read may have one.
+    pub fn has_secrets(&self, state: &State) -> bool {
+        state.revisions().any(|reference| {
+            let revision = self.revisions.read::<Revision>(reference);
+            revision.ok().is_none_or(|revision| revision.has_secrets())
+        })
+    }
+
     /// Stores the revision that follows `state`'s last.
     pub fn add_revision(
         &self,
@@ -259,7 +281,9 @@ impl<'a> Store<'a> {
         }
         if let Some(record) = &mut record {
             record.revision.clone_from(&state.current);
+            record.log.clear();
         }
+        state.proof.withhold_secrets();
         state.history = Vec::from_iter(record);
         self.save(state)?;
         self.prune(state)

@@ -96,6 +96,25 @@ impl Systemd {
             .await
     }
 
+    /// Makes the links that the unit's `[Install]` section asks for, in /etc.
+    pub async fn enable(&self, name: &str) -> Result<(), BusError> {
+        let (runtime, force) = (false, true);
+        let enable = async |manager: &Manager| {
+            let changes = manager.enable_unit_files(&[name], runtime, force).await;
+            changes.map(drop)
+        };
+        self.bus.call(&format!("enable {name}"), enable).await
+    }
+
+    pub async fn disable(&self, name: &str) -> Result<(), BusError> {
+        let runtime = false;
+        let disable = async |manager: &Manager| {
+            let changes = manager.disable_unit_files(&[name], runtime).await;
+            changes.map(drop)
+        };
+        self.bus.call(&format!("disable {name}"), disable).await
+    }
+
     /// Queues a job, and waits for its end. `patience` is for starting, unless the unit asks for more.
     pub async fn run(&self, job: Job, name: &str, patience: Duration) -> Result<JobEnd, BusError> {
         job::run(&self.bus, job, name, patience).await

@@ -2,6 +2,9 @@
 
 use zbus::{OwnedObjectPath, Result, Variant, proxy};
 
+/// What was done, the link, and its target.
+type LinkChange = (String, String, String);
+
 #[proxy(
     interface = "org.freedesktop.systemd1.Manager",
     default_service = "org.freedesktop.systemd1",
@@ -19,6 +22,13 @@ pub trait Manager {
     fn restart_unit(&self, name: &str, mode: &str) -> Result<OwnedObjectPath>;
     fn reload_unit(&self, name: &str, mode: &str) -> Result<OwnedObjectPath>;
     fn stop_unit(&self, name: &str, mode: &str) -> Result<OwnedObjectPath>;
+    fn enable_unit_files(
+        &self,
+        names: &[&str],
+        runtime: bool,
+        force: bool,
+    ) -> Result<(bool, Vec<LinkChange>)>;
+    fn disable_unit_files(&self, names: &[&str], runtime: bool) -> Result<Vec<LinkChange>>;
     fn list_units_by_patterns(&self, states: &[&str], patterns: &[&str])
     -> Result<Vec<ListedUnit>>;
     fn start_transient_unit(

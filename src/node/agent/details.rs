@@ -2,7 +2,10 @@
 
 use mcfgd_analysis::settings::Settings;
 use mcfgd_cluster::Details;
-use mcfgd_core::{base::text::shorten, stored::Record};
+use mcfgd_core::{
+    base::text::shorten,
+    stored::{LogLine, Record},
+};
 use mcfgd_engine::{FileState, Status};
 
 /// Everything that watches Nodes gets the annotation, so it is kept small.
@@ -68,7 +71,9 @@ fn recent(history: &[Record], settings: &Settings) -> Vec<Record> {
         let log = std::mem::take(&mut record.log);
         if may_add_log && !log.is_empty() {
             let last_lines = log.iter().skip(log.len().saturating_sub(LOG_LINES));
-            record.log = last_lines.map(|line| brief(line)).collect();
+            #[allow(clippy::disallowed_methods, reason = "`publishLogs` is on")]
+            let shortened = |line: &LogLine| LogLine::new(brief(line.disclose()));
+            record.log = last_lines.map(shortened).collect();
             may_add_log = false;
         }
         recent.insert(0, record);

@@ -14,16 +14,16 @@ use futures_util::StreamExt;
 use jiff::Timestamp;
 use mcfgd_api::{
     ApiError, Connection, DISRUPTION_LIMITS, Delta, Metadata, NODES, NodeApi, NodeObject, PROVEN,
-    Query, is_older,
+    Query, VALUES, is_older,
 };
 use mcfgd_cluster::{
     Backoff, Details, Retry,
     annotations::{self, Annotated, DESIRED, PREMISE, SOAK_ENDED},
-    rendered,
+    delivery,
 };
 use mcfgd_core::{
     base::{Diagnostics, text},
-    model::{DisruptionLimits, NodeReport, NodeState, Premise, Rendering},
+    model::{DisruptionLimits, NodeReport, NodeState, NodeValues, Premise, Rendering},
 };
 use tokio::{
     sync::watch,
@@ -43,6 +43,7 @@ const SURVEY_AFTER: Duration = Duration::from_secs(5);
 pub enum Assignment {
     Rendering {
         rendering: Box<Rendering>,
+        values: NodeValues,
         limits: DisruptionLimits,
         ended_soak: Option<String>,
         is_proven: bool,
@@ -68,8 +69,8 @@ pub struct Agent {
 }
 
 impl Agent {
-    /// Call it inside the runtime.
-    pub fn new(connection: Arc<Connection>) -> Self {
+    /// Call it inside the runtime. `known` is not fetched again: a node that has left its pool can no longer read it.
+    pub fn new(connection: Arc<Connection>, known: Option<Rendering>) -> Self {
         let (assign, assignment) = watch::channel(None);
         let (report, reports) = watch::channel(None);
         let (publish, published) = watch::channel(None);
@@ -78,7 +79,7 @@ impl Agent {
             assignment: assign,
             reports,
             published: publish,
-            fetched: None,
+            fetched: known.map(Box::new),
             written: None,
             surveyed: None,
         };
@@ -98,6 +99,10 @@ impl Agent {
             }
         }
         std::future::pending().await
+    }
+
+    pub fn latest(&self) -> Option<Assignment> {
+        self.assignment.borrow().clone()
     }
 
     pub fn reporter(&self) -> Reporter {
@@ -255,7 +260,7 @@ impl Task {
         };
         let rendering = match &self.fetched {
             Some(rendering) if rendering.name == name => rendering.clone(),
-            _ => match rendered::fetch(&api.client.clone().with_timeout(FETCH_TIMEOUT), &name)
+            _ => match delivery::fetch(&api.client.clone().with_timeout(FETCH_TIMEOUT), &name)
                 .await?
             {
                 Ok(rendering) => self.fetched.insert(Box::new(rendering)).clone(),
@@ -270,6 +275,7 @@ impl Task {
         let ended_soak = node.and_then(|node| annotations::name(node, SOAK_ENDED));
         Ok(Assignment::Rendering {
             rendering,
+            values: NodeValues::read(node.and_then(|node| node.annotation(VALUES))),
             limits,
             ended_soak,
             is_proven: node.and_then(|node| node.annotation(PROVEN)) == Some(&name),

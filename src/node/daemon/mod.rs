@@ -114,6 +114,7 @@ impl Daemon {
             if std::mem::take(&mut self.watched.get_mut().triggers.command_ended) {
                 self.node.reload_settings();
                 is_watching = false;
+                self.store_secrets_again();
             }
             self.follow_settings().await;
             let pause = match self.cycle(is_watching).await {
@@ -149,13 +150,11 @@ impl Daemon {
             task.abort();
         }
         if let (None, Some(address)) = (&self.listener, address) {
-            self.listener = Some((
-                address,
-                tokio::spawn(listener::serve(
-                    self.publisher.metrics.registry.clone(),
-                    address,
-                )),
-            ));
+            let pages = listener::Pages {
+                registry: self.publisher.metrics.registry.clone(),
+                is_ready: None,
+            };
+            self.listener = Some((address, tokio::spawn(listener::serve(pages, address))));
         }
         let is_in_cluster = settings.source == Source::Cluster && self.node.root.is_live();
         let connection = is_in_cluster.then(|| self.node.connection());
@@ -164,7 +163,10 @@ impl Daemon {
             if let (Some((_, agent)), None) = (&self.agent, &connection) {
                 agent.sign_off().await;
             }
-            self.agent = connection.map(|connection| (connection.clone(), Agent::new(connection)));
+            self.agent = connection.map(|connection| {
+                let known = live::assigned_rendering(&self.node);
+                (connection.clone(), Agent::new(connection, known))
+            });
             self.publisher
                 .cluster
                 .replace(self.agent.as_ref().map(|(_, agent)| agent.reporter()));
@@ -174,6 +176,11 @@ impl Daemon {
     /// Reconciles once. Returns how long to leave it, if nothing happens.
     async fn cycle(&mut self, is_watching: bool) -> Result<Duration, Fault> {
         self.store_news().await?;
+        if self.must_repair {
+            self.store_secrets_again();
+            self.store_news().await?;
+        }
+        self.node.inherit_settings();
         let watched = self.watched.get_mut();
         if !is_watching {
             watched.renew(&self.node)?;
@@ -208,6 +215,8 @@ impl Daemon {
         let outcome = report.outcome;
         // Its plan holds the files' contents.
         drop(report);
+        self.node.inherit_settings();
+        self.follow_settings().await;
         if self.watched.get_mut().renew(&self.node)? {
             return Ok(Duration::ZERO);
         }
@@ -227,6 +236,13 @@ impl Daemon {
         })
     }
 
+    /// A pause that has just ended had kept the values of Secrets out of the stored assignment.
+    fn store_secrets_again(&mut self) {
+        let latest = self.agent.as_ref().and_then(|(_, agent)| agent.latest());
+        let has_secrets = |latest: &Assignment| matches!(latest, Assignment::Rendering { rendering, .. } if rendering.has_secrets());
+        self.news = self.news.take().or(latest.filter(has_secrets));
+    }
+
     async fn store_news(&mut self) -> Result<(), Fault> {
         let Some(news) = self.news.clone() else {
             return Ok(());
@@ -236,6 +252,7 @@ impl Daemon {
             match news {
                 Assignment::Rendering {
                     rendering,
+                    values,
                     limits,
                     ended_soak,
                     is_proven,
@@ -245,6 +262,7 @@ impl Daemon {
                     stored.is_proven = is_proven;
                     stored.premise = premise;
                     stored.ended_soak = ended_soak;
+                    stored.values = values;
                     stored.limits = limits;
                     stored.rendering = Some(*rendering);
                     stored.invalid = None;

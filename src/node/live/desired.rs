@@ -5,15 +5,15 @@ use mcfgd_analysis::{
     settings::{self, Source},
 };
 use mcfgd_core::{
-    base::{Diagnostic, Diagnostics, HostPath, text},
-    model::{DisruptionLimits, MASTER, Premise, Rendering, WORKER},
+    base::{Content, Diagnostic, Diagnostics, HostPath, text},
+    model::{DisruptionLimits, MASTER, Premise, Rendering, WORKER, split_config_name},
     render::{self, Skipped},
     stored::{Assignment, Claim, Hold, Intent, InvalidRendering, Ledger, Record, State},
 };
 use mcfgd_engine::{Edit, Fault, Goal};
 use mcfgd_host::Caller;
 
-use super::{folder, session::Session};
+use super::{folder, session::Session, values};
 
 #[derive(Default)]
 pub struct Desired {
@@ -51,8 +51,8 @@ pub fn standing_intent(state: &State) -> Intent {
 }
 
 /// If `found` gains an error, the rendering is only good for finding more.
-pub fn desired(
-    session: &Session,
+pub async fn desired(
+    session: &Session<'_>,
     state: &mut State,
     goal: &Goal,
     caller: Caller,
@@ -69,19 +69,19 @@ pub fn desired(
                 .then(|| session.ledger.rendering.clone());
             Ok(Desired::own(state, applied, standing_intent(state)))
         }
-        Goal::Reset => Ok(nothing(session, state)),
-        Goal::Source | Goal::Follow { .. } if intent.reset => Ok(nothing(session, state)),
-        Goal::Revision(number) => earlier_revision(session, state, *number, caller, found),
+        Goal::Reset => Ok(nothing(session, state, found)),
+        Goal::Source | Goal::Follow { .. } if intent.reset => Ok(nothing(session, state, found)),
+        Goal::Revision(number) => earlier_revision(session, state, *number, caller, found).await,
         Goal::Edit(edit) => {
             // An edit says what is wanted now, even if it leaves the folder as it was, so it ends a hold.
             let intent = Intent {
                 edits: intent.edits,
                 ..Intent::default()
             };
-            source(session, state, Some(edit), intent, caller, found)
+            source(session, state, Some(edit), intent, caller, found).await
         }
         Goal::Source | Goal::Follow { .. } => {
-            let desired = source_or_hold(session, state, intent, caller, found)?;
+            let desired = source_or_hold(session, state, intent, caller, found).await?;
             if let (Some(hold), Goal::Source, Caller::Command) =
                 (&desired.intent.hold, goal, caller)
                 && !found.has_errors()
@@ -99,13 +99,14 @@ pub fn desired(
     }
 }
 
-fn nothing(session: &Session, state: &mut State) -> Desired {
+fn nothing(session: &Session, state: &mut State, found: &mut Diagnostics) -> Desired {
     let rendering = render::merge(&[], &[], &role(session, state), &mut Diagnostics::default());
     Desired::own(
         state,
         Some(rendering),
         Intent {
             reset: true,
+            edits: folder::without_secrets(&session.node.root, found),
             ..Intent::default()
         },
     )
@@ -164,8 +165,8 @@ fn would_lose_objects(session: &Session) -> bool {
     found.has_errors() || skipped.iter().any(|object| applied.contains(&object.name))
 }
 
-fn earlier_revision(
-    session: &Session,
+async fn earlier_revision(
+    session: &Session<'_>,
     state: &mut State,
     number: Option<u64>,
     caller: Caller,
@@ -179,7 +180,8 @@ fn earlier_revision(
         Intent::default(),
         caller,
         &mut Diagnostics::default(),
-    )?
+    )
+    .await?
     .input;
     let Some(Record {
         revision: Some(revision),
@@ -231,8 +233,8 @@ fn find_record<'a>(state: &'a State, ledger: &Ledger, number: Option<u64>) -> Op
 }
 
 /// The hold's revision for as long as the input is the same as when the hold began.
-fn source_or_hold(
-    session: &Session,
+async fn source_or_hold(
+    session: &Session<'_>,
     state: &mut State,
     intent: Intent,
     caller: Caller,
@@ -246,11 +248,13 @@ fn source_or_hold(
     } else {
         &mut *found
     };
-    let mut desired = source(session, state, None, intent, caller, errors)?;
-    desired
-        .intent
-        .hold
-        .take_if(|hold| desired.input.is_some() && desired.input != hold.input);
+    let mut desired = source(session, state, None, intent, caller, errors).await?;
+    desired.intent.hold.take_if(|hold| {
+        desired
+            .input
+            .as_ref()
+            .is_some_and(|input| !is_input_of(hold, input))
+    });
     match &desired.intent.hold {
         None => {}
         Some(_) if found.has_errors() => {}
@@ -264,9 +268,15 @@ fn source_or_hold(
     Ok(desired)
 }
 
+/// A command and the daemon may fill in other values, and that must not end a hold.
+fn is_input_of(hold: &Hold, input: &str) -> bool {
+    let rendering = |config| split_config_name(config).0;
+    hold.input.as_deref().map(rendering) == Some(rendering(input))
+}
+
 /// What the manifest folder or the cluster asks for.
-fn source(
-    session: &Session,
+async fn source(
+    session: &Session<'_>,
     state: &mut State,
     edit: Option<&Edit>,
     intent: Intent,
@@ -293,7 +303,7 @@ fn source(
         desired.rendering = assigned(assignment, session, state, caller, found);
         desired.from_cluster = true;
     } else {
-        let rendered = from_folder(session, state, edit, &mut desired.intent, caller, found);
+        let rendered = from_folder(session, state, edit, &mut desired.intent, caller, found).await;
         desired.rendering = Some(rendered.rendering);
         desired.skipped = rendered.skipped;
     }
@@ -317,8 +327,8 @@ fn ignored_manifests(session: &Session) -> Option<Diagnostic> {
     })
 }
 
-fn from_folder(
-    session: &Session,
+async fn from_folder(
+    session: &Session<'_>,
     state: &mut State,
     edit: Option<&Edit>,
     intent: &mut Intent,
@@ -335,18 +345,40 @@ fn from_folder(
     }
     let (objects, accident) =
         folder::objects(&node.root, &session.ledger, &mut intent.edits, edit, found);
-    let held_input = state.hold.as_ref().and_then(|hold| hold.input.as_ref());
-    let is_held = |rendering: &Rendering| held_input == Some(&rendering.name);
+    let hold = state.hold.clone();
+    let is_held = |rendering: &Rendering| {
+        (hold.as_ref()).is_some_and(|hold| is_input_of(hold, &rendering.name))
+    };
     let in_use = |new: &Rendering| {
         let held = is_held(new).then_some(new);
         vec![held.unwrap_or(&session.ledger.rendering).clone()]
     };
-    let rendered = render::render_after(&in_use, &objects, &role, found);
+    let mut rendered = render::render_after(&in_use, &objects, &role, found);
+    let rendering = &mut rendered.rendering;
+    if rendering.has_secrets()
+        && let Some(hash_key) = found.record(hash_key(state))
+    {
+        let secrets = render::secrets_among(&objects);
+        render::add_secrets(rendering, &secrets, settings::MANIFESTS, &hash_key, found);
+    }
+    let values = values::for_folder(session, state, &rendering.placeholders(), caller, found).await;
+    found.record(rendering.fill_templates(&values));
     // A rollback brings back files that the folder is known not to have.
     if edit.is_some() || !is_held(&rendered.rendering) {
         found.extend(accident);
     }
     rendered
+}
+
+/// It is made when the first Secret is used.
+fn hash_key(state: &mut State) -> Result<Content, Diagnostic> {
+    if let Some(key) = &state.hash_key {
+        return Ok(key.clone());
+    }
+    let mut key = vec![0; render::HASH_KEY_BYTES];
+    getrandom::fill(&mut key)
+        .map_err(|error| Diagnostic::error(format!("cannot make a random key: {error}")))?;
+    Ok(state.hash_key.insert(key.into()).clone())
 }
 
 fn assigned(
@@ -360,10 +392,22 @@ fn assigned(
         found.push(Diagnostic::error(format!("{name} cannot be used: {cause}")));
         return None;
     }
-    let rendering = assignment.rendering?;
+    // The daemon stores the values again once the node is no longer paused.
+    let mut rendering = assignment.rendering.filter(|it| !it.lacks_secrets())?;
+    found.record(rendering.fill_templates(&assignment.values))?;
     // The controller decides anew once it has this node's report.
     let runs_another = state.current.is_some() && session.ledger.rendering.name != rendering.name;
     if assignment.premise == Some(Premise::RunsNothing) && runs_another {
+        return None;
+    }
+    if state.current.is_none() && rendering.role != MASTER && runs_control_plane(session) {
+        // kubeadm labels a control-plane node only some time after it has joined, and until then it passes for a worker.
+        let cause = format!(
+            "this new node runs an API server, so it does not apply {}",
+            rendering.name
+        );
+        let remedy = "give its Node the label node-role.kubernetes.io/control-plane";
+        found.push(Diagnostic::warning(cause).help(remedy));
         return None;
     }
     let is_unattended_move =
@@ -381,6 +425,13 @@ fn assigned(
         found.push(Diagnostic::error(cause).help(remedy));
     }
     Some(rendering)
+}
+
+fn runs_control_plane(session: &Session) -> bool {
+    let look = session.look();
+    let runs = plan::runs_control_plane(&look.disk, &look.kubelet);
+    session.keep_for_plan(look);
+    runs
 }
 
 /// The managed paths that `rendering` does not have.

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use mcfgd_core::{
     model::Action,
-    stored::{Form, Item, Journal, Phase, Step},
+    stored::{Form, Item, Journal, LogLine, Phase, Step},
 };
 use mcfgd_engine::{
     Event, Fault, Host,
@@ -204,7 +204,7 @@ fn write(session: &mut Session, journal: &Journal) -> Result<Observation, Fault>
     Ok(Observation::Written)
 }
 
-async fn fetch_log(session: &Session<'_>, journal: &Journal) -> Vec<String> {
+async fn fetch_log(session: &Session<'_>, journal: &Journal) -> Vec<LogLine> {
     let Some(rollback) = journal.rollback() else {
         return Vec::new();
     };
@@ -221,5 +221,5 @@ async fn fetch_log(session: &Session<'_>, journal: &Journal) -> Vec<String> {
         period: journal.record.time..until,
         later_invocation: restarted.as_ref().map(|unit| unit.invocation.as_str()),
     };
-    logs::last_lines(&query).await
+    session.last_lines(&query).await
 }

@@ -57,7 +57,7 @@ pub fn objects(
         )
     };
     let mut files: BTreeMap<_, _> = contents.into_iter().map(parse).collect();
-    let was_empty = files.values().all(|file| file.objects.is_empty());
+    let was_empty = files.values().flat_map(|file| &file.objects).all(is_secret);
 
     let mut objects = match edit {
         Some(Edit::Apply(manifests)) => add(manifests, &mut files, edits, found),
@@ -106,6 +106,32 @@ pub fn objects(
     ));
     let remedy = "put the manifests back; to remove the files on purpose, use `mcfgd delete NAME...` or `mcfgd reset`";
     (objects, Some(fault.help(remedy)))
+}
+
+fn is_secret(object: &Object) -> bool {
+    object.kind == ObjectKind::Secret
+}
+
+/// The edits that remove the Secrets which `apply -f` has stored. Those in other files get a warning.
+pub fn without_secrets(tree: &dyn Tree, found: &mut Diagnostics) -> Edits {
+    // No fault in the manifests may stand in the way of a reset.
+    let ignored = &mut Diagnostics::default();
+    let mut edits = Edits::default();
+    for (name, content) in mcfgd_host::read_folder(tree, &HostPath::clean(MANIFESTS), ignored).files
+    {
+        let objects = manifest::parse(&name, &content, ignored);
+        if !objects.iter().any(is_secret) {
+            continue;
+        }
+        if content.starts_with(HEADER.as_bytes()) && objects.len() == 1 {
+            edits.insert(name, None);
+        } else {
+            let warning =
+                format!("{MANIFESTS}/{name} has a Secret, and stays since mcfgd did not write it");
+            found.push(Diagnostic::warning(warning).help("remove it yourself"));
+        }
+    }
+    edits
 }
 
 fn file_name(kind: ObjectKind, name: &str) -> String {
@@ -204,14 +230,9 @@ fn delete(
     let (kind_given, name) = given
         .split_once('/')
         .map_or((None, given), |(kind, name)| (Some(kind), name));
-    let kinds = [
-        ObjectKind::MachineConfig,
-        ObjectKind::MachineConfiguration,
-        ObjectKind::MachineConfigPool,
-    ];
+    let kinds = ObjectKind::ALL.into_iter().chain([ObjectKind::Secret]);
     let mut known = false;
     for kind in kinds
-        .into_iter()
         .filter(|kind| kind_given.is_none_or(|given| given.eq_ignore_ascii_case(&kind.to_string())))
     {
         let own = file_name(kind, name);
@@ -282,6 +303,7 @@ pub fn steps(root: &Root, edits: &Edits, planned: &[Step]) -> Result<Vec<Step>, 
         if before.as_ref().map(|item| &item.form) != after.as_ref().map(|item| &item.form) {
             disk.check_writable(&path)?;
             steps.push(Step {
+                is_secret: before.iter().chain(&after).any(holds_a_secret),
                 path,
                 before,
                 after,
@@ -289,4 +311,12 @@ pub fn steps(root: &Root, edits: &Edits, planned: &[Step]) -> Result<Vec<Step>, 
         }
     }
     Ok(steps)
+}
+
+fn holds_a_secret(manifest: &Item) -> bool {
+    let Form::File(content) = &manifest.form else {
+        return false;
+    };
+    let objects = manifest::parse("", content, &mut Diagnostics::default());
+    objects.iter().any(is_secret)
 }

@@ -1,7 +1,8 @@
 //! The engine's [`Host`] on the real node.
 
-use std::ops::Range;
+use std::{ops::Range, rc::Rc};
 
+use futures_util::{StreamExt, TryStreamExt};
 use jiff::Timestamp;
 use mcfgd_analysis::{
     plan::{Cause, Plan},
@@ -11,14 +12,14 @@ use mcfgd_api::{ApiError, DrainStep, NodeMarks};
 use mcfgd_core::{
     base::Diagnostics,
     stored::{
-        Baseline, DrainMemory, Form, Item, Journal, Ledger, Now, Reader, RecordKind, Revision,
-        State, Step,
+        Baseline, DrainMemory, Form, Item, Journal, Ledger, LogLine, Now, Reader, RecordKind,
+        Revision, State, Step,
     },
 };
 use mcfgd_engine::{
     Event, Fault, Host, Marks, NextStart, Planning, Report, Request, Undoing,
     admit::{Confirmation, Proposal, RecordLifetime},
-    gate::{Terms, Watch},
+    gate::{Series, Terms, Watch},
     machine::{Effect, Observation},
     store::RescueFile,
 };
@@ -154,7 +155,8 @@ impl Host for Session<'_> {
             return Ok(None);
         }
         let mut journal = change::journal(change, baseline, &Session::now(self));
-        journal.record.not_checked = not_checked;
+        let censor = self.censor();
+        journal.record.not_checked = not_checked.iter().map(|it| censor.text(it)).collect();
         journal.on_commit.awaited = awaited;
         Ok(Some(journal))
     }
@@ -164,7 +166,17 @@ impl Host for Session<'_> {
     }
 
     fn watch<'a>(&'a mut self, baseline: &'a Baseline, terms: &'a Terms) -> Watch<'a> {
-        signs::watch(self.node, baseline, terms)
+        let mut watch = signs::watch(self.node, baseline, terms);
+        let censor = Rc::new(self.censor());
+        let censored = |Series { sign, looks }: Series<'a>| {
+            let censor = censor.clone();
+            let looks = looks
+                .map_ok(move |look| look.censored(&censor))
+                .boxed_local();
+            Series { sign, looks }
+        };
+        watch.series = watch.series.into_iter().map(censored).collect();
+        watch
     }
 
     async fn next_start(&mut self, unit: &str, reader: &Reader) -> Result<NextStart, Fault> {
@@ -183,7 +195,7 @@ impl Host for Session<'_> {
         signs::recall(self.node, baseline, since).await
     }
 
-    async fn log(&mut self, unit: &str, period: Range<Timestamp>) -> Vec<String> {
+    async fn log(&mut self, unit: &str, period: Range<Timestamp>) -> Vec<LogLine> {
         // Without systemd's word, a line or two of the present run may be quoted as well.
         let restarted = self.node.systemd.unit(unit).await.ok();
         let query = logs::Query {
@@ -191,7 +203,7 @@ impl Host for Session<'_> {
             period,
             later_invocation: restarted.as_ref().map(|unit| unit.invocation.as_str()),
         };
-        logs::last_lines(&query).await
+        self.last_lines(&query).await
     }
 
     fn ended_soak(&self) -> Result<Option<String>, Fault> {

@@ -5,6 +5,7 @@ mod boot;
 mod change;
 mod desired;
 mod effects;
+mod erase;
 mod first_boot;
 mod folder;
 mod host;
@@ -17,11 +18,15 @@ mod rescue;
 mod services;
 mod session;
 mod signs;
+mod values;
 mod workload;
 
 use mcfgd_cluster::Retry;
-use mcfgd_core::stored::{Activity, Assignment, State};
-use mcfgd_engine::{Fault, Report, Request, Transitions, store::Store};
+use mcfgd_core::{
+    model::Rendering,
+    stored::{Activity, Assignment, State},
+};
+use mcfgd_engine::{Fault, Goal, Report, Request, Transitions, store::Store};
 use mcfgd_host::Caller;
 
 use self::session::Session;
@@ -38,6 +43,11 @@ pub async fn reconcile(node: &LocalNode, request: &Request<'_>) -> Result<Report
     let (mut session, mut state) = Session::lock(node, request.caller).await?;
     let mut report = Box::pin(mcfgd_engine::reconcile(&mut session, &mut state, request)).await?;
     report.notes.extend(session.notes.take());
+    erase::after_reset(
+        &mut session,
+        &mut state,
+        matches!(request.goal, Goal::Reset),
+    )?;
     session.end(&state);
     Ok(report)
 }
@@ -86,8 +96,8 @@ pub(crate) async fn retry(node: &LocalNode, request: &Retry) -> Result<bool, Fau
 pub async fn erase_history(node: &LocalNode) -> Result<bool, Fault> {
     let (session, mut state) = Session::lock(node, Caller::Command).await?;
     let is_idle = state.activity == Activity::Idle;
-    if is_idle && state.last_revision > 0 {
-        session.store.erase_history(&mut state)?;
+    if is_idle {
+        erase::history(&session, &mut state)?;
     }
     Ok(is_idle)
 }
@@ -97,15 +107,25 @@ pub async fn assign(node: &LocalNode, change: impl FnOnce(&mut Assignment)) -> R
     let store = Store::open(&node.root)?;
     let _lock = store.lock(Caller::Daemon, || {}).await?;
     // State of a newer format must stop this write too.
-    store.state()?;
+    let state = store.state()?;
     // One that is damaged is simply replaced.
     let before = store.assignment().ok();
     let mut assignment = before.clone().unwrap_or_default();
     change(&mut assignment);
+    // A paused node applies nothing, and may have been reset.
+    if state.paused {
+        assignment.withhold_secrets();
+    }
     if before.as_ref() != Some(&assignment) {
         store.save_assignment(&assignment)?;
     }
     Ok(())
+}
+
+/// The rendering that the node was last assigned, if it has all of it.
+pub fn assigned_rendering(node: &LocalNode) -> Option<Rendering> {
+    let rendering = Store::open(&node.root).ok()?.assignment().ok()?.rendering?;
+    (!rendering.lacks_secrets()).then_some(rendering)
 }
 
 /// Keeps the fault that stopped the daemon where `status` finds it, until a reconcile gets to its end.

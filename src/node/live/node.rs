@@ -10,11 +10,17 @@ use std::{
 
 use mcfgd_analysis::{
     kubelet::{self, Kubelet},
-    settings::Settings,
+    settings::{Settings, Source},
 };
 use mcfgd_api::{ApiError, Connection, Identity, NodeApi};
-use mcfgd_core::base::{Diagnostic, Diagnostics, HostPath, Tree};
-use mcfgd_engine::Event;
+use mcfgd_core::{
+    base::{Diagnostic, Diagnostics, HostPath, Tree},
+    model::NodeValues,
+};
+use mcfgd_engine::{
+    Event,
+    store::{Store, StoreError},
+};
 use mcfgd_host::{Root, Snapshot, facts, systemd::Systemd};
 
 /// The least pause between two retests.
@@ -27,6 +33,8 @@ pub struct LocalNode {
     pub settings_errors: Diagnostics,
     /// `--role`.
     pub role: Option<String>,
+    /// `--node-object`.
+    pub given_values: Option<NodeValues>,
     pub systemd: Systemd,
     /// Until when the daemon starts no further trial pod, pull or health check outside a change.
     next_retest: Cell<Option<Instant>>,
@@ -52,19 +60,25 @@ impl LocalNode {
         let mut settings_errors = Diagnostics::default();
         let mut settings = Settings::load(&root, &mut settings_errors);
         // The error may be in the very line that says `drift: report`.
-        settings.repairs_drift &= !settings_errors.has_errors();
-        Ok(Self {
+        if settings_errors.has_errors() {
+            settings.own.insert("drift".to_owned(), "report".into());
+            settings.repairs_drift = false;
+        }
+        let mut node = Self {
             root,
             settings,
             settings_errors,
             role,
+            given_values: None,
             systemd: Systemd::default(),
             next_retest: Cell::default(),
             pinned_kubelet: RefCell::default(),
             runtime_socket: RefCell::default(),
             connection: RefCell::default(),
             listener,
-        })
+        };
+        node.inherit_settings();
+        Ok(node)
     }
 
     /// Settings with an error leave the old ones in force.
@@ -73,6 +87,16 @@ impl LocalNode {
         let settings = Settings::load(&self.root, &mut self.settings_errors);
         if !self.settings_errors.has_errors() {
             self.settings = settings;
+        }
+        self.inherit_settings();
+    }
+
+    /// Follows the `spec.settings` that are applied. Those of a change count only once it has passed, but for those
+    /// that add to its gate.
+    pub fn inherit_settings(&mut self) {
+        // Whatever needs the state fails on it too, and says so.
+        if let Err(error) = inherit(&self.root, &mut self.settings) {
+            tracing::debug!("{error}");
         }
     }
 
@@ -181,4 +205,19 @@ impl LocalNode {
     pub(super) async fn required_api(&self) -> Result<NodeApi, ApiError> {
         self.connection().api().await
     }
+}
+
+fn inherit(root: &Root, settings: &mut Settings) -> Result<(), StoreError> {
+    let store = Store::open(root)?;
+    let applied = store.state()?.settings;
+    settings.inherit(&applied.current);
+    if let Some(earlier) = &applied.earlier {
+        settings.keep_gate_of(earlier);
+    }
+    if settings.source == Source::Cluster
+        && let Some(assigned) = store.assignment()?.rendering
+    {
+        settings.keep_gate_of(&assigned.policies.setting_values());
+    }
+    Ok(())
 }

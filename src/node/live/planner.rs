@@ -8,7 +8,7 @@ use mcfgd_analysis::{
 };
 use mcfgd_core::{
     base::{Diagnostics, HostPath},
-    model::Rendering,
+    model::{Censor, Rendering},
     stored::{Intent, RecordKind, State},
 };
 use mcfgd_engine::{Fault, Goal, Request, Undoing, admit::Asker};
@@ -163,7 +163,8 @@ pub async fn plan_request(
 ) -> Result<Planned, Fault> {
     let mut found = Diagnostics::default();
     session.node.root.forget_fault();
-    let desired = desired::desired(session, state, &request.goal, request.caller, &mut found)?;
+    let desired =
+        desired::desired(session, state, &request.goal, request.caller, &mut found).await?;
     session.check_reads()?;
     let plan = match &desired.rendering {
         Some(rendering) => {
@@ -239,7 +240,27 @@ pub async fn plan(
     plan_on(session, state, rendering, terms, found).await
 }
 
+/// No finding that comes from here quotes the value of a Secret.
 async fn plan_on(
+    session: &Session<'_>,
+    state: &State,
+    rendering: &Rendering,
+    terms: Terms,
+    found: &mut Diagnostics,
+) -> Result<Option<Plan>, Fault> {
+    let mut plan = plan_uncensored(session, state, rendering, terms, found).await?;
+    let censor = Censor::of([rendering, &session.ledger.rendering]);
+    *found = censor.diagnostics(std::mem::take(found));
+    if let Some(plan) = &mut plan {
+        plan.standing = censor.diagnostics(std::mem::take(&mut plan.standing));
+        for harm in &mut plan.waits {
+            *harm = censor.diagnostic(harm.clone());
+        }
+    }
+    Ok(plan)
+}
+
+async fn plan_uncensored(
     session: &Session<'_>,
     state: &State,
     rendering: &Rendering,

@@ -3,8 +3,11 @@
 use std::cell::{Cell, RefCell};
 
 use mcfgd_analysis::{kubelet::Kubelet, settings::Source};
-use mcfgd_core::stored::{Activity, Journal, Ledger, Now, Revision, RevisionRef, State};
-use mcfgd_host::{Caller, Clock, Lock, Snapshot};
+use mcfgd_core::{
+    model::Censor,
+    stored::{Activity, Journal, Ledger, LogLine, Now, Revision, RevisionRef, State},
+};
+use mcfgd_host::{Caller, Clock, Lock, Snapshot, logs};
 
 use mcfgd_engine::{Event, Fault, store::Store};
 
@@ -101,6 +104,18 @@ impl<'a> Session<'a> {
         self.clock.now()
     }
 
+    /// For the Secrets that the node has, and those of the change under way.
+    pub fn censor(&self) -> Censor {
+        let coming = self.revision.iter().map(|open| &open.content.ledger);
+        Censor::of(coming.chain([&self.ledger]).map(|ledger| &ledger.rendering))
+    }
+
+    pub async fn last_lines(&self, query: &logs::Query<'_>) -> Vec<LogLine> {
+        let censor = self.censor();
+        let lines = logs::last_lines(query).await;
+        lines.iter().map(|line| line.censored(&censor)).collect()
+    }
+
     pub fn look(&self) -> Look<'a> {
         self.look.take().unwrap_or_else(|| {
             let disk = Snapshot::new(&self.node.root);
@@ -179,6 +194,12 @@ impl<'a> Session<'a> {
     }
 
     fn tidy(&mut self, state: &State) -> Result<(), Fault> {
+        self.save(state)?;
+        // After the save, which makes a committed revision's ledger the session's.
+        let state = &State {
+            settings: state.settings_of(&self.ledger.rendering),
+            ..state.clone()
+        };
         self.save(state)?;
         self.store.prune(state)?;
         self.store.migrate(state)?;

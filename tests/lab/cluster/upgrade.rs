@@ -151,6 +151,19 @@ fn a_change_reaches_both_nodes(fleet: &Fleet, before: &str) {
     }
 }
 
+fn the_last_step_takes_the_nodes_old_right_away(cluster: &Cluster) {
+    let step = "delete clusterrolebinding,clusterrole mcfgd-node";
+    let question = "auth can-i get mc --as system:node:node1 --as-group system:nodes";
+    cluster.lab.kubectl(question);
+    cluster.mcfgd("cluster wait").exits(0).says(step);
+    cluster.lab.kubectl(step);
+    wait_for("the warning to end", || {
+        let status = cluster.get("machineconfiguration/cluster")["status"].take();
+        !status.to_string().contains(step)
+    });
+    cluster.lab.try_kubectl(question, "").exits(1);
+}
+
 /// node2 plays a node that lacks a feature.
 fn a_node_that_is_too_old_halts_the_pool(cluster: &Cluster) {
     let before = cluster.target_after("");
@@ -198,6 +211,7 @@ fn an_upgrade_restarts_nothing_and_starts_no_rollout() {
     cluster.mcfgd("cluster node node2").exits(0).says(rendering);
 
     a_change_reaches_both_nodes(&fleet, rendering);
+    the_last_step_takes_the_nodes_old_right_away(cluster);
     if fleet.left_behind.is_none() {
         a_node_that_is_too_old_halts_the_pool(cluster);
     }

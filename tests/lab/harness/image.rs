@@ -1,6 +1,11 @@
 //! The container image, made from the binary under test.
 
-use std::{fs, path::PathBuf, process::Command, sync::LazyLock};
+use std::{
+    fs,
+    path::{Path, PathBuf},
+    process::Command,
+    sync::LazyLock,
+};
 
 use super::{BINARY, Node, Process, source};
 
@@ -8,13 +13,17 @@ use super::{BINARY, Node, Process, source};
 pub const IMAGE: &str = "lab.invalid/mcfgd:1";
 
 static ARCHIVE: LazyLock<PathBuf> = LazyLock::new(|| {
-    let mut build = Command::new(source("packaging/build"));
-    build
-        .args(["--only", "image", "--image", IMAGE, "--binary", BINARY])
-        .arg("--out")
-        .arg(PathBuf::from(env!("CARGO_TARGET_TMPDIR")).join("image"));
-    Process::start(build, "").wait().success().trim_end().into()
+    let folder = Path::new(env!("CARGO_TARGET_TMPDIR")).join("image");
+    build(Path::new(BINARY), &folder)
 });
+
+/// Returns the archive's path.
+pub(super) fn build(binary: &Path, folder: &Path) -> PathBuf {
+    let mut build = Command::new(source("packaging/build"));
+    build.args(["--only", "image", "--image", IMAGE]);
+    build.arg("--binary").arg(binary).arg("--out").arg(folder);
+    Process::start(build, "").wait().success().trim_end().into()
+}
 
 impl Node {
     /// Gives a running container node's containerd the [`IMAGE`].

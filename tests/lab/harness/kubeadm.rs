@@ -1,8 +1,8 @@
 //! Drives the `kubeadm` script, whose header describes the cluster, its registries and its name server.
 
-use std::{ops::Deref, process::Command, sync::LazyLock};
+use std::{ops::Deref, path::Path, process::Command, sync::LazyLock};
 
-use super::{Address, Lab, Node, Process, SLOWNESS, source};
+use super::{Address, Lab, Node, Output, Process, SLOWNESS, image, source};
 
 #[derive(Clone, Copy)]
 pub enum Containerd {
@@ -21,6 +21,14 @@ impl Kubeadm {
     /// Returns once the control plane's node is Ready.
     #[track_caller]
     pub fn init(containerd: Containerd) -> Self {
+        let cluster = Self::init_bare(containerd);
+        cluster.control_plane.add_mcfgd("");
+        cluster
+    }
+
+    /// As [`init`](Self::init), with nothing of mcfgd on the node.
+    #[track_caller]
+    pub fn init_bare(containerd: Containerd) -> Self {
         static PREPARED: LazyLock<bool> = LazyLock::new(|| {
             let mut script = Command::new(source("tests/lab/kubeadm"));
             script.arg("prepare").status().unwrap().success()
@@ -36,16 +44,37 @@ impl Kubeadm {
     /// Boots node `n` (2 to 9), joins it, and waits until it is Ready.
     #[track_caller]
     pub fn join(&self, n: u8, containerd: Containerd) -> Node {
-        self.join_with(n, containerd, |_| {})
+        self.join_bare(n, containerd, |node| node.add_mcfgd(""))
     }
 
-    /// As [`Self::join`], where `prepare` changes the node's files before its first boot.
+    /// As [`join`](Self::join), for a node that has only what `prepare` gives it before it boots.
     #[track_caller]
-    pub fn join_with(&self, n: u8, containerd: Containerd, prepare: impl FnOnce(&Node)) -> Node {
+    pub fn join_bare(&self, n: u8, containerd: Containerd, prepare: impl FnOnce(&Node)) -> Node {
         let node = create(self, n, containerd);
         prepare(&node);
         run(self, &["join", &n.to_string()]);
         node
+    }
+
+    /// Makes an image of `binary`, which the nodes can then pull as registry.lab.invalid/mcfgd:TAG.
+    #[track_caller]
+    pub fn push(&self, binary: &Path, tag: &str) {
+        let folder = tempfile::tempdir().unwrap();
+        let archive = image::build(binary, folder.path());
+        run(self, &["push", archive.to_str().unwrap(), "mcfgd", tag]);
+    }
+
+    /// Starts helm in the checkout. `args` are separated by white space.
+    pub fn start_helm(&self, args: &str) -> Process {
+        let words = ["helm"].into_iter().chain(args.split_whitespace());
+        let mut helm = self.0.script("kubeadm", &Vec::from_iter(words));
+        helm.current_dir(source(""));
+        Process::start(helm, "")
+    }
+
+    #[track_caller]
+    pub fn helm(&self, args: &str) -> Output {
+        self.start_helm(args).wait()
     }
 
     /// Runs a Deployment and a Service of web pods on node `n`, and waits until all are Ready. They have the label
@@ -79,9 +108,7 @@ fn create(lab: &Lab, n: u8, containerd: Containerd) -> Node {
         Containerd::V2 => "2",
     };
     let root = run(lab, &["create", &n.to_string(), version]);
-    let node = Node::new(lab.clone(), Address::Container(n), root.trim_end().into());
-    node.add_mcfgd("");
-    node
+    Node::new(lab.clone(), Address::Container(n), root.trim_end().into())
 }
 
 #[track_caller]

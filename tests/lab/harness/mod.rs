@@ -154,6 +154,11 @@ impl Lab {
         self.run(&["user", user])
     }
 
+    /// As [`kubeconfig`](Self::kubeconfig), with a certificate that is valid for only so many days.
+    pub fn expiring_kubeconfig(&self, user: &str, days: u32) -> String {
+        self.run(&["user", user, &days.to_string()])
+    }
+
     pub fn restart_api(&self) {
         self.without_api(|| ());
     }

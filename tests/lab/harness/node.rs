@@ -49,7 +49,7 @@ impl Node {
         &self.lab
     }
 
-    pub(super) fn add_mcfgd(&self, settings: &str) {
+    pub fn add_mcfgd(&self, settings: &str) {
         self.copy_in(BINARY, "/usr/bin/mcfgd");
         self.copy_in(source("examples"), "/examples");
         fs::create_dir_all(self.path("/etc/mcfgd/manifests")).unwrap();

@@ -10,6 +10,7 @@ use crate::{
 const JOURNAL: &str = "/etc/systemd/journald.conf.d/90-image.conf";
 
 pub fn put_manifests_in_image(node: &Node) {
+    node.add_mcfgd("");
     let host = [
         ("/etc/at-boot", "1"),
         (JOURNAL, "[Journal]\nRuntimeMaxUse=77M\nSystemMaxUse=77M\n"),

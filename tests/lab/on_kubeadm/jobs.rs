@@ -14,7 +14,7 @@ use crate::{
 #[ignore = "needs the lab"]
 fn the_everyday_jobs_work() {
     let cluster = Kubeadm::init(Containerd::V1);
-    let worker = cluster.join_with(2, Containerd::V2, first_boot::put_manifests_in_image);
+    let worker = cluster.join_bare(2, Containerd::V2, first_boot::put_manifests_in_image);
     first_boot::has_joined_with_them(&cluster, &worker);
     let master = &cluster.control_plane;
     let class = json!({"apiVersion": "node.k8s.io/v1", "kind": "RuntimeClass", "metadata": {"name": "crun"}, "handler": "crun"});

@@ -1,5 +1,6 @@
 //! Tests on a cluster that kubeadm has set up, with default settings.
 
+mod chart;
 mod control_plane;
 mod first_boot;
 mod good_changes;

@@ -233,6 +233,13 @@ impl Kubelet {
         self.command.as_ref().ok()?.value("hostname-override")
     }
 
+    /// The first address in `--node-ip`, unless that only names a family.
+    pub fn node_ip(&self) -> Option<std::net::IpAddr> {
+        let first = self.flag("node-ip")?.split(',').next()?;
+        let address: std::net::IpAddr = first.trim().parse().ok()?;
+        (!address.is_unspecified()).then_some(address)
+    }
+
     /// Where to probe; `None` if the kubelet does not answer there.
     pub fn healthz(&self) -> Option<SocketAddr> {
         let port = u16::try_from(self.config.int("healthzPort"))

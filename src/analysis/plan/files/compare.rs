@@ -135,6 +135,7 @@ impl Draft<'_> {
                 path: path.clone(),
                 before,
                 after,
+                is_secret: self.is_secret(&owned.claim),
             },
             // If the entry is unchanged, the path has moved because a link above it has changed.
             cause: if self.is_asked_as_before(&owned.claim) {
@@ -205,6 +206,7 @@ impl Draft<'_> {
                 path: path.clone(),
                 before,
                 after,
+                is_secret: self.is_secret(&wanted.claim),
             },
             cause,
             claim: wanted.claim.clone(),

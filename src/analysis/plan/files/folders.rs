@@ -61,6 +61,7 @@ impl Draft<'_> {
                     path,
                     before,
                     after,
+                    is_secret: false,
                 });
             }
         }

@@ -250,6 +250,10 @@ impl<'a> Layout<'a> {
         base: Option<&Item>,
         found: &mut Diagnostics,
     ) -> Result<Item, Diagnostic> {
+        if entry.is_unfilled() {
+            let fault = Diagnostic::error(format!("the contents of {path} are not on this node"));
+            return Err(fault.help("they were erased; apply the manifests again"));
+        }
         let mode = entry.mode.or(base.map(|base| base.mode));
         let (form, mode) = match &entry.body {
             Body::Folder => (Form::Folder, mode.unwrap_or(FOLDER_MODE)),

@@ -51,6 +51,7 @@ pub fn place(
         let entry = Entry {
             mode: Some(if body == Body::Folder { 0o700 } else { 0o600 }),
             body,
+            filling: None,
             user: Some(Account::Id(user.uid)),
             group: Some(Account::Id(user.gid)),
             overwrite: true,

@@ -2,7 +2,7 @@
 
 use mcfgd_core::{
     base::{Diagnostic, Diagnostics, HostPath, Severity},
-    model::{Body, Rendering},
+    model::{Body, Entry, Filling, Rendering},
     stored::Item,
 };
 
@@ -24,7 +24,7 @@ impl Waiver {
     pub fn of(rendering: &Rendering, path: &HostPath, earlier: &[&Rendering]) -> Option<Self> {
         let has_same_file = |other: &&Rendering| {
             let has_same_body = match (rendering.entries.get(path), other.entries.get(path)) {
-                (Some(one), Some(other)) => is_same_file(&one.body, &other.body),
+                (Some(one), Some(other)) => is_same_entry(one, other),
                 (None, None) => !rendering.patches_of(path).is_empty(),
                 _ => false,
             };
@@ -45,6 +45,16 @@ impl Waiver {
             }
         }
     }
+}
+
+/// The controller keeps the renderings in use without the values of their Secrets.
+fn is_same_entry(one: &Entry, in_use: &Entry) -> bool {
+    if in_use.secret().is_none() || !in_use.is_unfilled() {
+        return is_same_file(&one.body, &in_use.body);
+    }
+    let mut one = one.clone();
+    one.withhold_secret();
+    (&one.filling, &one.body) == (&in_use.filling, &in_use.body)
 }
 
 /// How the text is divided between `contents` and `append` makes no difference.
@@ -157,6 +167,10 @@ impl Draft<'_> {
             .original
             .as_ref()
             .is_some_and(|original| original.form == wanted.item.form);
+        // A canary has proven a template only with its own values.
+        let entry = self.desired.entries.get(&wanted.claim.declared);
+        let has_own_values = entry.is_some_and(|entry| entry.filling == Some(Filling::Filled));
+        let was_accepted = self.context.was_accepted && (self.context.goes_back || !has_own_values);
         Waiver::of(
             self.desired,
             &wanted.claim.declared,
@@ -166,6 +180,6 @@ impl Draft<'_> {
             .desired
             .is_unchecked(physical)
             .then_some(Waiver::Unchecked))
-        .or((is_on_node_already || self.context.was_accepted).then_some(Waiver::InUse))
+        .or((is_on_node_already || was_accepted).then_some(Waiver::InUse))
     }
 }

@@ -11,12 +11,13 @@ use crate::{kubelet::Kubelet, plan::files::disk::unreadable, settings};
 /// Leaves room, under Linux's limit, for a temporary name and for the folder that `--root` names.
 const LONGEST_PATH: usize = 1024;
 const KERNEL: [&str; 3] = ["/proc", "/sys", "/dev"];
-const OWN: [&str; 6] = [
+const OWN: [&str; 7] = [
     settings::FOLDER,
     settings::FILE,
     settings::MANIFESTS,
     settings::STATE,
     settings::RESCUE,
+    settings::CHART_FOLDER,
     "/usr/bin/mcfgd",
 ];
 const UNIT_REMEDY: &str = "mcfgd never creates, replaces, enables or masks a unit: ship the unit in the OS image, \

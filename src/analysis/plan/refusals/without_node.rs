@@ -3,8 +3,8 @@
 use std::collections::BTreeMap;
 
 use mcfgd_core::{
-    base::{Diagnostics, HostPath, Overlay, Place, Planned, Tree},
-    model::{Body, Entry, Rendering},
+    base::{Diagnostic, Diagnostics, HostPath, Overlay, Place, Planned, Tree},
+    model::{Body, Censor, Entry, NodeValues, Rendering},
     unit,
 };
 
@@ -29,6 +29,8 @@ pub struct Assumptions<'a> {
     pub rules: Rules,
     /// The renderings that nodes have already. The content checks only warn of a file that one of them has too.
     pub in_use: Vec<&'a Rendering>,
+    /// One node's values for the templates.
+    pub node: Option<&'a NodeValues>,
 }
 
 /// An entry whose path is allowed.
@@ -38,6 +40,46 @@ struct Placed<'a> {
 }
 
 pub fn validate(rendering: &Rendering, assumptions: &Assumptions, found: &mut Diagnostics) {
+    let mut findings = Diagnostics::default();
+    let has_templates = rendering.entries.values().any(|it| it.template().is_some());
+    match assumptions.node.filter(|_| has_templates) {
+        Some(values) => {
+            let mut filled = rendering.clone();
+            findings.record(filled.fill_templates(values));
+            check(&filled, assumptions, &mut findings);
+        }
+        None => {
+            check(rendering, assumptions, &mut findings);
+            if has_templates {
+                findings.extend(check_with_samples(rendering, assumptions));
+            }
+        }
+    }
+    found.extend(Censor::of([rendering]).diagnostics(findings));
+}
+
+/// The findings on those lines of the templates that have no placeholder. Even they may depend on a value, so they
+/// are only warnings.
+fn check_with_samples(rendering: &Rendering, assumptions: &Assumptions) -> Vec<Diagnostic> {
+    let mut findings = Diagnostics::default();
+    let mut filled = rendering.clone();
+    findings.record(filled.fill_templates(&NodeValues::samples(&rendering.placeholders())));
+    check(&filled, assumptions, &mut findings);
+    let line_at = |place: &Place| {
+        let entry = rendering.entries.get(&HostPath::new(&place.file).ok()?)?;
+        let mut lines = entry.template()?.split('\n');
+        lines.nth((place.line as usize).checked_sub(1)?)
+    };
+    let is_on_a_plain_line = |finding: &Diagnostic| {
+        let line = finding.places.first().and_then(line_at);
+        line.is_some_and(|line| !line.contains("{{"))
+    };
+    let findings = findings.into_iter().filter(is_on_a_plain_line);
+    findings.map(Diagnostic::into_warning).collect()
+}
+
+/// Of a file whose contents are not known, only the path is checked.
+fn check(rendering: &Rendering, assumptions: &Assumptions, found: &mut Diagnostics) {
     let mut findings = Diagnostics::default();
     let mut files = Overlay::default();
     let placed = place(rendering, &mut files, &mut findings);
@@ -111,6 +153,9 @@ fn place<'a>(
         else {
             continue;
         };
+        if entry.is_unfilled() {
+            continue;
+        }
         let planned = match &entry.body {
             Body::Folder => Planned::Folder,
             Body::Link { target } => Planned::Link(target.clone()),

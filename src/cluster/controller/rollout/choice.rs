@@ -94,6 +94,7 @@ impl<'a> Rollout<'a> {
     fn eligible(&self, memory: &Memory) -> impl Iterator<Item = &'a NodeInfo> {
         self.nodes().filter(move |node| {
             !node.wants(&self.target)
+                && !self.lacks_values(node)
                 && !self.is_held_back(node, memory)
                 && !self.lacks_basis(node, memory)
         })
@@ -105,6 +106,7 @@ impl<'a> Rollout<'a> {
         memory.verified.is_some()
             && node.current().is_none()
             && (node.desired.is_none() || is_getting_it)
+            && self.values_for(node, memory.verified_name()).is_ok()
     }
 
     /// `None` for a node that should first finish what it is doing.

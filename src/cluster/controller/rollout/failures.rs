@@ -27,7 +27,8 @@ impl<'a> Rollout<'a> {
         };
         let mut failures = std::mem::take(&mut memory.failures);
         failures.retain(|failure| counts(&failure.rendering, memory));
-        for failure in self.nodes().filter_map(failure_of) {
+        let settled = self.nodes().filter(|node| !self.has_new_values(node));
+        for failure in settled.filter_map(failure_of) {
             match failures
                 .iter_mut()
                 .find(|known| known.rendering == failure.rendering)
@@ -46,10 +47,10 @@ impl<'a> Rollout<'a> {
         self.nodes().find(|node| node.name == failure.node)
     }
 
-    /// The cause of a refusal may pass, and a person on the node may have tried again.
+    /// The cause of a refusal may pass, a person on the node may have tried again, and a new value may be the fix.
     fn has_recovered(&self, node: &NodeInfo) -> bool {
         let is_at_work = node.wants(&self.target) && node.has_answered() && !node.is_degraded();
-        node.has(&self.target) || is_at_work
+        node.has(&self.target) || is_at_work || self.has_new_values(node)
     }
 
     fn try_again_on(&self, node: Option<&NodeInfo>, memory: &mut Memory) {

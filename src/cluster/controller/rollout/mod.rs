@@ -10,6 +10,7 @@ mod queue;
 mod record;
 #[cfg(test)]
 mod tests;
+mod values;
 mod withdrawal;
 mod zones;
 
@@ -69,6 +70,8 @@ pub struct Step<'a> {
     pub phase: Phase<'a>,
     /// The nodes that have been busy for longer than `progressDeadline`.
     pub overdue: Vec<&'a NodeInfo>,
+    /// The nodes that lack a value for the target's templates, each with why.
+    pub lacking: Vec<(&'a NodeInfo, String)>,
     /// What nodes run that the cluster has no record of.
     pub unrecorded: BTreeSet<&'a str>,
     /// When the step changes even if nothing else does.
@@ -106,6 +109,7 @@ impl<'a> Rollout<'a> {
         Step {
             phase: self.phase(&memory, &assignments),
             overdue: self.nodes().filter(|node| self.is_overdue(node)).collect(),
+            lacking: self.lacking(),
             ended_soak: self.unjudged_soak(&memory),
             paused: self
                 .nodes()

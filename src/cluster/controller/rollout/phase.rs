@@ -38,6 +38,8 @@ pub enum Phase<'a> {
     NoCanary,
     /// These nodes run what the cluster has no record of.
     NoRecord(Vec<&'a NodeInfo>),
+    /// Every node is up to date, but for those that lack a value for a template.
+    LacksValues,
     Soaking {
         until: Timestamp,
     },
@@ -64,7 +66,7 @@ impl<'a> Rollout<'a> {
         if self.is_out_of_canaries(memory) {
             return Phase::NoCanary;
         }
-        if memory.trial.is_none() && self.nodes().all(|node| node.has(&self.target)) {
+        if memory.trial.is_none() && self.nodes().all(|node| self.is_up_to_date(node)) {
             if self.nodes.is_empty() {
                 return Phase::Complete;
             }
@@ -101,6 +103,10 @@ impl<'a> Rollout<'a> {
             Phase::Rolling
         } else if !held_back.is_empty() {
             Phase::NoRecord(held_back)
+        } else if self.nodes().any(|node| self.lacks_values(node))
+            && (self.nodes()).all(|node| self.is_up_to_date(node) || self.lacks_values(node))
+        {
+            Phase::LacksValues
         } else {
             Phase::Blocked
         }

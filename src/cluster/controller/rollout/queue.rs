@@ -32,14 +32,14 @@ impl<'a> Rollout<'a> {
         let mut joiners = Vec::new();
         let mut next = Vec::new();
         let mut queue = Vec::new();
-        let behind = self.nodes().filter(|node| !node.wants(&self.target));
+        let behind = self.nodes().filter(|node| self.is_behind(node));
         for node in behind.filter(|node| !self.is_held_back(node, memory)) {
             if self.is_joining(node, memory) {
                 joiners.push(node);
-            } else if node.desired.is_some() && node.current() == Some(&self.target) {
+            } else if node.desired.is_some() && self.runs(node, &self.target) {
                 // Its change was withdrawn before it was applied. To stay as it is, it needs no trial and no turn.
                 next.extend((!self.paused).then_some(node));
-            } else {
+            } else if !self.lacks_values(node) {
                 queue.push(node);
             }
         }
@@ -89,7 +89,10 @@ impl<'a> Rollout<'a> {
         };
         let is_new =
             || node.created > verified.at && self.now.duration_since(node.created) < JOINS_FOR;
-        node.desired.is_none() && node.current().is_none() && (is_new() || node.is_tainted())
+        node.desired.is_none()
+            && node.current().is_none()
+            && (is_new() || node.is_tainted())
+            && self.values_for(node, Some(&verified.rendering)).is_ok()
     }
 
     /// While no node can be the canary, one that has nothing gets the verified rendering, so that it can be.

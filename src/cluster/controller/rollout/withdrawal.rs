@@ -9,7 +9,12 @@ use crate::node::{NodeInfo, Progress};
 impl<'a> Rollout<'a> {
     /// Tells the node to stay as it is, if it should not go on with what it was given.
     pub(super) fn withdrawal(&self, node: &'a NodeInfo, memory: &Memory) -> Option<Assignment<'a>> {
-        let is_stored = |name: &&str| self.outlines.contains_key(name);
+        // What it has from another pool, it can no longer read.
+        let is_stored = |name: &&str| {
+            let pool = &self.outline(Some(&self.target)).rendering.role;
+            let outline = self.outlines.get(name);
+            outline.is_some_and(|it| it.rendering.role == *pool) && self.runs(node, name)
+        };
         self.must_give_back(node, memory).then(|| Assignment {
             node,
             rendering: node.current().filter(is_stored).map(str::to_owned),

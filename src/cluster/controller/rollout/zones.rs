@@ -18,7 +18,8 @@ impl<'a> Rollout<'a> {
 
     /// A node that mcfgd has emptied counts until it is back. One that is down or silent for other causes does not.
     fn keeps_its_zone_open(&self, node: &NodeInfo) -> bool {
-        let awaits_its_turn = node.is_available() && !node.wants(&self.target);
+        let awaits_its_turn =
+            node.is_available() && self.is_behind(node) && !self.lacks_values(node);
         let is_drained = node.progress() == Progress::Busy && node.cordon == Some(Cordon::Mcfgd);
         awaits_its_turn || is_drained || node.waiting().is_some() || self.is_active(node)
     }

@@ -290,6 +290,7 @@ impl World {
                 requests: &pool.requests,
                 before: &pool.status,
                 inputs_digest: "",
+                secrets_digest: None,
                 rendered: Ok(&target.configuration),
                 origins: &target.origins,
                 nodes,

@@ -9,6 +9,7 @@ use mcfgd_analysis::{kubelet::pull_credentials, plan::Plan, settings::Source};
 use mcfgd_api::NodeView;
 use mcfgd_core::{
     base::{HostPath, text},
+    model::split_config_name,
     stored::{Answer, Failure, Pull, Sign},
 };
 use mcfgd_engine::gate::{Look, Series};
@@ -60,8 +61,8 @@ pub async fn before(
     view: Option<&NodeView>,
 ) -> Noted<BTreeMap<String, Pull>> {
     // A whole fleet that asks at once would run into a registry's limits.
-    let has_had_canary =
-        view.is_some_and(|view| view.proven.as_ref() == Some(&plan.ledger.rendering.name));
+    let (rendering, _) = split_config_name(&plan.ledger.rendering.name);
+    let has_had_canary = view.is_some_and(|view| view.proven.as_deref() == Some(rendering));
     if node.settings.source == Source::Cluster && has_had_canary {
         return Noted::default();
     }

@@ -1,4 +1,5 @@
 mod pools;
+mod values;
 mod windows;
 
 use std::sync::LazyLock;

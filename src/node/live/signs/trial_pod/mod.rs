@@ -3,6 +3,7 @@
 //! The kubelet starts a static pod, which needs no API server. The runtime is also asked for a bare sandbox, with each
 //! handler in use. That works on any host, also a full one, and a refusal comes at once and with its reason.
 
+mod complaint;
 mod manifest;
 mod sandbox;
 mod site;

@@ -3,10 +3,7 @@
 use std::time::Duration;
 
 use jiff::Timestamp;
-use mcfgd_core::{
-    base::text::shorten,
-    stored::{Doubt, Network, Sign, StaticTrial, WorkingTrial},
-};
+use mcfgd_core::stored::{Doubt, Network, Sign, StaticTrial, WorkingTrial};
 use mcfgd_engine::gate::{Look, Series};
 use mcfgd_host::{
     cri::{Cri, CriError},
@@ -15,7 +12,7 @@ use mcfgd_host::{
 use tokio::time::{Instant, sleep};
 
 use super::{
-    did_not_start,
+    complaint, did_not_start,
     manifest::{TrialPod, VOLUME},
     site::Site,
     traffic,
@@ -33,7 +30,6 @@ const INTERVAL: Duration = Duration::from_millis(50);
 const LOG_INTERVAL: Duration = Duration::from_secs(3);
 /// A kubelet that disagrees with the runtime about a sandbox stops it within this time.
 const SHORTEST_RUN: Duration = Duration::from_millis(500);
-const LONGEST_QUOTE: usize = 600;
 
 /// The IDs of a trial pod that has started.
 pub struct Running {
@@ -124,13 +120,10 @@ impl<'a> Attempt<'a> {
         if Instant::now() >= self.next_log {
             let lines = logs::lines_naming(&self.kubelet_unit, self.created, &self.pod.name).await;
             self.next_log = Instant::now() + LOG_INTERVAL;
-            if let Some(refusal) = lines.iter().find(|line| is_refusal(line)) {
-                return Progress::Failed(quote(refusal));
+            if let Some(refusal) = complaint::refusal(&lines) {
+                return Progress::Failed(refusal);
             }
-            self.complaint = lines
-                .iter()
-                .find(|line| is_complaint(line))
-                .map(|line| quote(line));
+            self.complaint = complaint::complaint(&lines);
         }
         Progress::Pending(
             self.complaint
@@ -142,30 +135,6 @@ impl<'a> Attempt<'a> {
 
 fn pending(error: CriError) -> Progress {
     Progress::Pending(format!("the container runtime failed: {error}"))
-}
-
-/// The kubelet has tried, and will not try again for many seconds.
-fn is_refusal(line: &str) -> bool {
-    let causes = [
-        "CreatePodSandboxError",
-        "CreateContainerError",
-        "CreateContainerConfigError",
-        "ErrImageNeverPull",
-    ];
-    line.contains("Error syncing pod") && causes.iter().any(|cause| line.contains(cause))
-}
-
-/// Errors about the mirror pod keep no pod from starting.
-fn is_complaint(line: &str) -> bool {
-    let is_error = ["err=", "\"err\"", "denied"]
-        .iter()
-        .any(|word| line.contains(word));
-    is_error && !line.contains("mirror pod") && !line.contains("status for pod")
-}
-
-fn quote(line: &str) -> String {
-    let without_header = line.split_once("] ").map_or(line, |(_, rest)| rest);
-    shorten(&without_header.replace('\\', ""), LONGEST_QUOTE).into_owned()
 }
 
 pub fn watch<'a>(gate: Gate<'a>, worked: &'a WorkingTrial, before: &'a StaticTrial) -> Series<'a> {
