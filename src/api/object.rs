@@ -175,6 +175,7 @@ pub struct PodSpec {
     pub restart_policy: String,
     pub active_deadline_seconds: Option<i64>,
     pub containers: Vec<Container>,
+    pub image_pull_secrets: Vec<IgnoredAny>,
 }
 
 #[derive(Clone, Debug, Default, Deserialize)]

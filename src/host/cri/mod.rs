@@ -23,7 +23,7 @@ use tonic_prost::ProstCodec;
 use self::messages::{Condition, StatusRequest, StatusResponse};
 pub use self::{
     messages::Image,
-    pods::{Container, Ending, Sandbox, SandboxSpec},
+    pods::{Container, Ending, Exit, Sandbox, SandboxSpec},
 };
 
 const DEADLINE: Duration = Duration::from_secs(5);

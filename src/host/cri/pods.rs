@@ -20,6 +20,8 @@ use crate::pod_network::PodNetwork;
 
 const CONTAINER_STATUS: &str = "/runtime.v1.RuntimeService/ContainerStatus";
 const SANDBOX_STATUS: &str = "/runtime.v1.RuntimeService/PodSandboxStatus";
+/// The exit code that containerd makes up for a container whose end it has missed.
+const UNSEEN: i32 = 255;
 
 /// A pod has several if the kubelet has had to start it anew.
 pub struct Sandbox {
@@ -50,8 +52,17 @@ pub struct Container {
 
 pub struct Ending {
     pub at: Timestamp,
-    pub code: i32,
+    code: i32,
     pub description: String,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Exit {
+    Success,
+    Failure,
+    Signal,
+    /// The runtime did not see it, or no longer knows.
+    Unknown,
 }
 
 pub struct SandboxSpec<'a> {
@@ -71,9 +82,13 @@ impl Sandbox {
 }
 
 impl Ending {
-    /// By a signal, or in a way that the runtime did not see.
-    pub fn was_killed(&self) -> bool {
-        self.code > 128
+    pub fn exit(&self) -> Exit {
+        match self.code {
+            0 => Exit::Success,
+            UNSEEN | ..0 => Exit::Unknown,
+            1..=128 => Exit::Failure,
+            _ => Exit::Signal,
+        }
     }
 }
 

@@ -146,7 +146,7 @@ impl Host for Session<'_> {
         let Before {
             mut baseline,
             not_checked,
-        } = Box::pin(signs::before(self.node, &change.plan)).await?;
+        } = Box::pin(signs::before(self.node, &change.plan, change.kind)).await?;
         baseline.switched.clone_from(&change.plan.switched);
         baseline.expect_switched(false);
         let awaited = awaited::after(self, state, &change.plan, &baseline).await?;

@@ -57,12 +57,8 @@ fn good_changes_cause_no_rollback_while_pods_come_and_go() {
             0 => snippet("good", &format!("kubeAPIQPS: {}", 60 + n)),
             _ => containerd_drop_in(&format!("[Service]\nEnvironment=CHANGE={n}\n")),
         };
-        let result = node
-            .feed("mcfgd apply -o json -f -", &change)
-            .wait()
-            .exits(0)
-            .json();
-        assert_eq!(result["verified"], true, "change {n}: {result}");
+        node.apply(&change).exits(0);
+        assert_eq!(node.status()["verified"], true, "change {n}");
         assert_eq!(node.status()["rollbacks"], 0, "{:#?}", node.history());
     }
     assert!(churn.is_running(), "{}", churn.printed());

@@ -23,7 +23,7 @@ use mcfgd_analysis::plan::Plan;
 use mcfgd_core::{
     base::text,
     model::Action,
-    stored::{Baseline, Doubt, Sign},
+    stored::{Baseline, Doubt, RecordKind, Sign},
 };
 use mcfgd_engine::{
     Event, Fault,
@@ -50,7 +50,7 @@ pub struct Before {
 }
 
 /// What works before `plan` is carried out.
-pub async fn before(node: &LocalNode, plan: &Plan) -> Result<Before, Fault> {
+pub async fn before(node: &LocalNode, plan: &Plan, kind: RecordKind) -> Result<Before, Fault> {
     let _pinned = node.pin_kubelet();
     let only_drains = plan
         .actions
@@ -69,7 +69,7 @@ pub async fn before(node: &LocalNode, plan: &Plan) -> Result<Before, Fault> {
     baseline.runtime = runtime::before(node).await?;
     kernel::before(plan, baseline);
     if baseline.kubelet_is_healthy() {
-        with_kubelet(node, plan, &mut before).await;
+        with_kubelet(node, plan, kind, &mut before).await;
     } else {
         let why = if node.kubelet().exists() {
             "no kubelet was running before the change"
@@ -83,12 +83,12 @@ pub async fn before(node: &LocalNode, plan: &Plan) -> Result<Before, Fault> {
     Ok(before)
 }
 
-async fn with_kubelet(node: &LocalNode, plan: &Plan, before: &mut Before) {
+async fn with_kubelet(node: &LocalNode, plan: &Plan, kind: RecordKind, before: &mut Before) {
     let in_cluster = async {
         let cluster = node::before(node).await;
         let view = cluster.as_ref().ok().and_then(Option::as_ref);
         let (pulls, port) = join!(
-            pull::before(node, plan, view),
+            pull::before(node, plan, kind, view),
             kubelet_port::before(node, view)
         );
         (cluster, pulls, port)
@@ -111,7 +111,7 @@ async fn with_kubelet(node: &LocalNode, plan: &Plan, before: &mut Before) {
     baseline.changes_resolver = pull::changes_resolver(plan);
     baseline.trial = trial.found;
     not_checked.extend(trial.left_out.into_iter().chain(pulls.left_out));
-    let mut api_pods = Vec::new();
+    let mut api_pods = None;
     match cluster {
         Ok(None) => not_checked.push(
             "the Node, the pods' readiness and the kubelet's port, as the node is in no cluster"
@@ -121,7 +121,7 @@ async fn with_kubelet(node: &LocalNode, plan: &Plan, before: &mut Before) {
             baseline.node_ready = view.ready;
             baseline.pressures = Some(view.pressures);
             match pods::listed(node).await {
-                Ok(pods) => api_pods = pods,
+                Ok(pods) => api_pods = Some(pods),
                 Err(error) => baseline.api_trouble = Some(error.to_string()),
             }
         }
@@ -129,8 +129,10 @@ async fn with_kubelet(node: &LocalNode, plan: &Plan, before: &mut Before) {
     }
     // Last, so that little time passes between this and the change. A runtime that fails here has failed the trial.
     let sandboxes = runtime::sandboxes(node).await.unwrap_or_default();
-    baseline.static_pods = static_pod::before(node, plan, &sandboxes, &api_pods).await;
-    pods::before(&sandboxes, &api_pods, baseline);
+    let api_pods = api_pods.as_deref();
+    baseline.static_pods =
+        static_pod::before(node, plan, &sandboxes, api_pods.unwrap_or_default()).await;
+    pods::before(&sandboxes, api_pods, baseline);
 }
 
 /// Gives an old `baseline` the pods and the units that were running at `since`.

@@ -5,12 +5,16 @@
 use std::{collections::BTreeMap, time::Duration};
 
 use futures_util::future::join_all;
-use mcfgd_analysis::{kubelet::pull_credentials, plan::Plan, settings::Source};
+use mcfgd_analysis::{
+    kubelet::{PullCredentials, pull_credentials},
+    plan::Plan,
+    settings::Source,
+};
 use mcfgd_api::NodeView;
 use mcfgd_core::{
     base::{HostPath, text},
-    model::split_config_name,
-    stored::{Answer, Failure, Pull, Sign},
+    model::{Filling, split_config_name},
+    stored::{Answer, Failure, Pull, RecordKind, Sign},
 };
 use mcfgd_engine::gate::{Look, Series};
 use mcfgd_host::{
@@ -21,7 +25,7 @@ use serde_json::Value;
 use tokio::time::sleep_until;
 
 use super::{
-    Finding, Noted, runtime,
+    Finding, Noted, pods, runtime,
     watch::{Gate, Streak, until_good},
 };
 use crate::live::node::LocalNode;
@@ -58,25 +62,26 @@ const WORDS: [(Answer, &[&str]); 4] = [
 pub async fn before(
     node: &LocalNode,
     plan: &Plan,
+    kind: RecordKind,
     view: Option<&NodeView>,
 ) -> Noted<BTreeMap<String, Pull>> {
+    // A reset is meant to take away the pull secret, the mirror and the CA too.
+    if kind == RecordKind::Reset {
+        return Noted::default();
+    }
     // A whole fleet that asks at once would run into a registry's limits.
     let (rendering, _) = split_config_name(&plan.ledger.rendering.name);
     let has_had_canary = view.is_some_and(|view| view.proven.as_deref() == Some(rendering));
-    if node.settings.source == Source::Cluster && has_had_canary {
+    if node.settings.source == Source::Cluster && has_had_canary && !fills_a_template(plan) {
         return Noted::default();
     }
     // A runtime that fails here fails the trial too.
     let Ok((images, sandboxes)) = inventory(node).await else {
         return Noted::default();
     };
+    // A drain has taken away the pods that would tell.
     let is_used = |image: &&Image| {
-        let mut containers = sandboxes.iter().flat_map(|sandbox| &sandbox.containers);
-        // A drain has taken away the pods that would tell.
-        plan.is_disruptive()
-            || containers.any(|container| {
-                container.image == image.id || image.digests.contains(&container.image)
-            })
+        plan.is_disruptive() || sandboxes.iter().any(|sandbox| uses(sandbox, image))
     };
     let asked =
         by_registry(images.iter().filter(is_used))
@@ -100,6 +105,21 @@ pub async fn before(
         ));
     }
     noted
+}
+
+fn uses(sandbox: &Sandbox, image: &Image) -> bool {
+    let mut used = sandbox.containers.iter().map(|container| &container.image);
+    used.any(|used| *used == image.id || image.digests.contains(used))
+}
+
+/// No canary has tried this node's values.
+fn fills_a_template(plan: &Plan) -> bool {
+    let entries = &plan.ledger.rendering.entries;
+    let mut changed = plan
+        .changes
+        .iter()
+        .filter_map(|change| entries.get(&change.claim.declared));
+    changed.any(|entry| entry.filling == Some(Filling::Filled))
 }
 
 pub fn changes_resolver(plan: &Plan) -> bool {
@@ -148,12 +168,40 @@ async fn look(gate: Gate<'_>, registry: &str, before: &Pull, streak: &mut Streak
     {
         return Look::Good;
     }
-    match pull(gate.node, &before.image, PATIENCE).await {
-        Err(why) if !answer(&why).is_some_and(|now| is_as_good(now, before.answer)) => {
-            streak.judge(&gate, failure(&why))
+    let Err(why) = pull(gate.node, &before.image, PATIENCE).await else {
+        return Look::Good;
+    };
+    match answer(&why) {
+        Some(now) if is_as_good(now, before.answer) => Look::Good,
+        Some(Answer::Unauthorized | Answer::Forbidden)
+            if is_left_to_the_pods(gate.node, registry, &before.image).await =>
+        {
+            Look::Good
         }
-        _ => Look::Good,
+        _ => streak.judge(&gate, failure(&why)),
     }
+}
+
+/// Whether the node has no credentials for the registry any more, and each pod that uses it has `imagePullSecrets`.
+async fn is_left_to_the_pods(node: &LocalNode, registry: &str, image: &str) -> bool {
+    let (None, Ok((images, sandboxes)), Ok(api_pods)) = (
+        credentials(node, image),
+        inventory(node).await,
+        pods::listed(node).await,
+    ) else {
+        return false;
+    };
+    let is_from_there = |image: &&Image| by_registry([*image].into_iter()).contains_key(registry);
+    let images = Vec::from_iter(images.iter().filter(is_from_there));
+    let has_secrets = |sandbox: &Sandbox| {
+        let pod = api_pods.iter().find(|pod| pod.metadata.uid == sandbox.uid);
+        pod.is_some_and(|pod| !pod.spec.image_pull_secrets.is_empty())
+    };
+    let is_user =
+        |sandbox: &&Sandbox| sandbox.is_ready && images.iter().any(|image| uses(sandbox, image));
+    let users = Vec::from_iter(sandboxes.iter().filter(is_user));
+    // After a drain there are none to tell.
+    !users.is_empty() && users.into_iter().all(has_secrets)
 }
 
 fn is_as_good(now: Answer, before: Answer) -> bool {
@@ -222,10 +270,14 @@ async fn ask(node: &LocalNode, image: &str, patience: Duration) -> Result<Answer
     }
 }
 
-/// With the node's own credentials, as its files have them now.
-async fn pull(node: &LocalNode, image: &str, patience: Duration) -> Finding {
+/// The node's own, as its files have them now.
+fn credentials(node: &LocalNode, image: &str) -> Option<PullCredentials> {
     let disk = Snapshot::new(&node.root);
-    let credentials = pull_credentials(&disk, &node.kubelet_in(&disk), repository(image));
+    pull_credentials(&disk, &node.kubelet_in(&disk), repository(image))
+}
+
+async fn pull(node: &LocalNode, image: &str, patience: Duration) -> Finding {
+    let credentials = credentials(node, image);
     let pulled = async {
         connect(node)
             .await?

@@ -11,7 +11,7 @@ use mcfgd_core::stored::{Doubt, ReplacedPod, Sign};
 use mcfgd_engine::gate::{Look, Series, Trigger};
 use mcfgd_host::{
     Snapshot,
-    cri::{Container, Cri, CriError, Sandbox},
+    cri::{Container, Cri, CriError, Exit, Sandbox},
 };
 
 use super::{
@@ -161,7 +161,7 @@ async fn keeps_crashing(
     for container in exited.filter(is_new) {
         if !crashed.contains(&container.id)
             && let Ok(ending) = cri.ending(&container.id).await
-            && ending.code != 0
+            && ending.exit() != Exit::Success
             && crashed.insert(container.id.clone())
             && crashed.len() > MOST_CRASHES
         {

@@ -29,7 +29,10 @@ pub async fn listed(node: &LocalNode) -> Result<Vec<Pod>, ApiError> {
     node.required_api().await?.pods().await
 }
 
-pub fn before(sandboxes: &[Sandbox], api_pods: &[Pod], baseline: &mut Baseline) {
+/// There are no `api_pods` if no API server answered.
+pub fn before(sandboxes: &[Sandbox], api_pods: Option<&[Pod]>, baseline: &mut Baseline) {
+    let has_listed = api_pods.is_some();
+    let api_pods = api_pods.unwrap_or_default();
     let replaced = Vec::from_iter(baseline.static_pods.iter().map(static_pod::full_name));
     let counts = |name: &String| !replaced.contains(name) && !trial_pod::is_trial(name);
     let running = api_pods
@@ -40,10 +43,16 @@ pub fn before(sandboxes: &[Sandbox], api_pods: &[Pod], baseline: &mut Baseline) 
         .iter()
         .filter(|sandbox| sandbox.is_ready && counts(&sandbox.pod))
     {
-        let pod = api_pods.iter().find(|pod| pod.full_name() == sandbox.pod);
-        // The kubelet kills such a pod before its status says why.
-        let may_end =
-            pod.is_some_and(|pod| !pod.is_wanted() || pod.spec.active_deadline_seconds.is_some());
+        let is_static = sandbox.manifest_hash.is_some();
+        let pod = api_pods.iter().find(|pod| {
+            pod.full_name() == sandbox.pod && (is_static || pod.metadata.uid == sandbox.uid)
+        });
+        let may_end = match pod {
+            // The kubelet kills such a pod before its status says why.
+            Some(pod) => !pod.is_wanted() || pod.spec.active_deadline_seconds.is_some(),
+            // It was deleted by force, and the kubelet has yet to kill it.
+            None => !is_static && has_listed,
+        };
         if let Some(standing) = sandbox.running().map(standing).max().filter(|_| !may_end) {
             baseline.workload.push(RunningPod {
                 name: sandbox.pod.clone(),
