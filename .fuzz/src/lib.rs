@@ -1,5 +1,6 @@
 //! Entry points for the fuzzers. Each must return for any input, and asserts what must always hold.
 
+mod fillings;
 mod node_files;
 
 use mcfgd_analysis::{checks, generate, kernel, kubelet, plan, settings::Settings};
@@ -7,9 +8,12 @@ use mcfgd_core::{
     base::{Diagnostics, HostPath, Overlay, Planned},
     manifest,
     model::{Origin, Schedule},
-    render, unit,
+    render,
+    stored::Form,
+    unit, yaml,
 };
 
+pub use fillings::{secret, template};
 pub use node_files::node_files;
 
 const DROP_IN: &str = "/etc/systemd/system/kubelet.service.d/a.conf";
@@ -266,6 +270,43 @@ pub fn kubelet_set(bytes: &[u8]) {
         manifest::parse("printed", yaml.as_bytes(), found);
         assert_eq!(found.summary(), "");
     }
+}
+
+/// Another tool's objects. What `convert` prints for them must be read with no error.
+pub fn convert(bytes: &[u8]) {
+    let documents = yaml::parse("fuzz", bytes).unwrap_or_default();
+    let sources = Vec::from_iter(documents.into_iter().flat_map(generate::convert::sources));
+    let converter = generate::convert::Converter::new(&sources, Some("worker"), &kubelet::KUBEADM);
+    for source in sources {
+        let found = &mut Diagnostics::default();
+        let objects = converter.convert(source, found);
+        if found.has_errors() {
+            continue;
+        }
+        for text in objects.iter().filter_map(|object| object.to_yaml().ok()) {
+            manifest::parse("printed", text.as_bytes(), found);
+        }
+        assert_eq!(found.summary(), "");
+    }
+}
+
+/// A path on the first line, and then text that stands for SELinux's rules and its aliases.
+pub fn file_contexts(bytes: &[u8]) {
+    let text = String::from_utf8_lossy(bytes);
+    let (path, rules) = text.split_once('\n').unwrap_or((&text, ""));
+    let tree = tree_of(&[
+        ("/etc/selinux/config", b"SELINUXTYPE=a"),
+        (
+            "/etc/selinux/a/contexts/files/file_contexts",
+            rules.as_bytes(),
+        ),
+        (
+            "/etc/selinux/a/contexts/files/file_contexts.subs",
+            rules.as_bytes(),
+        ),
+    ]);
+    let labels = mcfgd_host::Labels::load(&tree).unwrap();
+    labels.lookup(&HostPath::clean(path), &Form::Folder);
 }
 
 fn tree_of(files: &[(&str, &[u8])]) -> Overlay<'static> {

@@ -27,6 +27,7 @@ pub use clock::Clock;
 pub use error::DiskError;
 pub use inputs::{Folder, STDIN, read_arguments, read_folder, read_settings};
 pub use kernel::RunningKernel;
+pub use labels::Labels;
 pub use lock::{Caller, LOCK_NAME, Lock};
 pub use root::Root;
 pub use snapshot::Snapshot;
