@@ -622,7 +622,7 @@ spec:
                       - content
                       type: object
                     target:
-                      description: The static pod to patch. etcd and the control-plane pods are refused.
+                      description: A static pod other than etcd.
                       properties:
                         name:
                           description: "The pod's `metadata.name` in its manifest."
@@ -638,7 +638,7 @@ spec:
                   type: object
                 type: array
               uncheckedPaths:
-                description: "Files, or folders of files, whose content checks only warn. The rules for units and for the kubelet's platform keys still hold."
+                description: "Files, or folders of files, whose content checks only warn. It covers only this object's files. The rules for units and for the kubelet's platform keys still hold."
                 items:
                   description: An absolute path on the node.
                   maxLength: 512
@@ -768,6 +768,17 @@ spec:
                           required:
                           - serviceName
                           type: object
+                        restartStaticPod:
+                          description: A static pod other than etcd.
+                          properties:
+                            name:
+                              description: "The pod's `metadata.name` in its manifest."
+                              maxLength: 253
+                              minLength: 1
+                              type: string
+                          required:
+                          - name
+                          type: object
                         type:
                           description: What to do.
                           enum:
@@ -775,6 +786,7 @@ spec:
                           - DaemonReload
                           - Reload
                           - Restart
+                          - RestartStaticPod
                           - Drain
                           - Reboot
                           type: string
@@ -782,6 +794,8 @@ spec:
                       - type
                       type: object
                       x-kubernetes-validations:
+                      - message: type RestartStaticPod needs restartStaticPod, and no other type may have it
+                        rule: "(self.type == 'RestartStaticPod') == has(self.restartStaticPod)"
                       - message: type Reload needs reload, and no other type may have it
                         rule: "(self.type == 'Reload') == has(self.reload)"
                       - message: type Restart needs restart, and no other type may have it
@@ -817,6 +831,17 @@ spec:
                           required:
                           - serviceName
                           type: object
+                        restartStaticPod:
+                          description: A static pod other than etcd.
+                          properties:
+                            name:
+                              description: "The pod's `metadata.name` in its manifest."
+                              maxLength: 253
+                              minLength: 1
+                              type: string
+                          required:
+                          - name
+                          type: object
                         type:
                           description: What to do.
                           enum:
@@ -824,6 +849,7 @@ spec:
                           - DaemonReload
                           - Reload
                           - Restart
+                          - RestartStaticPod
                           - Drain
                           - Reboot
                           type: string
@@ -831,6 +857,8 @@ spec:
                       - type
                       type: object
                       x-kubernetes-validations:
+                      - message: type RestartStaticPod needs restartStaticPod, and no other type may have it
+                        rule: "(self.type == 'RestartStaticPod') == has(self.restartStaticPod)"
                       - message: type Reload needs reload, and no other type may have it
                         rule: "(self.type == 'Reload') == has(self.reload)"
                       - message: type Restart needs restart, and no other type may have it
@@ -1041,6 +1069,17 @@ spec:
                                 required:
                                 - serviceName
                                 type: object
+                              restartStaticPod:
+                                description: A static pod other than etcd.
+                                properties:
+                                  name:
+                                    description: "The pod's `metadata.name` in its manifest."
+                                    maxLength: 253
+                                    minLength: 1
+                                    type: string
+                                required:
+                                - name
+                                type: object
                               type:
                                 description: What to do.
                                 enum:
@@ -1048,6 +1087,7 @@ spec:
                                 - DaemonReload
                                 - Reload
                                 - Restart
+                                - RestartStaticPod
                                 - Drain
                                 - Reboot
                                 type: string
@@ -1055,6 +1095,8 @@ spec:
                             - type
                             type: object
                             x-kubernetes-validations:
+                            - message: type RestartStaticPod needs restartStaticPod, and no other type may have it
+                              rule: "(self.type == 'RestartStaticPod') == has(self.restartStaticPod)"
                             - message: type Reload needs reload, and no other type may have it
                               rule: "(self.type == 'Reload') == has(self.reload)"
                             - message: type Restart needs restart, and no other type may have it
@@ -1109,6 +1151,17 @@ spec:
                               required:
                               - serviceName
                               type: object
+                            restartStaticPod:
+                              description: A static pod other than etcd.
+                              properties:
+                                name:
+                                  description: "The pod's `metadata.name` in its manifest."
+                                  maxLength: 253
+                                  minLength: 1
+                                  type: string
+                              required:
+                              - name
+                              type: object
                             type:
                               description: What to do.
                               enum:
@@ -1116,6 +1169,7 @@ spec:
                               - DaemonReload
                               - Reload
                               - Restart
+                              - RestartStaticPod
                               - Drain
                               - Reboot
                               type: string
@@ -1123,6 +1177,8 @@ spec:
                           - type
                           type: object
                           x-kubernetes-validations:
+                          - message: type RestartStaticPod needs restartStaticPod, and no other type may have it
+                            rule: "(self.type == 'RestartStaticPod') == has(self.restartStaticPod)"
                           - message: type Reload needs reload, and no other type may have it
                             rule: "(self.type == 'Reload') == has(self.reload)"
                           - message: type Restart needs restart, and no other type may have it
@@ -1163,6 +1219,17 @@ spec:
                                 required:
                                 - serviceName
                                 type: object
+                              restartStaticPod:
+                                description: A static pod other than etcd.
+                                properties:
+                                  name:
+                                    description: "The pod's `metadata.name` in its manifest."
+                                    maxLength: 253
+                                    minLength: 1
+                                    type: string
+                                required:
+                                - name
+                                type: object
                               type:
                                 description: What to do.
                                 enum:
@@ -1170,6 +1237,7 @@ spec:
                                 - DaemonReload
                                 - Reload
                                 - Restart
+                                - RestartStaticPod
                                 - Drain
                                 - Reboot
                                 type: string
@@ -1177,6 +1245,8 @@ spec:
                             - type
                             type: object
                             x-kubernetes-validations:
+                            - message: type RestartStaticPod needs restartStaticPod, and no other type may have it
+                              rule: "(self.type == 'RestartStaticPod') == has(self.restartStaticPod)"
                             - message: type Reload needs reload, and no other type may have it
                               rule: "(self.type == 'Reload') == has(self.reload)"
                             - message: type Restart needs restart, and no other type may have it
@@ -1334,6 +1404,17 @@ spec:
                                     required:
                                     - serviceName
                                     type: object
+                                  restartStaticPod:
+                                    description: A static pod other than etcd.
+                                    properties:
+                                      name:
+                                        description: "The pod's `metadata.name` in its manifest."
+                                        maxLength: 253
+                                        minLength: 1
+                                        type: string
+                                    required:
+                                    - name
+                                    type: object
                                   type:
                                     description: What to do.
                                     enum:
@@ -1341,6 +1422,7 @@ spec:
                                     - DaemonReload
                                     - Reload
                                     - Restart
+                                    - RestartStaticPod
                                     - Drain
                                     - Reboot
                                     type: string
@@ -1348,6 +1430,8 @@ spec:
                                 - type
                                 type: object
                                 x-kubernetes-validations:
+                                - message: type RestartStaticPod needs restartStaticPod, and no other type may have it
+                                  rule: "(self.type == 'RestartStaticPod') == has(self.restartStaticPod)"
                                 - message: type Reload needs reload, and no other type may have it
                                   rule: "(self.type == 'Reload') == has(self.reload)"
                                 - message: type Restart needs restart, and no other type may have it
@@ -1402,6 +1486,17 @@ spec:
                                   required:
                                   - serviceName
                                   type: object
+                                restartStaticPod:
+                                  description: A static pod other than etcd.
+                                  properties:
+                                    name:
+                                      description: "The pod's `metadata.name` in its manifest."
+                                      maxLength: 253
+                                      minLength: 1
+                                      type: string
+                                  required:
+                                  - name
+                                  type: object
                                 type:
                                   description: What to do.
                                   enum:
@@ -1409,6 +1504,7 @@ spec:
                                   - DaemonReload
                                   - Reload
                                   - Restart
+                                  - RestartStaticPod
                                   - Drain
                                   - Reboot
                                   type: string
@@ -1416,6 +1512,8 @@ spec:
                               - type
                               type: object
                               x-kubernetes-validations:
+                              - message: type RestartStaticPod needs restartStaticPod, and no other type may have it
+                                rule: "(self.type == 'RestartStaticPod') == has(self.restartStaticPod)"
                               - message: type Reload needs reload, and no other type may have it
                                 rule: "(self.type == 'Reload') == has(self.reload)"
                               - message: type Restart needs restart, and no other type may have it
@@ -1456,6 +1554,17 @@ spec:
                                     required:
                                     - serviceName
                                     type: object
+                                  restartStaticPod:
+                                    description: A static pod other than etcd.
+                                    properties:
+                                      name:
+                                        description: "The pod's `metadata.name` in its manifest."
+                                        maxLength: 253
+                                        minLength: 1
+                                        type: string
+                                    required:
+                                    - name
+                                    type: object
                                   type:
                                     description: What to do.
                                     enum:
@@ -1463,6 +1572,7 @@ spec:
                                     - DaemonReload
                                     - Reload
                                     - Restart
+                                    - RestartStaticPod
                                     - Drain
                                     - Reboot
                                     type: string
@@ -1470,6 +1580,8 @@ spec:
                                 - type
                                 type: object
                                 x-kubernetes-validations:
+                                - message: type RestartStaticPod needs restartStaticPod, and no other type may have it
+                                  rule: "(self.type == 'RestartStaticPod') == has(self.restartStaticPod)"
                                 - message: type Reload needs reload, and no other type may have it
                                   rule: "(self.type == 'Reload') == has(self.reload)"
                                 - message: type Restart needs restart, and no other type may have it

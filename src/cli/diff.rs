@@ -76,6 +76,7 @@ pub fn run(arguments: &Arguments, global: &Global) -> Result<Exit, Error> {
         let doubt = format!("the old side is refused, so nodes may have something else: {error}");
         found.push(Diagnostic::warning(doubt));
     }
+    let has_secrets = new.iter().any(Rendering::has_secrets);
     let mut diffs = pair(old, new, &assumptions);
     if let Some(role) = &global.role {
         diffs.retain(|diff| diff.new.role == *role);
@@ -91,7 +92,12 @@ pub fn run(arguments: &Arguments, global: &Global) -> Result<Exit, Error> {
     } else if found.has_errors() {
         print::refusal(&found, "");
     } else if diffs.is_empty() && pools.is_empty() {
-        print::Page::default().line("No node would change.").print();
+        let verdict = if has_secrets {
+            "No node would change, unless a Secret does. Secrets are not compared."
+        } else {
+            "No node would change."
+        };
+        print::Page::default().line(verdict).print();
     } else {
         review::page(&pools, &diffs, arguments.shown).print();
     }

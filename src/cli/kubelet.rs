@@ -80,8 +80,9 @@ pub async fn run(command: &Command, global: &Global) -> Result<Exit, Error> {
             found.extend(overview.unread.map(|fault| {
                 Diagnostic::warning(format!("objects are not named: {}", fault.message))
             }));
-            let shown =
-                Shown::new(view, &overview.managed, &facts().await, &mut found)?.only(keys)?;
+            let shown = Shown::new(view, &overview.managed, &facts().await, &mut found)?
+                .hiding(&overview.secrets, view.kubelet)
+                .only(keys)?;
             print::unquoted(&found);
             if global.json() {
                 print::json(&shown)

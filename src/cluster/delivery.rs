@@ -76,6 +76,11 @@ pub(crate) fn secret_names(namespace: &Namespace, rendering: &str) -> Option<Vec
     names.map(|name| part(&name).map(|_| name)).collect()
 }
 
+/// Whether all of the rendering's Secrets are there.
+pub(crate) fn is_delivered(namespace: &Namespace, rendering: &str) -> bool {
+    secret_names(namespace, rendering).is_some()
+}
+
 /// The outer error is the API server's and may pass. The inner one says what is wrong with the rendering.
 pub async fn fetch(client: &Client, name: &str) -> Result<Result<Rendering, Diagnostic>, ApiError> {
     if let Err(refusal) = rendered::check_name(name) {

@@ -79,7 +79,7 @@ const FEATURES: &[Feature] = &[
     },
     Feature {
         name: "template",
-        is_used: |rendering| rendering.entries.values().any(|it| it.template().is_some()),
+        is_used: Rendering::has_templates,
     },
 ];
 

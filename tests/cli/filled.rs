@@ -119,6 +119,51 @@ fn no_output_has_the_value_whatever_the_mode_and_the_fault() {
 }
 
 #[test]
+fn no_output_has_a_setting_or_a_flag_of_the_kubelet_from_a_secret() {
+    let host = Host::new();
+    let command = "/usr/bin/kubelet --config-dir=/etc/kubernetes/kubelet.conf.d $MORE";
+    host.write(
+        "/usr/lib/systemd/system/kubelet.service",
+        format!("[Service]\nEnvironmentFile=-/etc/default/kubelet\nExecStart={command}\n"),
+    );
+    let header = "apiVersion: kubelet.config.k8s.io/v1beta1\nkind: KubeletConfiguration";
+    let setting = |value: &str| format!("{header}\nproviderID: {value}\n");
+    let later = config("b", [file(&SNIPPET.replace("50", "60"), setting("other"))]);
+    for (path, value) in [
+        (SNIPPET, setting(VALUE)),
+        (
+            "/etc/default/kubelet",
+            format!("MORE=--provider-id={VALUE}\n"),
+        ),
+        (
+            "/etc/default/kubelet",
+            format!("MORE=--provider-id {VALUE}\n"),
+        ),
+    ] {
+        host.mkdir("/etc/kubernetes/kubelet.conf.d");
+        host.apply(config("a", [from_secret(path)]) + &secret(&value))
+            .exits(0);
+        for form in ["text", "json"] {
+            host.run(&format!("kubelet show -o {form}"))
+                .says("<hidden>")
+                .omits(VALUE);
+            host.pipe(&format!("plan -f - -o {form}"), &later)
+                .omits(VALUE);
+        }
+    }
+}
+
+#[test]
+fn diff_says_that_it_compares_no_secret() {
+    let host = Host::new();
+    let manifests = |value| config("a", [from_secret(PATH)]) + &secret(value);
+    std::fs::write(host.outside("old.yaml"), manifests("first")).unwrap();
+    host.pipe("diff old.yaml -", manifests(VALUE))
+        .says("unless a Secret does")
+        .omits(VALUE);
+}
+
+#[test]
 fn an_erased_history_and_a_reset_leave_no_copy() {
     let host = Host::new();
     let (old, new) = (long("old"), "short");

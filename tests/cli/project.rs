@@ -59,6 +59,14 @@ fn the_readmes_first_command_works() {
     );
 }
 
+/// The one example that needs a Secret leaves it to its reader to make it.
+const PULL_SECRET: &str = r#"
+apiVersion: v1
+kind: Secret
+metadata: {name: pull-secret}
+stringData: {.dockerconfigjson: '{"auths": {"example.org": {"auth": "YTpi"}}}'}
+"#;
+
 #[test]
 fn every_example_and_every_manifest_in_the_manual_applies() {
     let mut manifests: Vec<_> = files_below(&source("examples"))
@@ -76,6 +84,7 @@ fn every_example_and_every_manifest_in_the_manual_applies() {
     for manifest in manifests {
         let host = Host::new();
         host.write("/etc/passwd", "core:x:1000:1000::/home/core:/bin/sh\n");
+        host.write("/etc/mcfgd/manifests/secret.yaml", PULL_SECRET);
         host.pipe("validate -", &manifest).exits(0);
         host.apply(&manifest).exits(0);
     }

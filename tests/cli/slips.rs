@@ -81,6 +81,10 @@ fn an_applied_slip_is_a_warning_until_its_object_changes() {
             .says("until the object changes");
         host.apply(config("b", [file("/b", "b")]) + &policy("b", &[("/b", "None")]))
             .exits(0);
+        let name = bare("/c").with("contents", json!({"template": "{{ node.name }}"}));
+        host.write(SETTINGS, "nodeName: n1\n");
+        host.apply(config("c", [name])).exits(0);
+        host.run("apply").exits(0);
         assert_eq!(host.json("status")["state"], "Done");
         host.manifest("a.yaml", with_slip.replace("inline: a", "inline: b"))
             .run("apply")

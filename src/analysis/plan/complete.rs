@@ -139,6 +139,7 @@ impl Draft<'_> {
             let files = KernelFiles::new(&self, &MODULES_LOAD, &actions, &late);
             modules = modules::plan(&self, &files, kernel, found);
         }
+        let hides_settings = self.kubelet_reads_a_secret();
         let lingering = self.lingering_folder(config_dir.as_ref(), &actions);
         let keep: Vec<_> = config_dir
             .iter()
@@ -152,8 +153,6 @@ impl Draft<'_> {
         } else {
             self.survey.os.clone()
         };
-        let mut secrets = self.changes.iter().filter(|change| change.step.is_secret);
-        let hides_settings = secrets.any(|change| change.concerns_kubelet);
         Ok(Plan {
             pods: self.pod_changes(),
             kubelet_unit: self.kubelet.unit().to_owned(),

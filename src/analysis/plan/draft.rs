@@ -207,6 +207,12 @@ impl Draft<'_> {
         self.desired.is_secret(&claim.declared) || applied.is_secret(&claim.declared)
     }
 
+    /// A change to any other of its files may then uncover or override a value from that Secret.
+    pub(super) fn kubelet_reads_a_secret(&self) -> bool {
+        let mut owned = self.owned.iter().chain(&self.context.ledger.owned);
+        owned.any(|(path, owned)| self.is_secret(&owned.claim) && self.concerns_kubelet(path))
+    }
+
     pub(super) fn before(&self) -> &dyn Tree {
         self.context.disk
     }

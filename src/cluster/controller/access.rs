@@ -36,7 +36,7 @@ pub fn renderings<'a>(
     names.retain(|name| {
         let outline = pool.outlines.get(name);
         outline.is_some_and(|outline| outline.rendering.role == pool.name)
-            && delivery::secret_names(namespace, name).is_some()
+            && delivery::is_delivered(namespace, name)
     });
     names
 }

@@ -20,6 +20,7 @@ mod secrets;
 #[cfg(test)]
 mod simulation;
 mod target;
+mod unused;
 mod writer;
 
 use std::{convert::Infallible, path::Path, pin::pin, sync::atomic::Ordering, time::Duration};

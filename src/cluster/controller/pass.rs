@@ -22,6 +22,7 @@ use super::{
     pool_status::{self, PoolFacts, differ_only_in_counts},
     secrets,
     target::{Origins, Target},
+    unused,
     writer::Writer,
 };
 use crate::{
@@ -186,8 +187,7 @@ impl Controller {
             self.ungranted = std::mem::take(&mut writes.ungranted);
             // While a write is outstanding, the view does not know every rendering that is in use.
             if writes.answers.is_empty() && writes.errors.is_empty() {
-                self.delete_unused_renderings(&mut writes).await;
-                self.delete_unused_resources(&mut writes).await;
+                self.delete_unused(&mut writes).await;
             }
         } else {
             self.write_pending(&mut writes).await;
@@ -253,7 +253,7 @@ impl Controller {
     }
 
     fn is_delivered(&self, rendering: &str) -> bool {
-        delivery::secret_names(&self.view.namespace, rendering).is_some()
+        delivery::is_delivered(&self.view.namespace, rendering)
     }
 
     /// For those from before an upgrade, and those whose Secrets someone has deleted.
@@ -511,54 +511,14 @@ impl Controller {
         }
     }
 
-    /// Deletes the Secrets of renderings that have gone, and the Roles of pools that have.
-    async fn delete_unused_resources(&self, writes: &mut Writes) {
-        let namespace = &self.view.namespace;
-        let parts = delivery::parts(namespace)
-            .filter(|(name, _)| !self.view.has_rendering(name) && !self.is_target(name));
-        let mut unused = Vec::from_iter(parts.map(|(_, part)| (Kind::Secret, part)));
-        for kind in [Kind::RoleBinding, Kind::Role] {
-            let is_orphan = |pool: &str| !self.view.stored.contains_key(&Key::pool(pool));
-            let all = namespace.all(kind);
-            let orphans = all.filter(|it| access::pool_of(it).is_some_and(is_orphan));
-            unused.extend(orphans.map(|it| (kind, it)));
-        }
-        for (kind, resource) in unused {
-            writes.record(self.writer.delete_resource(kind, resource).await);
-        }
-    }
-
-    /// Deletes the renderings that no pool and no node names.
-    async fn delete_unused_renderings(&self, writes: &mut Writes) {
+    async fn delete_unused(&self, writes: &mut Writes) {
         let targets = self.targets.values().flatten();
-        let mut in_pools =
-            BTreeSet::from_iter(targets.map(|target| target.configuration.name.clone()));
-        for (key, stored) in &self.view.stored {
-            if key.kind == ObjectKind::MachineConfigPool {
-                in_pools.extend(
-                    stored
-                        .status::<PoolStatus>()
-                        .renderings()
-                        .map(str::to_owned),
-                );
-                // What a rollback undid is the difference from this one.
-                in_pools.extend(
-                    stored
-                        .requests
-                        .rollback
-                        .iter()
-                        .map(|rollback| rollback.from.clone()),
-                );
-            }
+        let targets = BTreeSet::from_iter(targets.map(|target| target.configuration.name.as_str()));
+        for (key, stored) in unused::renderings(&self.view, &targets) {
+            writes.record(self.writer.delete(key, stored).await);
         }
-        let is_on_a_node = |name| {
-            let mut nodes = self.view.nodes.values();
-            nodes.any(|node| node.wants(name) || node.current() == Some(name))
-        };
-        for (key, stored) in &self.view.stored {
-            if stored.is_rendered && !in_pools.contains(&key.name) && !is_on_a_node(&key.name) {
-                writes.record(self.writer.delete(key, stored).await);
-            }
+        for (kind, resource) in unused::resources(&self.view, &targets) {
+            writes.record(self.writer.delete_resource(kind, resource).await);
         }
     }
 }

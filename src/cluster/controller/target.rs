@@ -96,7 +96,7 @@ impl Target {
     pub async fn store(&mut self, view: &View, writer: &Writer) -> Vec<Update> {
         let mut answers = Vec::new();
         let name = &self.configuration.name;
-        let is_delivered = delivery::secret_names(&view.namespace, name).is_some();
+        let is_delivered = delivery::is_delivered(&view.namespace, name);
         let is_too_soon = |rejection: &Rejection| Instant::now() < rejection.resend_at;
         let is_stored = is_delivered && view.has_rendering(name);
         if !is_stored && self.rejection.as_ref().is_some_and(is_too_soon) {

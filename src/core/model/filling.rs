@@ -104,6 +104,10 @@ impl Rendering {
         self.entries.values_mut().for_each(Entry::withhold_secret);
     }
 
+    pub fn has_templates(&self) -> bool {
+        self.entries.values().any(|it| it.template().is_some())
+    }
+
     /// Those of all its templates.
     pub fn placeholders(&self) -> Placeholders {
         let templates = self.entries.values().filter_map(Entry::template);

@@ -52,6 +52,9 @@ pub struct Rendering {
     /// On a node, what its templates were filled in with. The name then ends in their tag.
     #[serde(default, skip_serializing_if = "NodeValues::is_empty")]
     pub values: NodeValues,
+    /// They are not from the node's own Node, as in an image or before the node has joined.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub values_are_provisional: bool,
 }
 
 impl Rendering {

@@ -3,7 +3,7 @@
 use crate::{
     base::{Diagnostic, Severity},
     manifest::{CLUSTER, Object},
-    model::{DrainPolicy, Origin, Policy, Rendering},
+    model::{DrainPolicy, NodeValues, Origin, Policy, Rendering},
 };
 
 /// The slips of `object`, which is one of those that `rendering` is made from.
@@ -42,6 +42,8 @@ fn share(rendering: &Rendering, name: &str) -> Rendering {
     let mut share = rendering.clone();
     share.name.clear();
     share.objects.clear();
+    share.values = NodeValues::default();
+    share.values_are_provisional = false;
     share.unchecked_paths.clear();
     share.entries.retain(|_, entry| {
         is_own(&entry.origin) || entry.overrides.iter().any(|other| other == name)

@@ -3,7 +3,7 @@
 use mcfgd_analysis::settings::Settings;
 use mcfgd_cluster::Details;
 use mcfgd_core::{
-    base::text::shorten,
+    base::{Digest, text::shorten},
     stored::{LogLine, Record},
 };
 use mcfgd_engine::{FileState, Status};
@@ -65,6 +65,10 @@ fn recent(history: &[Record], settings: &Settings) -> Vec<Record> {
     for record in history.iter().rev().take(RECORDS) {
         let mut record = record.clone();
         record.objects.clear();
+        // It covers the files' contents, so it would let anyone test a guess at a secret.
+        if let Some(revision) = &mut record.revision {
+            revision.sha256 = Digest::of(b"");
+        }
         record.changed_objects.truncate(MOST_ITEMS);
         record.paths.truncate(MOST_ITEMS);
         record.reason = record.reason.as_deref().map(brief);

@@ -361,8 +361,7 @@ async fn from_folder(
         let secrets = render::secrets_among(&objects);
         render::add_secrets(rendering, &secrets, settings::MANIFESTS, &hash_key, found);
     }
-    let values = values::for_folder(session, state, &rendering.placeholders(), caller, found).await;
-    found.record(rendering.fill_templates(&values));
+    values::fill(rendering, session, state, caller, found).await;
     // A rollback brings back files that the folder is known not to have.
     if edit.is_some() || !is_held(&rendered.rendering) {
         found.extend(accident);

@@ -296,6 +296,8 @@ pub struct Overview {
     pub role: String,
     /// By physical path.
     pub managed: BTreeMap<HostPath, Origin>,
+    /// Those that come from a Secret.
+    pub secrets: BTreeSet<HostPath>,
     /// Why the state could not be read, as when the user is not root. The node then counts as a new one.
     pub unread: Option<Diagnostic>,
 }
@@ -303,8 +305,13 @@ pub struct Overview {
 pub fn overview(node: &LocalNode) -> Overview {
     match Session::unlocked(node) {
         Ok((session, mut state)) => {
-            let owned = session.ledger.owned.iter();
+            let ledger = &session.ledger;
+            let owned = ledger.owned.iter();
+            let secrets = owned
+                .clone()
+                .filter(|(_, owned)| ledger.rendering.is_secret(&owned.claim.declared));
             Overview {
+                secrets: secrets.map(|(path, _)| path.clone()).collect(),
                 role: desired::role(&session, &mut state),
                 managed: owned
                     .map(|(path, owned)| (path.clone(), owned.claim.object.clone().into()))
@@ -315,6 +322,7 @@ pub fn overview(node: &LocalNode) -> Overview {
         Err(fault) => Overview {
             role: role_of_new_node(node),
             managed: BTreeMap::new(),
+            secrets: BTreeSet::new(),
             unread: Some(fault.describe()),
         },
     }

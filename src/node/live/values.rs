@@ -1,45 +1,61 @@
 //! The values for the templates in the manifest folder. In a cluster, the controller gives them.
 
+use mcfgd_api::ApiError;
 use mcfgd_core::{
     base::{Diagnostic, Diagnostics},
-    model::{NodeValues, Placeholder, Placeholders},
+    model::{NodeValues, Placeholder, Rendering},
     stored::State,
 };
 use mcfgd_host::Caller;
 
 use super::{node::LocalNode, session::Session};
 
-/// The daemon keeps the values that the files have. No controller makes such nodes take turns, so a label that is
-/// changed on all of them would otherwise restart them all at once.
-pub async fn for_folder(
+/// The daemon keeps the values that the files have, unless those are provisional. No controller makes such nodes take
+/// turns, so a label that is changed on all of them would otherwise restart them all at once.
+pub async fn fill(
+    rendering: &mut Rendering,
     session: &Session<'_>,
     state: &State,
-    wanted: &Placeholders,
     caller: Caller,
     found: &mut Diagnostics,
-) -> NodeValues {
-    let kept = session.ledger.rendering.values.clone();
-    // A drain is for a change that a person has asked for.
-    let is_asked = caller == Caller::Command || state.drain().is_some();
-    if wanted.is_empty() || (!is_asked && kept.pick(wanted).is_ok()) {
-        return kept;
+) {
+    let wanted = rendering.placeholders();
+    if wanted.is_empty() {
+        return;
     }
     let node = session.node;
-    let present = match (&node.given_values, node.api().await) {
-        (Some(given), _) => Ok(Some(given.clone())),
-        (None, Ok(Some(api))) => api.values().await,
-        (None, other) => other.map(|_| None),
-    };
-    match present {
-        Ok(Some(present)) if is_asked => present,
-        Ok(Some(present)) => kept.or(present),
-        Ok(None) if is_asked => local(node).await.or(kept),
-        Ok(None) => kept.or(local(node).await),
-        Err(error) => {
-            let warning = format!("templates keep the values that they have: {error}");
-            found.push(Diagnostic::warning(warning));
-            kept.or(local(node).await)
+    let applied = &session.ledger.rendering;
+    let kept = applied.values.clone();
+    let has_all = kept.pick(&wanted).is_ok() && !applied.values_are_provisional;
+    // A drain is for a change that a person has asked for.
+    let renews =
+        caller == Caller::Command || state.drain().is_some() || applied.values_are_provisional;
+    let (values, is_provisional) = if has_all && !renews {
+        (kept, false)
+    } else {
+        match of_the_node_object(node).await {
+            Ok(Some(present)) if renews => (present, !node.root.is_live()),
+            Ok(Some(present)) => (kept.or(present), false),
+            Ok(None) if renews => (local(node).await.or(kept), true),
+            Ok(None) => (kept.or(local(node).await), true),
+            Err(error) => {
+                let warning = format!("templates keep the values that they have: {error}");
+                found.push(Diagnostic::warning(warning));
+                (kept.or(local(node).await), !has_all)
+            }
         }
+    };
+    rendering.values_are_provisional = is_provisional;
+    found.record(rendering.fill_templates(&values));
+}
+
+async fn of_the_node_object(node: &LocalNode) -> Result<Option<NodeValues>, ApiError> {
+    if let Some(given) = &node.given_values {
+        return Ok(Some(given.clone()));
+    }
+    match node.api().await? {
+        Some(api) => api.values().await,
+        None => Ok(None),
     }
 }
 

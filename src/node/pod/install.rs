@@ -1,16 +1,21 @@
 //! Gives the host a daemon in cluster mode. A new version that does not work makes way for the previous one again.
 
-use std::{fs::File, io::Read};
+use std::{fs::File, io::Read, time::Duration};
 
 use mcfgd_analysis::settings::{OWN_UNIT, Source};
 use mcfgd_core::{base::Diagnostic, stored::Item};
-use mcfgd_host::systemd::{Job, RunState};
+use mcfgd_host::{
+    program::{self, Command},
+    systemd::{Job, RunState},
+};
 
 use super::{
     files::{self, Files},
     service, source,
 };
 use crate::live::LocalNode;
+
+const VERSION_DEADLINE: Duration = Duration::from_secs(30);
 
 pub enum Installed {
     Yes,
@@ -20,6 +25,9 @@ pub enum Installed {
 
 pub async fn run(node: &LocalNode, mut binary: File) -> Result<Installed, Diagnostic> {
     let was_in_cluster = node.settings.source == Source::Cluster;
+    if !was_in_cluster && files::is_packaged() {
+        refuse_an_old_package().await?;
+    }
     source::set(&node.root, true)?;
     if files::is_packaged() {
         tracing::info!(
@@ -32,11 +40,11 @@ pub async fn run(node: &LocalNode, mut binary: File) -> Result<Installed, Diagno
         ensure_running(node, was_the_pods || !was_in_cluster).await?;
         return Ok(Installed::Yes);
     }
-    let mut program = Vec::new();
+    let mut bytes = Vec::new();
     binary
-        .read_to_end(&mut program)
+        .read_to_end(&mut bytes)
         .map_err(|cause| Diagnostic::error(format!("cannot read this program: {cause}")))?;
-    let new = files::of_this_version(program);
+    let new = files::of_this_version(bytes);
     let installed = files::installed(&node.root)?;
     // It is there if an earlier pod was killed in the middle of its trial.
     let mut previous = files::previous(&node.root)?;
@@ -67,6 +75,20 @@ pub async fn run(node: &LocalNode, mut binary: File) -> Result<Installed, Diagno
     };
     files::forget_previous(&node.root)?;
     Ok(installed)
+}
+
+/// It would stop following its folder, and could get no rendering, since it does not look for them in Secrets.
+async fn refuse_an_old_package() -> Result<(), Diagnostic> {
+    let mut version = Command::new(files::PACKAGED_BINARY);
+    // An administrator's own unit may run a binary elsewhere.
+    let output = program::run(version.arg("--version"), VERSION_DEADLINE).await;
+    if output.is_ok_and(|output| output.stdout.starts_with(b"mcfgd 0.1.")) {
+        let error = Diagnostic::error(
+            "this host has mcfgd 0.1 from a package, which is too old for the chart",
+        );
+        return Err(error.help("upgrade the package, or remove it"));
+    }
+    Ok(())
 }
 
 fn are_alike(one: &Files, other: &Files) -> bool {

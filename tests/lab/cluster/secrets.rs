@@ -150,6 +150,8 @@ fn nothing_else_has_the_value(cluster: &Cluster, nodes: &[Node], controller: &Pr
           while read -r data; do [[ -z $data ]] || base64 -d <<<"$data" | gunzip; done"#;
     let mut text = cluster.lab.hub(script).wait().success() + &controller.printed();
     assert!(text.contains("ConfigDone") && text.contains(r#""filling":{"secret""#));
+    let state: Value = serde_json::from_str(&nodes[0].read("/var/lib/mcfgd/state.json")).unwrap();
+    assert!(!text.contains(state["current"]["sha256"].as_str().unwrap()));
     for node in nodes {
         text += &node.sh("journalctl -q; mcfgd status -o json || true; mcfgd history");
     }

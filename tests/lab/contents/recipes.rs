@@ -73,6 +73,14 @@ fn the_recipes_for_registries_work() {
     pull(&node, "trusted", requests, "HEAD /v2/app/manifests/trusted");
 
     assert!(!node.sh(requests).contains("Authorization"));
+    let auths = json!({"auths": {"registry.example.org": {"auth": "dXNlcjpwYXNzd29yZA=="}}});
+    let secret = json!({
+        "apiVersion": "v1",
+        "kind": "Secret",
+        "metadata": {"name": "pull-secret"},
+        "stringData": {".dockerconfigjson": auths.to_string()},
+    });
+    node.apply(&secret.to_string()).exits(0);
     apply(&node, "pull-secret");
     pull(
         &node,

@@ -84,6 +84,12 @@ impl Kubeadm {
         run(self, &["web", &n.to_string(), name, &replicas.to_string()]);
     }
 
+    /// Changes the password of the user `lab` at the private registry.
+    #[track_caller]
+    pub fn set_password(&self, password: &str) {
+        run(self, &["password", password]);
+    }
+
     /// Kills the public registry, calls `meanwhile`, and starts the registry again.
     pub fn without_registry<T>(&self, meanwhile: impl FnOnce() -> T) -> T {
         run(self, &["stop-registry"]);

@@ -6,11 +6,14 @@ use serde_json::{Value, json};
 
 use crate::{
     cluster::{Cluster, GROUP, WORKER, config, file, foreign_crd, object},
+    gate::pod,
     harness::{BINARY, Containerd, Kubeadm, Node, Process, source, wait_for},
 };
 
 const INSTALLED: &str = "/opt/mcfgd/bin/mcfgd";
 const UPGRADE: &str = "upgrade mcfgd packaging/chart -n mcfgd --reset-then-reuse-values --wait";
+const PULL_SECRET: &str = "/var/lib/kubelet/config.json";
+const PLACE: &str = "/etc/place";
 const SETTINGS: &str = "/etc/mcfgd/config.yaml";
 
 /// The arguments of the page's first helm command that has `words`, for the image with the tag 1.
@@ -93,6 +96,7 @@ fn helm_sets_a_cluster_up_and_takes_everything_back() {
         worker.unit_property("mcfgd-boot.service", "UnitFileState"),
         "enabled"
     );
+    a_pull_secret_and_a_template_arrive(&kubeadm, &cluster, &worker);
 
     kubeadm
         .helm(&documented("docs/chart.md", "uninstall=true"))
@@ -101,10 +105,87 @@ fn helm_sets_a_cluster_up_and_takes_everything_back() {
         .helm(&documented("docs/chart.md", "uninstall mcfgd"))
         .success();
     wait_for_room(&cluster, "110");
-    assert!(!worker.exists("/etc/kubernetes/kubelet.conf.d"));
+    for path in ["/etc/kubernetes/kubelet.conf.d", PULL_SECRET, PLACE] {
+        assert!(!worker.exists(path), "{path}");
+    }
     assert_nothing_is_left(&cluster, &worker, "node2");
     assert_nothing_is_left(&cluster, &kubeadm.control_plane, "node1");
     assert!(cluster.get("mc/50-worker-kubelet-max-pods").is_object());
+}
+
+/// Starts a pod on node2 from the private registry, and waits until its container's state has `words`.
+#[track_caller]
+fn pull(kubeadm: &Kubeadm, name: &str, secrets: &[Value], words: &str) {
+    let image = "private.lab.invalid/private/idle:1";
+    let container = json!({"name": "main", "image": image, "imagePullPolicy": "Always"});
+    let spec = json!({"containers": [container], "imagePullSecrets": secrets});
+    let pod = pod(2, name, &json!({"spec": spec}));
+    kubeadm.try_kubectl("create -f -", &pod).success();
+    let state = format!("get pod {name} -o jsonpath={{.status.containerStatuses[0].state}}");
+    wait_for(&format!("{name} to say {words:?}"), || {
+        kubeadm.kubectl(&state).contains(words)
+    });
+}
+
+fn put_pull_secret(kubeadm: &Kubeadm, namespace: &str, password: &str) {
+    kubeadm.kubectl(&format!(
+        "create secret docker-registry pull-secret -n {namespace} --docker-server private.lab.invalid \
+         --docker-username lab --docker-password {password} --dry-run=client -o yaml | kubectl apply -f -"
+    ));
+}
+
+fn apply_the_recipe(kubeadm: &Kubeadm) {
+    let recipe = source("examples/pull-secret.yaml");
+    kubeadm.kubectl(&format!("apply -f '{}'", recipe.display()));
+}
+
+fn a_pull_secret_and_a_template_arrive(kubeadm: &Kubeadm, cluster: &Cluster, worker: &Node) {
+    let roll_out = |password: &str| {
+        let before = cluster.target_after("");
+        put_pull_secret(kubeadm, "mcfgd", password);
+        cluster.converges_after(&before, 1);
+    };
+    pull(kubeadm, "with-none", &[], "authorization failed");
+
+    // Until the Secret exists, neither object reaches the node.
+    apply_the_recipe(kubeadm);
+    let template = r#"{{ node.name }} {{ node.ip }} {{ node.labels["kubernetes.io/os"] }}"#;
+    let place = json!({"path": PLACE, "contents": {"template": template}});
+    cluster.apply(&[config("place", "worker", &[place])]);
+    roll_out("secret");
+    assert_eq!(worker.read(PLACE), "node2 192.0.2.2 linux");
+    pull(kubeadm, "with-the-first", &[], "running");
+
+    kubeadm.set_password("rotated");
+    pull(kubeadm, "with-a-stale-one", &[], "401 Unauthorized");
+    roll_out("rotated");
+    pull(kubeadm, "with-the-second", &[], "running");
+}
+
+fn a_pull_secret_may_go_once_the_pods_have_their_own(kubeadm: &Kubeadm, cluster: &Cluster) {
+    let without = cluster.target_after("");
+    put_pull_secret(kubeadm, "mcfgd", "secret");
+    put_pull_secret(kubeadm, "default", "secret");
+    apply_the_recipe(kubeadm);
+    cluster.converges_after(&without, 1);
+    pull(kubeadm, "relies-on-the-node", &[], "running");
+    pull(
+        kubeadm,
+        "has-its-own",
+        &[json!({"name": "pull-secret"})],
+        "running",
+    );
+
+    kubeadm.kubectl("delete mc 50-pull-secret");
+    cluster.wait_for_condition(
+        "mcp/worker",
+        "Stalled",
+        "True",
+        "a pull from private.lab.invalid fails",
+    );
+    kubeadm.kubectl("delete pod relies-on-the-node");
+    cluster.mcfgd("cluster retry worker").exits(0);
+    wait_until_done(cluster, "worker");
 }
 
 /// Pushes another version: the binary under test, with one text in it replaced by another of the same length.
@@ -146,6 +227,8 @@ fn an_upgrade_goes_node_by_node_and_adopts_what_is_there() {
     the_first_releases_objects_are_adopted(&kubeadm, &cluster);
     a_new_control_plane_node_does_not_pass_for_a_worker(&kubeadm, &cluster);
     settings_reach_the_pool_and_spare_their_own_gate(&cluster, &worker);
+    a_pull_secret_may_go_once_the_pods_have_their_own(&kubeadm, &cluster);
+    assert!(!worker.exists(PULL_SECRET));
 
     let untouched = || {
         let kubelets = nodes.map(|node| node.invocation("kubelet.service"));
@@ -303,10 +386,18 @@ fn a_good_version_reaches_every_node(kubeadm: &Kubeadm, nodes: [&Node; 2]) {
 
 /// The worker gets the files of a package, and is taken out of cluster mode.
 fn a_package_is_kept(kubeadm: &Kubeadm, cluster: &Cluster, worker: &Node) {
-    worker.copy_in(BINARY, "/usr/bin/mcfgd");
+    worker.write("/usr/bin/mcfgd", "#!/bin/sh\necho mcfgd 0.1.0\n");
+    worker.sh("chmod +x /usr/bin/mcfgd");
     worker.copy_in(source("systemd"), "/usr/lib/systemd/system");
     worker.write(SETTINGS, "# Ours\nsource: directory\n");
-    kubeadm.helm(&documented("README.md", "install")).success();
+    let helm = kubeadm.start_helm(&documented("README.md", "install"));
+    wait_for("the pod to refuse the old package", || {
+        let pods = kubeadm.kubectl("get pods -n mcfgd -o json");
+        pods.contains("too old for the chart")
+    });
+    assert_eq!(worker.read(SETTINGS), "# Ours\nsource: directory\n");
+    worker.copy_in(BINARY, "/usr/bin/mcfgd");
+    helm.wait().success();
     assert_eq!(worker.read(SETTINGS), "# Ours\nsource: cluster\n");
     let program = || worker.sh("readlink /proc/$(systemctl show --value -p MainPID mcfgd)/exe");
     assert_eq!(program(), "/usr/bin/mcfgd\n");

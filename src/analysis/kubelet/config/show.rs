@@ -1,6 +1,9 @@
 //! The effective configuration, with the source of every value.
 
-use std::{collections::BTreeMap, fmt};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    fmt,
+};
 
 use mcfgd_core::base::{Diagnostic, Diagnostics, HostPath};
 use serde::Serialize;
@@ -12,6 +15,7 @@ use super::{
     merge::{Base, Layers, Source},
 };
 use crate::kubelet::{
+    Kubelet,
     discovery::{command_line::not_known, facts::Facts, wrapper},
     review::{
         command_warnings,
@@ -19,7 +23,10 @@ use crate::kubelet::{
         owners::{Managed, Owners},
         view::View,
     },
-    schema::{key::Key, secrets::masked},
+    schema::{
+        key::Key,
+        secrets::{MASK, masked},
+    },
     startup::problem::as_warning,
 };
 
@@ -49,6 +56,17 @@ pub enum Provenance {
         file: HostPath,
         object: Option<String>,
     },
+}
+
+impl Provenance {
+    fn file(&self) -> Option<&HostPath> {
+        match self {
+            Self::Default => None,
+            Self::Base { file } | Self::Snippet { file, .. } | Self::Flag { file, .. } => {
+                Some(file)
+            }
+        }
+    }
 }
 
 impl fmt::Display for Provenance {
@@ -114,6 +132,26 @@ impl Shown {
             sources,
             command_line: masked(command.argv.clone()),
         })
+    }
+
+    /// Masks all that comes from the files `secrets`. `kubelet` is the one that is shown.
+    pub fn hiding(mut self, secrets: &BTreeSet<HostPath>, kubelet: &Kubelet) -> Self {
+        for (key, source) in &self.sources {
+            if source.file().is_some_and(|file| secrets.contains(file)) {
+                json_patch::merge(&mut self.config, &Key::parse(key).wrap(MASK.into()));
+            }
+        }
+        let flags = kubelet.command.iter().flat_map(|command| &command.flags);
+        for flag in flags.filter(|flag| secrets.contains(&flag.file)) {
+            for word in &mut self.command_line {
+                if *word == flag.value {
+                    *word = MASK.to_owned();
+                } else if let Some(name) = word.strip_suffix(&format!("={}", flag.value)) {
+                    *word = format!("{name}={MASK}");
+                }
+            }
+        }
+        self
     }
 
     /// Keeps what lies at or below the dotted `keys`; everything if there are none.

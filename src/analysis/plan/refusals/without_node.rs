@@ -41,7 +41,7 @@ struct Placed<'a> {
 
 pub fn validate(rendering: &Rendering, assumptions: &Assumptions, found: &mut Diagnostics) {
     let mut findings = Diagnostics::default();
-    let has_templates = rendering.entries.values().any(|it| it.template().is_some());
+    let has_templates = rendering.has_templates();
     match assumptions.node.filter(|_| has_templates) {
         Some(values) => {
             let mut filled = rendering.clone();
