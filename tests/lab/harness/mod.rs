@@ -49,9 +49,13 @@ pub fn wait_for(what: &str, mut condition: impl FnMut() -> bool) {
     let start = Instant::now();
     let patience = *PATIENCE * SLOWNESS.get();
     let longest_pause = Duration::from_millis(250) * SLOWNESS.get();
+    let mut asked = Instant::now();
     while !condition() {
         assert!(start.elapsed() < patience, "timed out waiting for {what}");
-        thread::sleep((start.elapsed() / 10).clamp(Duration::from_millis(2), longest_pause));
+        // A slow condition, such as one that starts kubectl, takes the cores from what is waited for.
+        let longest = longest_pause + asked.elapsed().min(longest_pause);
+        thread::sleep((start.elapsed() / 10).clamp(Duration::from_millis(2), longest));
+        asked = Instant::now();
     }
     if start.elapsed().as_secs() >= 10 {
         println!("waited {} s for {what}", start.elapsed().as_secs());
