@@ -20,6 +20,8 @@ use super::{
 use crate::live::node::LocalNode;
 
 const DEADLINE: Duration = Duration::from_secs(5);
+/// A kubelet starts its two servers side by side. On a slow machine, healthz may answer long before the port is open.
+const TO_OPEN_THE_PORT: Duration = Duration::from_secs(30);
 const UNAUTHORIZED: u16 = 401;
 
 /// `None` if there is no handshake, and otherwise whether the kubelet accepts the cluster's certificates.
@@ -55,14 +57,15 @@ async fn look(gate: Gate<'_>, streak: &mut Streak) -> Look {
     }
     // Silence is no refusal, since the machine may only be busy.
     let was_silent = began.elapsed() >= DEADLINE;
-    // A kubelet opens its port before it answers on healthz. Until then it is only starting.
+    // Until it answers on healthz, the kubelet is only starting.
     if was_silent
         || gate.baseline.healthz.after.is_none()
         || healthz::check(gate.node).await.is_err()
     {
         streak.end();
     }
-    streak.judge(&gate, gate.of_kubelet(Sign::KubeletPort, why))
+    let failure = gate.of_kubelet(Sign::KubeletPort, why);
+    streak.judge_after(TO_OPEN_THE_PORT, &gate, failure)
 }
 
 async fn look_at_certificate(gate: Gate<'_>, address: Option<SocketAddr>) -> Look {
