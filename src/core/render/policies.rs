@@ -5,7 +5,7 @@ use std::fmt::Display;
 use crate::{
     base::{Diagnostic, Diagnostics, text},
     manifest::{Object, Spec},
-    model::{HealthCheck, Policies, Policy, Setting},
+    model::{HealthCheck, Origin, Policies, Policy, Setting},
 };
 
 pub fn merge(configurations: &[&Object], found: &mut Diagnostics) -> Policies {
@@ -21,32 +21,32 @@ pub fn merge(configurations: &[&Object], found: &mut Diagnostics) -> Policies {
                 .files
                 .entry(path.clone())
                 .or_insert_with(|| policy.clone());
-            check_agreement(path, first, policy, found);
+            found.extend(policy_conflict(path, first, policy));
         }
         for (unit, policy) in &spec.units {
             let first = merged
                 .units
                 .entry(unit.clone())
                 .or_insert_with(|| policy.clone());
-            check_agreement(unit, first, policy, found);
+            found.extend(policy_conflict(unit, first, policy));
         }
         if let Some(policy) = &spec.sshkey {
             let first = merged.sshkey.get_or_insert_with(|| policy.clone());
-            check_agreement("sshkey", first, policy, found);
+            found.extend(policy_conflict("sshkey", first, policy));
         }
         for (name, check) in &spec.health_checks {
             let first = merged
                 .health_checks
                 .entry(name.clone())
                 .or_insert_with(|| check.clone());
-            check_sameness(name, first, check, found);
+            found.extend(check_conflict(name, first, check));
         }
         for (key, setting) in &spec.settings {
             let first = merged
                 .settings
                 .entry(key.clone())
                 .or_insert_with(|| setting.clone());
-            check_setting(key, first, setting, found);
+            found.extend(setting_conflict(key, first, setting));
         }
         // Only the object named `cluster` has these.
         merged.default_files = spec.default_files.clone().or(merged.default_files);
@@ -57,69 +57,39 @@ pub fn merge(configurations: &[&Object], found: &mut Diagnostics) -> Policies {
 }
 
 /// Two policies agree if they have the same actions. The order is that of the first, by the objects' names.
-fn check_agreement(
-    subject: impl Display,
-    first: &Policy,
-    second: &Policy,
-    found: &mut Diagnostics,
-) {
+fn policy_conflict(subject: impl Display, first: &Policy, second: &Policy) -> Option<Diagnostic> {
     let within = |a: &Policy, b: &Policy| a.actions.iter().all(|action| b.actions.contains(action));
-    if within(first, second) && within(second, first) {
-        return;
-    }
-    let says = |policy: &Policy| {
-        format!(
-            "{} says {}",
-            policy.origin.object,
-            text::list(&policy.actions)
-        )
-    };
-    let conflict = Diagnostic::error(format!(
-        "two policies for {subject} disagree: {}; {}",
-        says(first),
-        says(second)
-    ));
-    found.push(
-        second
-            .origin
-            .blame(conflict)
-            .at(first.origin.place.as_ref())
-            .help("make them equal, or remove one"),
-    );
+    let agree = within(first, second) && within(second, first);
+    (!agree).then(|| {
+        let sides = [first, second].map(|policy| (&policy.origin, text::list(&policy.actions)));
+        disagreement(format!("two policies for {subject}"), sides)
+    })
 }
 
-fn check_sameness(name: &str, first: &HealthCheck, second: &HealthCheck, found: &mut Diagnostics) {
-    if first.test == second.test && first.timeout == second.timeout {
-        return;
-    }
-    let objects = format!("{} and {}", first.origin.object, second.origin.object);
-    let conflict = Diagnostic::error(format!(
-        "two health checks named {name} differ, in {objects}"
-    ));
-    found.push(
-        second
-            .origin
-            .blame(conflict)
-            .at(first.origin.place.as_ref())
-            .help("rename one of them"),
-    );
+fn setting_conflict(key: &str, first: &Setting, second: &Setting) -> Option<Diagnostic> {
+    (first.value != second.value).then(|| {
+        let sides = [first, second].map(|setting| (&setting.origin, setting.value.to_string()));
+        disagreement(format!("two values of the setting {key}"), sides)
+    })
 }
 
-fn check_setting(key: &str, first: &Setting, second: &Setting, found: &mut Diagnostics) {
-    if first.value == second.value {
-        return;
-    }
-    let says = |setting: &Setting| format!("{} says {}", setting.origin.object, setting.value);
-    let conflict = Diagnostic::error(format!(
-        "two values of the setting {key} disagree: {}; {}",
-        says(first),
-        says(second)
-    ));
-    found.push(
-        second
-            .origin
-            .blame(conflict)
-            .at(first.origin.place.as_ref())
-            .help("make them equal, or remove one"),
-    );
+fn check_conflict(name: &str, first: &HealthCheck, second: &HealthCheck) -> Option<Diagnostic> {
+    (first.test != second.test || first.timeout != second.timeout).then(|| {
+        let objects = format!("{} and {}", first.origin.object, second.origin.object);
+        let message = format!("two health checks named {name} differ, in {objects}");
+        conflict(message, &first.origin, &second.origin).help("rename one of them")
+    })
+}
+
+/// Each side is an object with what it says.
+fn disagreement(what: String, [first, second]: [(&Origin, String); 2]) -> Diagnostic {
+    let says = |(origin, value): &(&Origin, String)| format!("{} says {value}", origin.object);
+    let message = format!("{what} disagree: {}; {}", says(&first), says(&second));
+    conflict(message, first.0, second.0).help("make them equal, or remove one")
+}
+
+fn conflict(message: String, first: &Origin, second: &Origin) -> Diagnostic {
+    second
+        .blame(Diagnostic::error(message))
+        .at(first.place.as_ref())
 }

@@ -184,11 +184,11 @@ async fn look(gate: Gate<'_>, registry: &str, before: &Pull, streak: &mut Streak
 
 /// Whether the node has no credentials for the registry any more, and each pod that uses it has `imagePullSecrets`.
 async fn is_left_to_the_pods(node: &LocalNode, registry: &str, image: &str) -> bool {
-    let (None, Ok((images, sandboxes)), Ok(api_pods)) = (
-        credentials(node, image),
-        inventory(node).await,
-        pods::listed(node).await,
-    ) else {
+    if credentials(node, image).is_some() {
+        return false;
+    }
+    let (Ok((images, sandboxes)), Ok(api_pods)) = (inventory(node).await, pods::listed(node).await)
+    else {
         return false;
     };
     let is_from_there = |image: &&Image| by_registry([*image].into_iter()).contains_key(registry);
