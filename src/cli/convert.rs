@@ -87,7 +87,7 @@ fn with_other_files(path: &PathBuf) -> Vec<PathBuf> {
     // `read_arguments` reports a folder that cannot be listed, or has nothing to read.
     let entries = fs::read_dir(path).into_iter().flatten().flatten();
     let entries = BTreeSet::from_iter(entries.map(|entry| entry.path()));
-    let ending_in = |suffixes: [&str; 3]| {
+    let ending_in = |suffixes: &[&str]| {
         let has_one = |file: &&PathBuf| {
             suffixes
                 .iter()
@@ -95,8 +95,8 @@ fn with_other_files(path: &PathBuf) -> Vec<PathBuf> {
         };
         Vec::from_iter(entries.iter().filter(has_one).cloned())
     };
-    let mut files = ending_in(["bu", "fcc", "ign"]);
-    if files.is_empty() || !ending_in(["yaml", "yml", "json"]).is_empty() {
+    let mut files = ending_in(&["bu", "butane", "fcc", "ign"]);
+    if files.is_empty() || !ending_in(&["yaml", "yml", "json"]).is_empty() {
         files.insert(0, path.clone());
     }
     files

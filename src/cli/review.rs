@@ -152,8 +152,8 @@ fn verb(old: Option<&Entry>, new: Option<&Entry>) -> &'static str {
 
 fn paths_of(role: &RoleDiff) -> Vec<ShownChange> {
     let change = |path: &HostPath| {
-        let old = role.old.entries.get(path);
-        let new = role.new.entries.get(path);
+        let old = role.old.entry(path);
+        let new = role.new.entry(path);
         if old == new {
             return None;
         }

@@ -35,8 +35,8 @@ pub fn forecast(from: &Rendering, to: &Rendering) -> Forecast {
     let mut paths = Vec::new();
     let mut without_policy = Vec::new();
     for path in &paths_of(from) | &paths_of(to) {
-        let old = from.entries.get(path);
-        let new = to.entries.get(path);
+        let old = from.entry(path);
+        let new = to.entry(path);
         let old_policy = policy(from, path, old.or(new));
         let new_policy = policy(to, path, new.or(old));
         let changes = differs(from, to, path);
@@ -90,7 +90,7 @@ pub fn forecast(from: &Rendering, to: &Rendering) -> Forecast {
 
 /// Whether `path` differs between the renderings, with no policy of `None` to say that it may go untried.
 pub fn needs_loading(from: &Rendering, to: &Rendering, path: &HostPath) -> bool {
-    let entry = to.entries.get(path).or(from.entries.get(path));
+    let entry = to.entry(path).or(from.entry(path));
     let mut asked = policy(to, path, entry);
     if !has(to, path) {
         asked = for_removal(asked, policy(from, path, entry).as_ref());
@@ -108,7 +108,7 @@ fn has(rendering: &Rendering, path: &HostPath) -> bool {
 }
 
 fn differs(from: &Rendering, to: &Rendering, path: &HostPath) -> bool {
-    from.entries.get(path).map(on_disk) != to.entries.get(path).map(on_disk)
+    from.entry(path).map(on_disk) != to.entry(path).map(on_disk)
         || from.edits_of(path) != to.edits_of(path)
 }
 

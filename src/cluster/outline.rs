@@ -46,7 +46,7 @@ impl Outline {
         rendering.withhold_secrets();
         let placeholders = rendering.placeholders();
         let digest = |content: &Content| Content::from(content.digest().short(32));
-        for entry in rendering.entries.values_mut() {
+        for (_, entry) in rendering.entries_mut() {
             if let Body::File { contents, append } = &mut entry.body {
                 *contents = contents.as_ref().map(digest);
                 *append = digest(append);
@@ -202,7 +202,7 @@ pub mod tests {
             let entry: Entry = serde_json::from_value(entry).unwrap();
             rendering
                 .entries
-                .insert(HostPath::clean(&format!("/{name}")), entry);
+                .insert(HostPath::clean(&format!("/{name}")), entry.into());
         }
         Outline::new(rendering)
     }

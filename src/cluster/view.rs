@@ -204,7 +204,7 @@ impl View {
         let desired = pool.status::<PoolStatus>().desired_configuration;
         let name = held_back.or(desired.map(|desired| desired.name));
         let present = &outline::or_nothing(&self.outlines(), name.as_deref()).rendering;
-        for entry in rendering.entries.values_mut() {
+        for (_, entry) in rendering.entries_mut() {
             if let Some(Filling::Secret(new)) = &mut entry.filling
                 && let Some((.., known)) = present
                     .secrets()

@@ -187,6 +187,98 @@ fn the_role_comes_from_the_selector_and_then_from_the_option() {
 }
 
 #[test]
+fn a_selector_that_matches_nothing_never_passes_in_silence() {
+    let source = kubelet_config(
+        "a",
+        "{matchLabels: {size: small}}",
+        "kubeletConfig: {maxPods: 50}",
+    );
+    let host = Host::new();
+    let run = |source: &str| host.pipe("convert --role worker -", source);
+    run(&source).exits(0).says("so it gets the role worker");
+    let pool = openshift(
+        "MachineConfigPool",
+        "worker",
+        "{nodeSelector: {matchLabels: {worker: ''}}}",
+    );
+    let output = run(&(source + &pool));
+    output.exits(1).says("selects no pool");
+    assert!(!output.stdout.contains("maxPods"));
+}
+
+#[test]
+fn a_custom_pools_snippet_wins_over_the_workers() {
+    let gpu = WORKERS.replace("/worker", "/gpu");
+    let source = kubelet_config("a", &gpu, "kubeletConfig: {maxPods: 50}")
+        + &kubelet_config("z", WORKERS, "kubeletConfig: {maxPods: 60}");
+    let policies = policies("--host openshift", &source);
+    let last = policies.as_object().unwrap().keys().max().unwrap();
+    assert!(last.ends_with("-a.conf"), "{policies}");
+}
+
+#[test]
+fn objects_of_two_kinds_may_share_a_name_and_stand_in_a_json_array() {
+    let object = |kind: &str, spec: Value| json!({"kind": kind, "metadata": {"name": "limits"}, "spec": spec});
+    let source = json!([
+        object("KubeletConfig", json!({"kubeletConfig": {"maxPods": 50}})),
+        object(
+            "ContainerRuntimeConfig",
+            json!({"containerRuntimeConfig": {"logSizeMax": "50Mi"}})
+        ),
+    ]);
+    let yaml = convert("--role worker", &source.to_string());
+    assert!(
+        yaml.contains("maxPods: 50") && yaml.contains("containerLogMaxSize: 50Mi"),
+        "{yaml}"
+    );
+}
+
+#[test]
+fn the_later_object_decides_whether_a_unit_is_masked() {
+    let config = |name: &str, mask: bool| {
+        let units = json!([{"name": "a.service", "mask": mask}]);
+        let spec =
+            json!({"config": {"ignition": {"version": "3.2.0"}, "systemd": {"units": units}}});
+        openshift("MachineConfig", name, &spec.to_string())
+    };
+    for is_masked in [false, true] {
+        let source = config("b", is_masked) + &config("a", !is_masked);
+        let host = Host::new();
+        host.apply(convert("--role worker", &source)).exits(0);
+        let drop_in = host.read("/etc/systemd/system/a.service.d/zz-mask.conf");
+        assert_eq!(drop_in.contains("ConditionPathExists"), is_masked);
+    }
+}
+
+#[test]
+fn the_usual_policies_name_only_units_that_the_host_has() {
+    let secret = "/var/lib/kubelet/config.json";
+    let mirrors = "/etc/containers/registries.conf.d/a.conf";
+    let files = json!([
+        {"path": secret, "mode": 0o600, "contents": {"inline": "{\"auths\": {}}"}},
+        {"path": mirrors, "contents": {"inline": ""}},
+    ]);
+    let source = format!("{BUTANE}storage: {{files: {files}}}");
+    for (host, expected) in [
+        ("kubeadm", json!({secret: "kubelet.service"})),
+        ("k3s", json!({secret: "k3s-agent.service"})),
+        (
+            "openshift",
+            json!({secret: "kubelet.service", mirrors: "Reload"}),
+        ),
+    ] {
+        assert_eq!(
+            policies(&format!("--role worker --host {host}"), &source),
+            expected
+        );
+    }
+    Host::new()
+        .pipe("convert --role worker -", &source)
+        .exits(0)
+        .says("is for crio.service");
+}
+
+#[test]
 fn a_runtime_config_goes_to_the_kubelet_and_to_the_hosts_runtime() {
     let source =
         runtime_config("{pidsLimit: 2048, logSizeMax: 50Mi, logLevel: debug, overlaySize: '0'}")
@@ -279,6 +371,36 @@ fn what_cannot_move_is_named_and_only_its_source_is_left_out() {
         (
             runtime_config("{defaultRuntime: crun}"),
             "runtime-handler.yaml",
+        ),
+        (
+            unit("name: kubelet.service, mask: true"),
+            "the node needs it",
+        ),
+        (unit("name: dbus.socket, mask: true"), "the node needs it"),
+        ("---\nvariant: fcso\nversion: 1.5.0\n".to_owned(), "fcos"),
+        (
+            openshift(
+                "MachineConfig",
+                "a, annotations: {machineconfiguration.openshift.io/role: master}",
+                "{}",
+            ),
+            "move it to `labels`",
+        ),
+        (
+            openshift(
+                "MachineConfiguration",
+                "cluster",
+                "{managementState: Unmanaged}",
+            ),
+            "managementState",
+        ),
+        (
+            kubelet_config(
+                "a",
+                "{matchLabels: {pools.operator.machineconfiguration.openshift.io/master: 'true'}}",
+                "kubeletConfig: {maxPods: 5}",
+            ),
+            "selects no pool",
         ),
         ("---\nkind: Pod\n".to_owned(), "nothing that corresponds"),
     ] {

@@ -1,14 +1,22 @@
 //! The policy that people usually want for a path.
 
-use mcfgd_core::{base::HostPath, model::Action};
+use mcfgd_core::{
+    base::HostPath,
+    model::{Action, WORKER},
+};
 
-use self::Usual::{DaemonReload, Nothing, Reboot, Reload, Restart};
+use self::Usual::{DaemonReload, Kubelet, Nothing, Reboot, Reload, Restart, Runtime};
+use crate::kubelet::{Distribution, KUBEADM};
 
 /// An action, with a service's name that lacks its suffix.
 enum Usual {
     Nothing,
     Restart(&'static str),
     Reload(&'static str),
+    /// A restart of the unit that runs the kubelet on this kind of host.
+    Kubelet,
+    /// Likewise for the container runtime.
+    Runtime,
     DaemonReload,
     Reboot,
 }
@@ -20,9 +28,9 @@ const USUAL: [(&str, Usual); 27] = [
     ("/etc/crio", Restart("crio")),
     ("/etc/containers/registries.conf", Reload("crio")),
     ("/etc/containers/registries.conf.d", Reload("crio")),
-    ("/var/lib/kubelet/config.json", Restart("kubelet")),
-    ("/etc/default/kubelet", Restart("kubelet")),
-    ("/etc/sysconfig/kubelet", Restart("kubelet")),
+    ("/var/lib/kubelet/config.json", Kubelet),
+    ("/etc/default/kubelet", Kubelet),
+    ("/etc/sysconfig/kubelet", Kubelet),
     ("/etc/sysctl.d", Restart("systemd-sysctl")),
     ("/etc/sysctl.conf", Restart("systemd-sysctl")),
     ("/etc/modules-load.d", Restart("systemd-modules-load")),
@@ -41,11 +49,18 @@ const USUAL: [(&str, Usual); 27] = [
     ("/etc/systemd/network", Reboot),
     ("/etc/NetworkManager/conf.d", Reload("NetworkManager")),
     ("/etc/udev/rules.d", Reboot),
-    ("/etc/ssl/certs", Restart("containerd")),
+    ("/etc/ssl/certs", Runtime),
 ];
 
 /// `None` if mcfgd does not know what reads the path.
-pub fn usual_action(path: &HostPath) -> Option<Action> {
+pub fn usual_action(path: &HostPath, host: &Distribution, role: &str) -> Option<Action> {
+    let restart_kubelet = Action::Restart(host.unit_for(role).to_owned());
+    if host
+        .snippet_folder()
+        .is_some_and(|folder| path.is_within(folder))
+    {
+        return Some(restart_kubelet);
+    }
     let folder = path.parent();
     let drop_in_of = folder.as_str().strip_suffix(".d").map(HostPath::clean);
     if let Some(unit) = &drop_in_of
@@ -56,6 +71,7 @@ pub fn usual_action(path: &HostPath) -> Option<Action> {
             .strip_suffix(".service")
             .filter(|name| !name.ends_with(['@', '-']));
         return Some(match service {
+            Some(name) if belongs_to_the_boot(name) => Action::Reboot,
             Some(_) => Action::Restart(unit.name().to_owned()),
             None => Action::DaemonReload,
         });
@@ -72,9 +88,18 @@ pub fn usual_action(path: &HostPath) -> Option<Action> {
         Nothing => Action::None,
         Restart(name) => Action::Restart(format!("{name}.service")),
         Reload(name) => Action::Reload(format!("{name}.service")),
+        Kubelet => restart_kubelet,
+        Runtime => Action::Restart(host.runtime_unit_for(role).to_owned()),
         DaemonReload => Action::DaemonReload,
         Reboot => Action::Reboot,
     })
+}
+
+/// D-Bus, and those of systemd's own services that are not known to bear a restart.
+fn belongs_to_the_boot(service: &str) -> bool {
+    let restarts_it = |(_, usual): &(_, Usual)| matches!(usual, Restart(name) if *name == service);
+    let is_of_the_system = service.starts_with("dbus") || service.starts_with("systemd-");
+    is_of_the_system && !USUAL.iter().any(restarts_it)
 }
 
 /// The option of `mcfgd new` that gives the usual action.
@@ -85,7 +110,7 @@ pub fn usual_options(path: &HostPath) -> Option<String> {
             .filter(|stem| !stem.contains('.'));
         stem.unwrap_or(unit).to_owned()
     };
-    match usual_action(path)? {
+    match usual_action(path, &KUBEADM, WORKER)? {
         Action::Restart(unit) => Some(format!("--restart {}", short(&unit))),
         Action::Reload(unit) => Some(format!("--reload {}", short(&unit))),
         Action::DaemonReload => Some("--daemon-reload".to_owned()),
@@ -115,6 +140,18 @@ mod tests {
             (
                 "/etc/systemd/system/a@.service.d/b.conf",
                 Some("--daemon-reload"),
+            ),
+            (
+                "/etc/systemd/system/dbus.service.d/a.conf",
+                Some("--reboot"),
+            ),
+            (
+                "/etc/systemd/system/systemd-fsck-root.service.d/a.conf",
+                Some("--reboot"),
+            ),
+            (
+                "/etc/systemd/system/systemd-journald.service.d/a.conf",
+                Some("--restart systemd-journald"),
             ),
             ("/etc/motd", None),
         ] {

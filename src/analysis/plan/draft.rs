@@ -3,6 +3,7 @@
 use std::{
     cell::LazyCell,
     collections::{BTreeMap, BTreeSet},
+    sync::Arc,
 };
 
 use mcfgd_core::{
@@ -34,7 +35,7 @@ pub struct Draft<'a> {
     pub(super) survey: Survey<'a>,
     pub(super) layout: Layout<'a>,
     pub(super) kubelet: Kubelet,
-    pub(super) owned: BTreeMap<HostPath, Box<Owned>>,
+    pub(super) owned: BTreeMap<HostPath, Arc<Owned>>,
     pub(super) changes: Vec<PathChange>,
     pub(super) drift: Vec<Drift>,
     pub(super) pods: Vec<PatchedPod>,
@@ -82,7 +83,7 @@ pub fn draft<'a>(
         if let Err(fault) = layout.place(&site, declared, entry, found) {
             left_alone.paths.insert(declared);
             // The host caused the fault only if the applied rendering has it too, without this change.
-            let applied = context.ledger.rendering.entries.get(declared) == Some(entry)
+            let applied = context.ledger.rendering.entry(declared) == Some(entry)
                 && at_fault_already.contains(declared);
             let fault = entry.origin.blame(fault);
             if applied {

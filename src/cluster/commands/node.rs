@@ -87,7 +87,7 @@ pub async fn node(client: &Client, name: &str) -> Result<NodeStatus, Diagnostic>
         role: rendering.role,
         objects: rendering.objects,
         files: entries
-            .map(|(path, entry)| (path, entry.origin.object))
+            .map(|(path, entry)| (path, entry.origin.object.clone()))
             .collect(),
         details: Details::read(&report.details),
     })

@@ -17,10 +17,13 @@ use crate::{
 
 /// The objects in a file. An object with faults is still returned, with what could be read of it, if its kind
 /// and name are known.
-pub fn parse(file: &str, bytes: &[u8], found: &mut Diagnostics) -> Vec<Object> {
+pub fn parse(file: &str, bytes: impl AsRef<[u8]>, found: &mut Diagnostics) -> Vec<Object> {
+    let documents = yaml::parse(file, bytes.as_ref());
+    // The decoded contents are about to take as much memory again.
+    drop(bytes);
     let mut objects = Vec::new();
     let mut decoded = DecodedTotal::default();
-    for node in found.record(yaml::parse(file, bytes)).unwrap_or_default() {
+    for node in found.record(documents).unwrap_or_default() {
         collect(node, &mut objects, &mut decoded, found);
     }
     objects

@@ -7,6 +7,7 @@ use crate::{
 };
 
 const SPECIAL_BITS: u32 = 0o7000;
+const OWNER_READS: u32 = 0o400;
 /// In decimal these are 504, 505 and 511, whose digits look like a mode too.
 const COMMON: [u32; 3] = [0o770, 0o771, 0o777];
 
@@ -67,7 +68,12 @@ pub fn read(field: &Field, version: Version, found: &mut Diagnostics) -> Option<
 /// For a valid `mode`, such as 400, that is far more often meant as octal.
 pub fn slip(field: &Field, mode: u32) -> Option<Diagnostic> {
     let meant = with_leading_zero(mode.into())?;
-    let is_slip = mode & SPECIAL_BITS == 0 && is_usual(meant) && !COMMON.contains(&mode);
+    // As in 111, which would let anyone write.
+    let makes_more_sense = owner_may_do_most(meant) && !is_usual(mode);
+    let is_slip = mode & SPECIAL_BITS == 0
+        && mode != meant
+        && !COMMON.contains(&mode)
+        && (is_usual(meant) || makes_more_sense);
     is_slip.then(|| {
         let way_out = format!("if you do mean 0{mode:o}, list the path in `spec.uncheckedPaths`");
         missing_zero(field, mode.into(), meant)
@@ -92,11 +98,15 @@ fn missing_zero(field: &Field, number: i128, meant: u32) -> Diagnostic {
         ))
 }
 
-/// Whether the owner may read, and may do all that anyone else may.
 fn is_usual(mode: u32) -> bool {
+    mode & OWNER_READS != 0 && owner_may_do_most(mode)
+}
+
+/// Whether the owner may do all that anyone else may.
+fn owner_may_do_most(mode: u32) -> bool {
     let owner = mode >> 6 & 7;
     let others = (mode >> 3 | mode) & 7;
-    owner & 4 != 0 && others & !owner == 0
+    others & !owner == 0
 }
 
 #[cfg(test)]
@@ -166,7 +176,16 @@ mod tests {
     fn only_numbers_that_look_like_a_usual_mode_are_slips() {
         let node = &yaml::parse("t", b"0").unwrap()[0];
         let slips = (0..=0o7777).filter(|mode| slip(&Field::document(node), *mode).is_some());
-        assert_eq!(Vec::from_iter(slips), [400, 404, 440, 444, 500, 501, 510]);
+        let slips = Vec::from_iter(slips);
+        for slip in [100, 111, 200, 222, 300, 400, 404, 440, 444, 500, 501, 510] {
+            assert!(slips.contains(&slip), "{slip}");
+        }
+        for meant in [
+            0, 0o100, 0o111, 0o200, 0o222, 0o300, 0o311, 0o333, 0o400, 0o440, 0o444, 0o500, 0o550,
+            0o555, 0o644,
+        ] {
+            assert!(!slips.contains(&meant), "0{meant:o}");
+        }
     }
 
     #[test]

@@ -84,7 +84,7 @@ impl Entry {
 impl Rendering {
     pub fn secrets(&self) -> impl Iterator<Item = (&HostPath, &Entry, &SecretRef)> {
         let entries = self.entries.iter();
-        entries.filter_map(|(path, entry)| Some((path, entry, entry.secret()?)))
+        entries.filter_map(|(path, entry)| Some((path, &**entry, entry.secret()?)))
     }
 
     pub fn has_secrets(&self) -> bool {
@@ -92,16 +92,18 @@ impl Rendering {
     }
 
     pub fn is_secret(&self, path: &HostPath) -> bool {
-        self.entries.get(path).and_then(Entry::secret).is_some()
+        self.entry(path).and_then(Entry::secret).is_some()
     }
 
     pub fn lacks_secrets(&self) -> bool {
-        self.entries.values().any(Entry::lacks_its_secret)
+        self.entries.values().any(|it| it.lacks_its_secret())
     }
 
     /// Removes the values of its Secrets. Its name stays the same.
     pub fn withhold_secrets(&mut self) {
-        self.entries.values_mut().for_each(Entry::withhold_secret);
+        for (_, entry) in self.entries_mut() {
+            entry.withhold_secret();
+        }
     }
 
     pub fn has_templates(&self) -> bool {
@@ -110,7 +112,7 @@ impl Rendering {
 
     /// Those of all its templates.
     pub fn placeholders(&self) -> Placeholders {
-        let templates = self.entries.values().filter_map(Entry::template);
+        let templates = self.entries.values().filter_map(|it| it.template());
         templates
             .flat_map(Template::parse)
             .flat_map(Template::placeholders)
@@ -129,7 +131,7 @@ impl Rendering {
         }
         self.values = values.clone().only(&self.placeholders());
         self.name = self.values.config_name(&self.name);
-        for (path, entry) in &mut self.entries {
+        for (path, entry) in self.entries_mut() {
             if let Some(content) = filled.remove(path) {
                 entry.set_contents(content);
                 entry.filling = Some(Filling::Filled);

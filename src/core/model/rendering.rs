@@ -1,6 +1,9 @@
 //! Everything that one role's nodes should have.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    sync::Arc,
+};
 
 use serde::{Deserialize, Serialize};
 
@@ -34,8 +37,8 @@ pub struct Rendering {
     pub role: String,
     /// The selected MachineConfigs, in merge order.
     pub objects: Vec<String>,
-    /// By path as declared, before links are resolved.
-    pub entries: BTreeMap<HostPath, Entry>,
+    /// By path as declared, before links are resolved. Shared, since a plan and its revision each copy the rendering.
+    pub entries: BTreeMap<HostPath, Arc<Entry>>,
     pub units: BTreeMap<String, UnitExpectation>,
     /// In the order in which they apply.
     pub static_pod_patches: Vec<StaticPodPatch>,
@@ -58,6 +61,15 @@ pub struct Rendering {
 }
 
 impl Rendering {
+    pub fn entry(&self, path: &HostPath) -> Option<&Entry> {
+        self.entries.get(path).map(Arc::as_ref)
+    }
+
+    pub fn entries_mut(&mut self) -> impl Iterator<Item = (&HostPath, &mut Entry)> {
+        let entries = self.entries.iter_mut();
+        entries.map(|(path, entry)| (path, Arc::make_mut(entry)))
+    }
+
     /// Each path that it gives or patches, with the object that asks for that.
     pub fn origins(&self) -> impl Iterator<Item = (&HostPath, &Origin)> {
         let entries = self

@@ -3,6 +3,7 @@
 use std::{
     collections::BTreeMap,
     mem::{discriminant, replace},
+    sync::Arc,
 };
 
 use crate::{
@@ -55,7 +56,7 @@ impl<'a> Entries<'a> {
     }
 
     /// Checks the limits on size before anything is decompressed.
-    pub fn finish(self, found: &mut Diagnostics) -> BTreeMap<HostPath, Entry> {
+    pub fn finish(self, found: &mut Diagnostics) -> BTreeMap<HostPath, Arc<Entry>> {
         let mut total = 0;
         for (index, (path, layers)) in self.0.iter().enumerate() {
             let size = layers.size();
@@ -85,7 +86,7 @@ impl<'a> Entries<'a> {
         let mut entries = BTreeMap::new();
         for layers in self.0.values() {
             match self.check_parents(layers).and_then(|()| layers.entry()) {
-                Ok(entry) => entries.extend([(layers.top.declared.path.clone(), entry)]),
+                Ok(entry) => entries.extend([(layers.top.declared.path.clone(), entry.into())]),
                 Err(fault) => found.push(fault),
             }
         }

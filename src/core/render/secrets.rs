@@ -33,7 +33,7 @@ pub fn add_secrets(
     hash_key: &[u8],
     found: &mut Diagnostics,
 ) {
-    for (path, entry) in &mut rendering.entries {
+    for (path, entry) in rendering.entries_mut() {
         let Some(Filling::Secret(secret)) = &mut entry.filling else {
             continue;
         };
@@ -57,7 +57,7 @@ pub fn add_secrets(
 
 /// For checks with no node and no cluster, where a Secret that is missing is most likely kept elsewhere.
 pub fn add_known_secrets(rendering: &mut Rendering, secrets: &Secrets, found: &mut Diagnostics) {
-    for (path, entry) in &mut rendering.entries {
+    for (path, entry) in rendering.entries_mut() {
         if let Some(secret) = entry.secret()
             && let Some(data) = secrets.get(secret.name.as_str())
         {

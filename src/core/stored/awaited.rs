@@ -1,6 +1,9 @@
 //! Files that are written, and that the units which read them at their start have yet to load.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    sync::Arc,
+};
 
 use serde::{Deserialize, Serialize};
 
@@ -16,7 +19,7 @@ use crate::{
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Awaited {
     /// By declared path, the entry that its readers last ran with.
-    pub undo: BTreeMap<HostPath, Option<Entry>>,
+    pub undo: BTreeMap<HostPath, Option<Arc<Entry>>>,
     /// The patches that went with those entries.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub undo_patches: Vec<FilePatch>,

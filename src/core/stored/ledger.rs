@@ -1,6 +1,9 @@
 //! What mcfgd holds on a node. Each plan starts from one ledger and produces the next.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    sync::Arc,
+};
 
 use serde::{Deserialize, Serialize};
 
@@ -22,8 +25,8 @@ pub type OriginalSysctls = BTreeMap<SysctlKey, String>;
 #[serde(rename_all = "camelCase")]
 pub struct Ledger {
     pub rendering: Rendering,
-    /// By physical path. Boxed, since half of the room in such a map stays empty.
-    pub owned: BTreeMap<HostPath, Box<Owned>>,
+    /// By physical path. Shared, since a revision copies the ledger.
+    pub owned: BTreeMap<HostPath, Arc<Owned>>,
     /// Made by mcfgd, and removed once empty.
     pub folders: BTreeSet<HostPath>,
     /// Paths that are written but not active, because no action has made their service read them.
@@ -47,7 +50,7 @@ pub struct Ledger {
 pub struct Deployment {
     /// As [`Ledger::os`].
     pub os: Option<Digest>,
-    pub owned: BTreeMap<HostPath, Box<Owned>>,
+    pub owned: BTreeMap<HostPath, Arc<Owned>>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]

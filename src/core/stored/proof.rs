@@ -2,6 +2,8 @@
 
 use std::collections::BTreeSet;
 
+use std::sync::Arc;
+
 use serde::{Deserialize, Serialize};
 
 use super::{
@@ -63,7 +65,7 @@ impl Proof {
     pub fn withhold_secrets(&mut self) {
         let undo = self.awaited.iter_mut().flat_map(|it| it.undo.values_mut());
         for entry in undo.flatten() {
-            entry.withhold_secret();
+            Arc::make_mut(entry).withhold_secret();
         }
     }
 

@@ -41,7 +41,7 @@ pub fn ledger(version: Version) -> Ledger {
     };
     let rendering = Rendering {
         name: version.to_string(),
-        entries: [(path(), entry)].into(),
+        entries: [(path(), entry.into())].into(),
         ..Rendering::default()
     };
     Ledger {

@@ -18,7 +18,7 @@ use super::files::{PrivateFolder, StoreError};
 
 const PACK_BYTES: usize = 256 << 10;
 /// Packs that are in memory at once, and are flushed together.
-const BATCH: usize = 16;
+const BATCH: usize = 4;
 const SUFFIX: &str = ".tar";
 
 pub struct Packs(Mutex<Reader>);

@@ -20,7 +20,9 @@ const HEADER: &str = "# Written by `mcfgd apply -f`, and removed by `mcfgd delet
 const LONGEST_STEM: usize = 200;
 
 struct File {
-    content: Content,
+    has_header: bool,
+    /// Besides the header.
+    has_comment: bool,
     objects: Vec<Object>,
     found: Diagnostics,
 }
@@ -44,18 +46,7 @@ pub fn objects(
             None => contents.remove(name),
         };
     }
-    let parse = |(name, content): (String, Content)| {
-        let mut found = Diagnostics::default();
-        let objects = manifest::parse(&format!("{MANIFESTS}/{name}"), &content, &mut found);
-        (
-            name,
-            File {
-                content,
-                objects,
-                found,
-            },
-        )
-    };
+    let parse = |(name, content): (String, Content)| (name.clone(), File::parse(&name, content));
     let mut files: BTreeMap<_, _> = contents.into_iter().map(parse).collect();
     let was_empty = files.values().flat_map(|file| &file.objects).all(is_secret);
 
@@ -119,11 +110,11 @@ pub fn without_secrets(tree: &dyn Tree, found: &mut Diagnostics) -> Edits {
     let mut edits = Edits::default();
     for (name, content) in mcfgd_host::read_folder(tree, &HostPath::clean(MANIFESTS), ignored).files
     {
-        let objects = manifest::parse(&name, &content, ignored);
-        if !objects.iter().any(is_secret) {
+        let file = File::parse(&name, content);
+        if !file.objects.iter().any(is_secret) {
             continue;
         }
-        if content.starts_with(HEADER.as_bytes()) && objects.len() == 1 {
+        if file.is_ours() {
             edits.insert(name, None);
         } else {
             let warning =
@@ -146,17 +137,26 @@ fn file_name(kind: ObjectKind, name: &str) -> String {
 }
 
 impl File {
+    fn parse(name: &str, content: Content) -> Self {
+        let after_header = content.strip_prefix(HEADER.as_bytes());
+        let has_header = after_header.is_some();
+        let has_comment = after_header.unwrap_or(&content).contains(&b'#');
+        let mut found = Diagnostics::default();
+        Self {
+            has_header,
+            has_comment,
+            objects: manifest::parse(&format!("{MANIFESTS}/{name}"), content, &mut found),
+            found,
+        }
+    }
+
     /// As a failed generator leaves it. A comment shows that it is meant to have no objects.
     fn is_blank(&self) -> bool {
-        let text = self
-            .content
-            .strip_prefix(HEADER.as_bytes())
-            .unwrap_or(&self.content);
-        self.objects.is_empty() && !text.contains(&b'#')
+        self.objects.is_empty() && !self.has_comment
     }
 
     fn is_ours(&self) -> bool {
-        self.content.starts_with(HEADER.as_bytes()) && self.objects.len() <= 1
+        self.has_header && self.objects.len() <= 1
     }
 }
 

@@ -2,7 +2,7 @@
 
 use mcfgd_core::{
     base::{Diagnostic, Diagnostics, text::brief},
-    yaml::{Element, Value},
+    yaml::{Element, Field, Value},
 };
 use serde_json::json;
 
@@ -15,10 +15,17 @@ const LOCAL: [&str; 4] = [
     "ssh_authorized_keys_local",
     "trees",
 ];
+const VARIANTS: [&str; 6] = ["fcos", "flatcar", "openshift", "rhcos", "r4e", "fiot"];
 const OF_THE_BOOT: [&str; 2] = ["boot_device", "grub"];
 
 /// The MachineConfig that `config` stands for.
 pub fn translate(mut config: Element, found: &mut Diagnostics) -> Element {
+    if let Some(variant) = Field::document(&config)
+        .map(found)
+        .and_then(|mut it| it.take("variant"))
+    {
+        variant.one_of(&VARIANTS.map(|name| (name, ())), found);
+    }
     edit::take(&mut config, &["variant"]);
     edit::take(&mut config, &["version"]);
     let metadata = edit::take(&mut config, &["metadata"]);

@@ -3,7 +3,7 @@
 use mcfgd_core::{
     base::{Diagnostic, Diagnostics, HostPath, Overlay},
     manifest::{self, Object},
-    model::Action,
+    model::{Action, MASTER, WORKER},
     yaml::{Element, Field, Fields},
 };
 use serde_json::{Map, Value, json};
@@ -110,8 +110,13 @@ pub fn with_snippet(
                 return objects;
             }
         };
-        // Before the snippets of `kubelet set`, so that those win.
-        let path = HostPath::clean(folder).join(&format!("55-{}.conf", target.name));
+        // Before the snippets of `kubelet set`, so that those win. A custom pool's wins over the one for all workers.
+        let rank = if [MASTER, WORKER].contains(&target.role.as_str()) {
+            55
+        } else {
+            56
+        };
+        let path = HostPath::clean(folder).join(&format!("{rank}-{}.conf", target.name));
         let settings = Value::Object(settings.clone());
         let each = Setting::all_in(&settings);
         let mode = if each.iter().any(Setting::is_secret) {

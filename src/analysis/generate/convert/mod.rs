@@ -12,7 +12,7 @@ mod pools;
 mod runtime_config;
 mod units;
 
-use std::path::Path;
+use std::{collections::BTreeSet, path::Path};
 
 use mcfgd_core::{
     base::{Diagnostic, Diagnostics},
@@ -34,6 +34,9 @@ const GENERATED: &str = "machineconfiguration.openshift.io/generated-by-controll
 
 /// A document, or its items if it is a list.
 pub fn sources(mut document: Element) -> Vec<Element> {
+    if let Value::List(items) = document.value {
+        return items.into_iter().flat_map(sources).collect();
+    }
     let is_list = kind(&document).is_some_and(|kind| kind.ends_with("List"));
     match edit::get_mut(&mut document, &["items"]).map(|items| &mut items.value) {
         Some(Value::List(items)) if is_list => items.drain(..).flat_map(sources).collect(),
@@ -48,6 +51,10 @@ pub struct Converter<'a> {
     pools: Pools,
     /// The MachineConfigurations among the sources. A path that they cover gets no further policy.
     configurations: Vec<Object>,
+    /// The kind and the name of each source but the pools.
+    names: Vec<(String, String)>,
+    /// The units that some source masks.
+    masked: BTreeSet<String>,
 }
 
 impl<'a> Converter<'a> {
@@ -61,7 +68,13 @@ impl<'a> Converter<'a> {
                 sources.flat_map(|it| manifest::read(it.clone(), &mut Diagnostics::default())),
             )
         };
+        let kinds = sources.iter().map(|it| (kind(it).unwrap_or_default(), it));
+        let names = kinds.filter(|(kind, _)| *kind != ObjectKind::MachineConfigPool.as_str());
         Self {
+            names: names
+                .map(|(kind, it)| (kind.to_owned(), name_of(it)))
+                .collect(),
+            masked: sources.iter().flat_map(units::masked_by).collect(),
             role,
             host,
             pools: Pools::new(&of_kind(ObjectKind::MachineConfigPool)),
@@ -111,9 +124,12 @@ impl<'a> Converter<'a> {
             edit::put(&mut source, &["metadata", "name"], &json!(name));
         }
         let own_role = format!("{GROUP}/role");
-        let has_role = [OPENSHIFT_ROLE, &own_role]
-            .iter()
-            .any(|label| edit::get(&source, &["metadata", "labels", label]).is_some());
+        let has_role_in = |map| {
+            let mut labels = [OPENSHIFT_ROLE, &own_role].into_iter();
+            labels.any(|label| edit::get(&source, &["metadata", map, label]).is_some())
+        };
+        // The reader refuses one under `annotations`, unless a label hides the slip.
+        let has_role = has_role_in("labels") || has_role_in("annotations");
         if !has_role && let Some(role) = self.fallback_role(&source, found) {
             edit::put(
                 &mut source,
@@ -124,7 +140,7 @@ impl<'a> Converter<'a> {
         let mut policies = Policies::new();
         if let Some(spec) = edit::get_mut(&mut source, &["spec"]) {
             ignition::translate(spec, found);
-            policies = units::translate(spec, found);
+            policies = units::translate(spec, &self.masked, found);
         }
         self.with_policies(source, policies, found)
     }
@@ -171,15 +187,20 @@ impl<'a> Converter<'a> {
         selector: Option<Field>,
         found: &mut Diagnostics,
     ) -> Vec<Target> {
-        let mut roles = selector.map_or_else(Vec::new, |it| self.pools.selected(&it, found));
-        if roles.is_empty() {
-            roles.extend(self.fallback_role(source, found).map(str::to_owned));
-        }
-        let metadata = |key| edit::get(source, &["metadata", key]);
-        let name = match metadata("name").and_then(Element::as_str) {
-            Some(name) => name.to_owned(),
-            None => name_from_file(source),
+        let roles = match selector {
+            Some(selector) => self.pools.selected(&selector, self.role, found),
+            None => Vec::from_iter(self.fallback_role(source, found).map(str::to_owned)),
         };
+        let mut name = name_of(source);
+        let own_kind = kind(source).unwrap_or_default();
+        // Objects of different kinds may share a name, but they all become MachineConfigs.
+        if self
+            .names
+            .iter()
+            .any(|(kind, other)| *other == name && kind != own_kind)
+        {
+            name = format!("{name}-{}", own_kind.to_lowercase());
+        }
         let target = |role: &String| Target {
             name: match roles.len() {
                 1 => name.clone(),
@@ -207,6 +228,13 @@ impl Target {
 
 fn kind(source: &Element) -> Option<&str> {
     source.get("kind")?.as_str()
+}
+
+fn name_of(source: &Element) -> String {
+    match edit::get(source, &["metadata", "name"]).and_then(Element::as_str) {
+        Some(name) => name.to_owned(),
+        None => name_from_file(source),
+    }
 }
 
 fn name_from_file(source: &Element) -> String {

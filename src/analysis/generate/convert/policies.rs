@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use mcfgd_core::{
-    base::{Diagnostic, Diagnostics, HostPath, text},
+    base::{Diagnostic, Diagnostics, HostPath},
     manifest::{Object, Spec},
     model::{Action, Body, GROUP},
     render,
@@ -15,8 +15,13 @@ use serde_json::json;
 use super::edit;
 use crate::{generate::usual_policy::usual_action, kubelet::Distribution, plan::policy_for};
 
-/// A warning names this many paths at most.
-const MOST_NAMED: usize = 3;
+const RUNTIME_UNITS: [&str; 2] = ["containerd.service", "crio.service"];
+/// The settings of OpenShift's operator that every export has.
+const OPERATOR_DEFAULTS: [(&str, &str); 3] = [
+    ("managementState", "Managed"),
+    ("logLevel", "Normal"),
+    ("operatorLogLevel", "Normal"),
+];
 
 pub type Policies = BTreeMap<HostPath, Vec<Action>>;
 
@@ -43,7 +48,8 @@ pub fn add_usual(
         .patched_files()
         .into_iter()
         .map(|path| (path, None));
-    let mut unknown = Vec::new();
+    let is_other_runtime =
+        |unit: &&str| RUNTIME_UNITS.contains(unit) && *unit != host.runtime_unit_for(role);
     for (path, unit) in files.chain(patched) {
         let claim = Claim {
             declared: path.clone(),
@@ -55,30 +61,26 @@ pub fn add_usual(
         if policies.contains_key(path) || policy_for(&rendering.policies, path, &claim).is_some() {
             continue;
         }
-        let action = match host.snippet_folder() {
-            Some(folder) if path.is_within(folder) => {
-                Some(Action::Restart(host.unit_for(role).to_owned()))
-            }
-            _ => usual_action(path),
+        let Some(action) = usual_action(path, host, role) else {
+            let warning = Diagnostic::warning(format!(
+                "mcfgd does not know what reads {path}, so nothing is restarted for it"
+            ));
+            let remedy =
+                "if a service reads it only when it starts, add a policy: see docs/policies.md";
+            found.push(warning.object(&config.name).help(remedy));
+            continue;
         };
-        match action {
-            Some(Action::None) => {}
-            Some(action) => _ = policies.insert(path.clone(), vec![action]),
-            None => unknown.push(path),
+        if let Some(unit) = action.unit().filter(is_other_runtime) {
+            let warning = Diagnostic::warning(format!(
+                "{path} is for {unit}, so it has no effect on {} hosts",
+                host.name
+            ));
+            let remedy =
+                "name the kind of host with --host, or see docs/recipes.md for containerd's files";
+            found.push(warning.object(&config.name).help(remedy));
+        } else if action != Action::None {
+            policies.insert(path.clone(), vec![action]);
         }
-    }
-    if !unknown.is_empty() {
-        let mut names = Vec::from_iter(unknown.iter().take(MOST_NAMED).map(ToString::to_string));
-        names.extend(
-            (unknown.len() > MOST_NAMED).then(|| format!("{} more", unknown.len() - MOST_NAMED)),
-        );
-        let warning = Diagnostic::warning(format!(
-            "mcfgd does not know what reads {}, so nothing is restarted for it",
-            text::list(names)
-        ));
-        let remedy =
-            "if a service reads it only when it starts, add a policy: see docs/policies.md";
-        found.push(warning.object(&config.name).help(remedy));
     }
 }
 
@@ -94,10 +96,13 @@ pub fn document(config: &Object, policies: &Policies) -> Option<Element> {
     Some(Element::placed(&config.place, &document))
 }
 
-/// OpenShift's MachineConfiguration, without the settings of its operator that every export has.
+/// OpenShift's MachineConfiguration. A setting of its operator that is not at its default stays, and is refused.
 pub fn translate(mut configuration: Element) -> Element {
-    for key in ["managementState", "logLevel", "operatorLogLevel"] {
-        edit::take(&mut configuration, &["spec", key]);
+    for (key, default) in OPERATOR_DEFAULTS {
+        let path = ["spec", key];
+        if edit::get(&configuration, &path).and_then(Element::as_str) == Some(default) {
+            edit::take(&mut configuration, &path);
+        }
     }
     configuration
 }

@@ -1,6 +1,6 @@
 //! OpenShift's pools, and the selectors by which its objects pick them.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use mcfgd_core::{
     base::Diagnostics,
@@ -17,8 +17,12 @@ pub const OPENSHIFT_ROLE: &str = "machineconfiguration.openshift.io/role";
 const POOL_LABEL: &str = "pools.operator.machineconfiguration.openshift.io/";
 const BUILT_IN: &str = "machineconfiguration.openshift.io/mco-built-in";
 
-/// The labels of each pool, by its name.
-pub struct Pools(BTreeMap<String, BTreeMap<String, String>>);
+pub struct Pools {
+    /// By the pool's name.
+    labels: BTreeMap<String, BTreeMap<String, String>>,
+    /// Those among the sources, whose labels are all known.
+    given: BTreeSet<String>,
+}
 
 impl Pools {
     /// The built-in pools, and those that were given.
@@ -36,24 +40,50 @@ impl Pools {
                 .or_default()
                 .extend(pool.labels.clone());
         }
-        Self(pools)
+        Self {
+            labels: pools,
+            given: given.iter().map(|pool| pool.name.clone()).collect(),
+        }
+    }
+
+    /// The pools that the selector in `field` picks, or else `role`, if the selector may have been meant for that pool.
+    pub fn selected(
+        &self,
+        field: &Field,
+        role: Option<&str>,
+        found: &mut Diagnostics,
+    ) -> Vec<String> {
+        let Some(selector) = Selector::read(field, found) else {
+            return Vec::new();
+        };
+        let matching = self.matching(&selector);
+        if !matching.is_empty() {
+            return matching;
+        }
+        let names_a_pool = named_by(&selector).next().is_some();
+        let remedy = match role {
+            Some(role) if !names_a_pool && !self.given.contains(role) => {
+                let warning =
+                    field.warning(format!("selects no known pool, so it gets the role {role}"));
+                found.push(
+                    warning.help("give its MachineConfigPool too, if it is for another pool"),
+                );
+                return vec![role.to_owned()];
+            }
+            None if !names_a_pool => {
+                "give its MachineConfigPool too, or give --role, such as --role worker"
+            }
+            _ => "correct the selector, or leave the object out, since it reaches no node",
+        };
+        found.push(field.error("selects no pool").help(remedy));
+        Vec::new()
     }
 
     /// Every pool is taken to have the usual labels that name it, so a selector can pick one that was not given.
-    pub fn selected(&self, selector: &Field, found: &mut Diagnostics) -> Vec<String> {
-        let Some(selector) = Selector::read(selector, found) else {
-            return Vec::new();
-        };
-        let mut pools = self.0.clone();
-        for requirement in &selector.0 {
-            let by_key = requirement.key.strip_prefix(POOL_LABEL).map(str::to_owned);
-            let by_value = requirement
-                .values
-                .iter()
-                .filter(|_| requirement.key == OPENSHIFT_ROLE);
-            for name in by_value.cloned().chain(by_key) {
-                pools.entry(name).or_default();
-            }
+    fn matching(&self, selector: &Selector) -> Vec<String> {
+        let mut pools = self.labels.clone();
+        for name in named_by(selector) {
+            pools.entry(name.to_owned()).or_default();
         }
         pools.retain(|name, labels| {
             labels.entry(format!("{POOL_LABEL}{name}")).or_default();
@@ -64,6 +94,17 @@ impl Pools {
         });
         pools.into_keys().collect()
     }
+}
+
+fn named_by(selector: &Selector) -> impl Iterator<Item = &str> {
+    selector.0.iter().flat_map(|requirement| {
+        let by_key = requirement.key.strip_prefix(POOL_LABEL);
+        let by_value = requirement
+            .values
+            .iter()
+            .filter(|_| requirement.key == OPENSHIFT_ROLE);
+        by_value.map(String::as_str).chain(by_key)
+    })
 }
 
 /// A MachineConfigPool that selects by mcfgd's role label.

@@ -47,7 +47,7 @@ pub fn convert(converter: &Converter, source: &Element, found: &mut Diagnostics)
 
     let mut objects = Vec::new();
     for target in &targets {
-        let spec = if converter.host.runtime_socket.contains("crio") {
+        let spec = if converter.host.runs_crio() {
             for_crio(&target.name, &level, &runtime)
         } else {
             for_containerd(converter.host, &level, &runtime, found)
@@ -62,12 +62,18 @@ pub fn convert(converter: &Converter, source: &Element, found: &mut Diagnostics)
 /// A field, and which of its known words it has.
 type Choice<'a> = Option<(Field<'a>, &'static str)>;
 
-/// Zero leaves the default, and a negative number asks for no limit, which is the default.
+/// Zero leaves the default, and a negative number asks for no limit.
 fn is_limit(field: &Field) -> bool {
-    match field.node.as_str() {
-        Some(text) => text != "0" && !text.starts_with('-'),
-        None => field.node.as_int().is_none_or(|number| number > 0),
-    }
+    let is_zero = field.node.as_str() == Some("0") || field.node.as_int() == Some(0);
+    !is_zero && !is_negative(field)
+}
+
+fn is_negative(field: &Field) -> bool {
+    field
+        .node
+        .as_str()
+        .is_some_and(|text| text.starts_with('-'))
+        || field.node.as_int().is_some_and(|number| number < 0)
 }
 
 fn limits(fields: &mut Fields, found: &mut Diagnostics) -> Map<String, Value> {
@@ -78,7 +84,12 @@ fn limits(fields: &mut Fields, found: &mut Diagnostics) -> Map<String, Value> {
             field.warning("becomes the kubelet's `podPidsLimit`, which a pod's containers share");
         found.push(warning.help("raise it if a pod has several busy containers"));
     }
-    if let Some(field) = fields.filled("logSizeMax").filter(is_limit) {
+    let log_size = fields.filled("logSizeMax");
+    if let Some(field) = log_size.as_ref().filter(|field| is_negative(field)) {
+        let warning = field.warning("is left out, since the kubelet always rotates logs");
+        found.push(warning.help("give a size, if the kubelet's 10Mi is too little"));
+    }
+    if let Some(field) = log_size.filter(is_limit) {
         let size = field
             .node
             .as_int()

@@ -1,10 +1,12 @@
 //! A unit's `enabled` and `mask` as drop-ins.
 
+use std::collections::BTreeSet;
+
 use mcfgd_core::{
     base::{Diagnostic, Diagnostics, HostPath, Place, text::brief},
     model::Action,
     unit::{self, NEVER_HOLDS},
-    yaml::Element,
+    yaml::{Element, Value},
 };
 use serde_json::json;
 
@@ -12,6 +14,7 @@ use super::{edit, policies::Policies};
 
 /// Every boot that runs a kubelet reaches it.
 const TARGET: &str = "multi-user.target";
+const MASK: &str = "zz-mask.conf";
 
 /// A drop-in that turns `subject` on or off.
 struct Switch {
@@ -24,12 +27,17 @@ struct Switch {
 }
 
 /// `spec` is a MachineConfig's. Returns the policies that put the new drop-ins into effect.
-pub fn translate(spec: &mut Element, found: &mut Diagnostics) -> Policies {
+pub fn translate(
+    spec: &mut Element,
+    masked: &BTreeSet<String>,
+    found: &mut Diagnostics,
+) -> Policies {
     let mut policies = Policies::new();
     let Some(units) = edit::list(spec, &["config", "systemd", "units"]) else {
         return policies;
     };
-    let switches = Vec::from_iter(units.iter_mut().filter_map(|unit| take_switch(unit, found)));
+    let mut switches = Vec::from_iter(units.iter().filter_map(|unit| unmask(unit, masked)));
+    switches.extend(units.iter_mut().filter_map(|unit| take_switch(unit, found)));
     for switch in switches {
         let Switch {
             subject,
@@ -53,6 +61,36 @@ pub fn translate(spec: &mut Element, found: &mut Diagnostics) -> Policies {
         name_of(unit).is_none() || unit.as_map().is_none_or(|pairs| pairs.len() > 1)
     });
     policies
+}
+
+/// `source` may be of any kind.
+pub fn masked_by(source: &Element) -> Vec<String> {
+    let config = edit::get(source, &["spec", "config"]).unwrap_or(source);
+    let Some(Value::List(units)) = edit::get(config, &["systemd", "units"]).map(|it| &it.value)
+    else {
+        return Vec::new();
+    };
+    let masked = units.iter().filter(|unit| mask_of(unit) == Some(true));
+    masked.filter_map(name_of).map(str::to_owned).collect()
+}
+
+fn mask_of(unit: &Element) -> Option<bool> {
+    match unit.get("mask")?.value {
+        Value::Bool(flag) => Some(flag),
+        _ => None,
+    }
+}
+
+/// For `mask: false`, an idle drop-in at the path of another source's mask, so that the later object still wins.
+fn unmask(unit: &Element, masked: &BTreeSet<String>) -> Option<Switch> {
+    let subject = name_of(unit).filter(|name| masked.contains(*name))?;
+    (mask_of(unit) == Some(false)).then(|| Switch {
+        subject: subject.to_owned(),
+        unit: subject.to_owned(),
+        name: MASK.to_owned(),
+        line: "# Not masked.".to_owned(),
+        place: unit.place.clone(),
+    })
 }
 
 fn name_of(unit: &Element) -> Option<&str> {
@@ -99,7 +137,7 @@ fn take_switch(unit: &mut Element, found: &mut Diagnostics) -> Option<Switch> {
         }
         (Some((key, true)), _) => Some(Switch {
             unit: subject.clone(),
-            name: "zz-mask.conf".to_owned(),
+            name: MASK.to_owned(),
             line: NEVER_HOLDS.join("="),
             place: key.place,
             subject,

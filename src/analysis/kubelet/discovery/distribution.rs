@@ -224,6 +224,21 @@ impl Distribution {
             self.worker_unit
         }
     }
+
+    pub fn runs_crio(&self) -> bool {
+        self.runtime_socket.contains("crio")
+    }
+
+    /// A supervisor runs the container runtime too.
+    pub fn runtime_unit_for(&self, role: &str) -> &'static str {
+        if self.supervisor.is_some() {
+            self.unit_for(role)
+        } else if self.runs_crio() {
+            "crio.service"
+        } else {
+            "containerd.service"
+        }
+    }
 }
 
 /// The snippet folders of all kinds of host.

@@ -17,7 +17,7 @@ use crate::{
 };
 
 /// Besides the kubelet's. The health gate must always see these come back, so they are only ever restarted.
-const ESSENTIAL: [&str; 4] = [
+pub const ESSENTIAL: [&str; 4] = [
     OWN_UNIT,
     "dbus.service",
     "dbus.socket",

@@ -58,7 +58,7 @@ impl Draft<'_> {
 
     /// Leaves an owned path as it is, because its entry has a fault.
     fn keep(&mut self, path: &HostPath, owned: &Owned) {
-        self.owned.insert(path.clone(), Box::new(owned.clone()));
+        self.owned.insert(path.clone(), owned.clone().into());
         if let Some(Ok(item)) = self.survey.seen.get(path).map(|seen| &seen.item) {
             self.layout
                 .after
@@ -191,7 +191,9 @@ impl Draft<'_> {
             Some(_) if seen.is_some_and(|seen| !seen.renewed) => Cause::Drift,
             _ => Cause::Renewed,
         };
-        self.owned.insert(path.clone(), Box::new(owned));
+        let same = previous.filter(|previous| ***previous == owned).cloned();
+        self.owned
+            .insert(path.clone(), same.unwrap_or_else(|| owned.into()));
         if Item::alike(before.as_ref(), Some(&wanted.item)) {
             return Ok(());
         }

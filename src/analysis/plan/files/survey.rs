@@ -191,7 +191,7 @@ fn is_renewed(
     }
     let came_with_the_boot =
         context.mode == Mode::Boot { was_whole: true } && owned.original.is_some();
-    let entry = context.ledger.rendering.entries.get(&owned.claim.declared);
+    let entry = context.ledger.rendering.entry(&owned.claim.declared);
     (new_image || came_with_the_boot)
         && context.drifted.get(path) != form.as_ref()
         && item.is_some_and(|item| !is_edit_of_ours(item, entry, owned.original.as_ref()))

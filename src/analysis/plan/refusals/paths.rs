@@ -20,9 +20,9 @@ const OWN: [&str; 7] = [
     settings::CHART_FOLDER,
     "/usr/bin/mcfgd",
 ];
-const UNIT_REMEDY: &str = "mcfgd never creates, replaces, enables or masks a unit: ship the unit in the OS image, \
-                           and change it with a drop-in under systemd.units[].dropins; \
-                           docs/recipes.md shows how drop-ins open a firewall port and turn a service off";
+const UNIT_REMEDY: &str = "mcfgd never writes a unit file or a link that enables or masks one: ship the unit in the \
+                           OS image, and change it with a drop-in under systemd.units[].dropins; \
+                           docs/recipes.md shows how drop-ins turn a unit on or off";
 
 struct Protected {
     path: HostPath,
@@ -46,11 +46,12 @@ pub struct Admitted {
 /// Files go last, as they may lie behind a link that the same rendering makes.
 pub fn in_placing_order(rendering: &Rendering) -> impl Iterator<Item = (&HostPath, &Entry)> {
     let is_file = |(_, entry): &(&HostPath, &Entry)| matches!(entry.body, Body::File { .. });
-    rendering
+    let entries = rendering
         .entries
         .iter()
-        .filter(move |pair| !is_file(pair))
-        .chain(rendering.entries.iter().filter(is_file))
+        .map(|(path, entry)| (path, &**entry));
+    let others = entries.clone().filter(move |pair| !is_file(pair));
+    others.chain(entries.filter(is_file))
 }
 
 impl PathRules {

@@ -3,12 +3,12 @@
 use std::collections::BTreeMap;
 
 use mcfgd_core::{
-    base::{Diagnostic, Diagnostics, Tree},
+    base::{Diagnostic, Diagnostics, HostPath, Tree},
     model::{Rendering, UnitExpectation},
-    unit::{self, InstallState},
+    unit::{self, InstallState, Wish},
 };
 
-use crate::plan::{Cause, Draft};
+use crate::plan::{Cause, Draft, disruption::switches::ESSENTIAL};
 
 const USE_CONVERT: &str = "mcfgd never writes or deletes the links that enable or mask a unit; \
                            `mcfgd convert FILE` turns `enabled: true` and `mask: true` into drop-ins that do the same";
@@ -26,6 +26,17 @@ pub fn warn_of_expectations(rendering: &Rendering, found: &mut Diagnostics) {
         ));
         found.push(expectation.origin.blame(warning.help(USE_CONVERT)));
     }
+}
+
+/// Refuses a drop-in that turns off a unit which the node needs. That would show only at the unit's next start.
+pub fn check_stays_on(path: &HostPath, bytes: &[u8], kubelet_unit: &str) -> Option<Diagnostic> {
+    let is_needed = |name: &str| name == kubelet_unit || ESSENTIAL.contains(&name);
+    let mut wishes = unit::wishes(path, bytes).into_iter();
+    let (name, _) = wishes.find(|(name, wish)| *wish == Wish::Off && is_needed(name))?;
+    let error = Diagnostic::error(format!(
+        "{path} would keep {name} from starting, and the node needs it"
+    ));
+    Some(error.help("remove the mask"))
 }
 
 impl Draft<'_> {
@@ -57,6 +68,7 @@ impl Draft<'_> {
                             path,
                             &bytes,
                         ))
+                        .chain(check_stays_on(path, &bytes, self.kubelet.unit()))
                         .map(|fault| wanted.origin.blame(fault)),
                 );
             }

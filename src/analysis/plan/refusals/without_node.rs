@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use mcfgd_core::{
     base::{Diagnostic, Diagnostics, HostPath, Overlay, Place, Planned, Tree},
-    model::{Body, Censor, Entry, NodeValues, Rendering},
+    model::{Body, Censor, Entry, KUBELET_UNIT, NodeValues, Rendering},
     unit,
 };
 
@@ -12,7 +12,7 @@ use super::{
     contents::{Waiver, apply_waiver, extent, waive_snippet_errors},
     paths::{Admitted, PathRules, in_placing_order},
     private::without_private_lines,
-    units::warn_of_expectations,
+    units::{check_stays_on, warn_of_expectations},
 };
 use crate::{
     checks::{Candidate, Checker, Extent},
@@ -168,7 +168,8 @@ fn place<'a>(
         if let (Some(unit), Planned::File(bytes)) = (drop_in, &planned) {
             let faults = unit::check_drop_in(&physical, &unit, bytes)
                 .into_iter()
-                .chain(unit::check_without_unit(&physical, &unit, bytes));
+                .chain(unit::check_without_unit(&physical, &unit, bytes))
+                .chain(check_stays_on(&physical, bytes, KUBELET_UNIT));
             found.extend(faults.map(|fault| entry.origin.blame(fault)));
         }
         files.put(physical.clone(), planned);
