@@ -1,5 +1,7 @@
 //! `convert`, and the errors that lead to it.
 
+use std::collections::BTreeSet;
+
 use serde_json::{Value, json};
 
 use crate::support::Host;
@@ -201,19 +203,52 @@ fn a_selector_that_matches_nothing_never_passes_in_silence() {
         "worker",
         "{nodeSelector: {matchLabels: {worker: ''}}}",
     );
-    let output = run(&(source + &pool));
-    output.exits(1).says("selects no pool");
-    assert!(!output.stdout.contains("maxPods"));
+    for selector in [
+        "{matchLabels: {size: small}}",
+        "{}",
+        &WORKERS.replace("/worker", "/wroker"),
+    ] {
+        let output = run(&(kubelet_config("a", selector, "kubeletConfig: {maxPods: 50}") + &pool));
+        output.exits(1).says("selects no pool");
+        assert!(!output.stdout.contains("maxPods"), "{selector}");
+    }
 }
 
 #[test]
-fn a_custom_pools_snippet_wins_over_the_workers() {
+fn a_custom_pools_file_wins_and_then_the_one_that_openshift_numbered_highest() {
     let gpu = WORKERS.replace("/worker", "/gpu");
-    let source = kubelet_config("a", &gpu, "kubeletConfig: {maxPods: 50}")
-        + &kubelet_config("z", WORKERS, "kubeletConfig: {maxPods: 60}");
-    let policies = policies("--host openshift", &source);
-    let last = policies.as_object().unwrap().keys().max().unwrap();
-    assert!(last.ends_with("-a.conf"), "{policies}");
+    let numbered = |name, number| {
+        format!(
+            "{name}, annotations: {{machineconfiguration.openshift.io/mc-name-suffix: '{number}'}}"
+        )
+    };
+    for (kind, settings) in [
+        ("KubeletConfig", "kubeletConfig: {maxPods: 50}"),
+        (
+            "ContainerRuntimeConfig",
+            "containerRuntimeConfig: {logLevel: warn}",
+        ),
+    ] {
+        let object = |name: &str, selector: &str| {
+            openshift(
+                kind,
+                name,
+                &format!("{{machineConfigPoolSelector: {selector}, {settings}}}"),
+            )
+        };
+        let source = object("a", &gpu)
+            + &object(&numbered("b", "2"), WORKERS)
+            + &object(&numbered("c", "1"), WORKERS)
+            + &object(&numbered("d", ""), WORKERS);
+        let policies = policies("--host openshift", &source);
+        let paths = BTreeSet::from_iter(policies.as_object().unwrap().keys());
+        let names = Vec::from_iter(paths.iter().map(|path| path.rsplit('-').next().unwrap()));
+        assert_eq!(
+            names,
+            ["d.conf", "c.conf", "b.conf", "a.conf"],
+            "{policies}"
+        );
+    }
 }
 
 #[test]
@@ -248,6 +283,12 @@ fn the_later_object_decides_whether_a_unit_is_masked() {
         let drop_in = host.read("/etc/systemd/system/a.service.d/zz-mask.conf");
         assert_eq!(drop_in.contains("ConditionPathExists"), is_masked);
     }
+    let for_masters = "a, labels: {machineconfiguration.openshift.io/role: master}";
+    let yaml = convert(
+        "--role worker",
+        &(config(for_masters, true) + &config("b", false)),
+    );
+    assert!(!yaml.contains("Not masked"), "{yaml}");
 }
 
 #[test]
@@ -260,8 +301,11 @@ fn the_usual_policies_name_only_units_that_the_host_has() {
     ]);
     let source = format!("{BUTANE}storage: {{files: {files}}}");
     for (host, expected) in [
-        ("kubeadm", json!({secret: "kubelet.service"})),
-        ("k3s", json!({secret: "k3s-agent.service"})),
+        (
+            "kubeadm",
+            json!({secret: "kubelet.service", mirrors: "None"}),
+        ),
+        ("k3s", json!({secret: "k3s-agent.service", mirrors: "None"})),
         (
             "openshift",
             json!({secret: "kubelet.service", mirrors: "Reload"}),
@@ -374,6 +418,10 @@ fn what_cannot_move_is_named_and_only_its_source_is_left_out() {
         ),
         (
             unit("name: kubelet.service, mask: true"),
+            "the node needs it",
+        ),
+        (
+            unit("name: containerd.service, mask: true"),
             "the node needs it",
         ),
         (unit("name: dbus.socket, mask: true"), "the node needs it"),

@@ -3,12 +3,12 @@
 use mcfgd_core::{
     base::{Diagnostic, Diagnostics, HostPath, Overlay},
     manifest::{self, Object},
-    model::{Action, MASTER, WORKER},
+    model::Action,
     yaml::{Element, Field, Fields},
 };
 use serde_json::{Map, Value, json};
 
-use super::{Converter, Target, ignition, policies::Policies};
+use super::{Converter, ignition, policies::Policies, targets::Target};
 use crate::{
     generate::enable::{enable_for, no_snippets},
     kubelet::{self, Setting, Snippets},
@@ -110,13 +110,7 @@ pub fn with_snippet(
                 return objects;
             }
         };
-        // Before the snippets of `kubelet set`, so that those win. A custom pool's wins over the one for all workers.
-        let rank = if [MASTER, WORKER].contains(&target.role.as_str()) {
-            55
-        } else {
-            56
-        };
-        let path = HostPath::clean(folder).join(&format!("{rank}-{}.conf", target.name));
+        let path = target.file_in(folder);
         let settings = Value::Object(settings.clone());
         let each = Setting::all_in(&settings);
         let mode = if each.iter().any(Setting::is_secret) {

@@ -7,22 +7,25 @@ mod butane;
 mod edit;
 mod ignition;
 mod kubelet_config;
+mod masks;
 mod policies;
 mod pools;
 mod runtime_config;
+mod targets;
 mod units;
 
-use std::{collections::BTreeSet, path::Path};
+use std::path::Path;
 
 use mcfgd_core::{
-    base::{Diagnostic, Diagnostics},
+    base::{Diagnostic, Diagnostics, text},
     manifest::{self, Foreign, Object, ObjectKind},
     model::{GROUP, VERSION},
-    yaml::{Element, Field, Value},
+    yaml::{Element, Value},
 };
 use serde_json::json;
 
 use self::{
+    masks::{Masks, masked_in},
     policies::Policies,
     pools::{OPENSHIFT_ROLE, Pools},
 };
@@ -53,8 +56,7 @@ pub struct Converter<'a> {
     configurations: Vec<Object>,
     /// The kind and the name of each source but the pools.
     names: Vec<(String, String)>,
-    /// The units that some source masks.
-    masked: BTreeSet<String>,
+    masks: Masks,
 }
 
 impl<'a> Converter<'a> {
@@ -68,13 +70,20 @@ impl<'a> Converter<'a> {
                 sources.flat_map(|it| manifest::read(it.clone(), &mut Diagnostics::default())),
             )
         };
+        let mut masks = Masks::default();
+        for source in sources {
+            masks.add(
+                source,
+                role_in(source, "labels").or(role).unwrap_or_default(),
+            );
+        }
         let kinds = sources.iter().map(|it| (kind(it).unwrap_or_default(), it));
         let names = kinds.filter(|(kind, _)| *kind != ObjectKind::MachineConfigPool.as_str());
         Self {
             names: names
-                .map(|(kind, it)| (kind.to_owned(), name_of(it)))
+                .map(|(kind, it)| (kind.to_owned(), source_name(it)))
                 .collect(),
-            masked: sources.iter().flat_map(units::masked_by).collect(),
+            masks,
             role,
             host,
             pools: Pools::new(&of_kind(ObjectKind::MachineConfigPool)),
@@ -110,8 +119,10 @@ impl<'a> Converter<'a> {
 
     fn machine_config(&self, mut source: Element, found: &mut Diagnostics) -> Vec<Object> {
         if edit::get(&source, &["metadata", "annotations", GENERATED]).is_some() {
-            let warning =
-                Diagnostic::warning("OpenShift generated this MachineConfig, so it is left out");
+            let name = text::brief(&source_name(&source)).to_string();
+            let warning = Diagnostic::warning(format!(
+                "OpenShift generated the MachineConfig {name}, so it is left out"
+            ));
             found.push(
                 warning
                     .at(&source.place)
@@ -123,26 +134,38 @@ impl<'a> Converter<'a> {
             let name = name_from_file(&source);
             edit::put(&mut source, &["metadata", "name"], &json!(name));
         }
-        let own_role = format!("{GROUP}/role");
-        let has_role_in = |map| {
-            let mut labels = [OPENSHIFT_ROLE, &own_role].into_iter();
-            labels.any(|label| edit::get(&source, &["metadata", map, label]).is_some())
-        };
-        // The reader refuses one under `annotations`, unless a label hides the slip.
-        let has_role = has_role_in("labels") || has_role_in("annotations");
+        let given = role_in(&source, "labels").map(str::to_owned);
+        // A role under `annotations` is a slip, which the reader finds only if there is no label.
+        let has_role = given.is_some() || role_in(&source, "annotations").is_some();
         if !has_role && let Some(role) = self.fallback_role(&source, found) {
-            edit::put(
-                &mut source,
-                &["metadata", "labels", &own_role],
-                &json!(role),
-            );
+            let label = format!("{GROUP}/role");
+            edit::put(&mut source, &["metadata", "labels", &label], &json!(role));
+        }
+        let role = given.as_deref().or(self.role).unwrap_or_default();
+        if let Some(fault) = self.needed_but_masked(&source, role) {
+            found.push(fault);
+            return Vec::new();
         }
         let mut policies = Policies::new();
         if let Some(spec) = edit::get_mut(&mut source, &["spec"]) {
             ignition::translate(spec, found);
-            policies = units::translate(spec, &self.masked, found);
+            policies = units::translate(spec, &self.masks.seen_by(role), found);
         }
         self.with_policies(source, policies, found)
+    }
+
+    /// The later checks do not know the kind of host, and so not these units.
+    fn needed_but_masked(&self, source: &Element, role: &str) -> Option<Diagnostic> {
+        let needed = [self.host.unit_for(role), self.host.runtime_unit_for(role)];
+        masked_in(source).find_map(|unit| {
+            let name = units::unit_name(unit).filter(|name| needed.contains(name))?;
+            let error = Diagnostic::error(format!("{name} is masked, but the node needs it"));
+            Some(
+                error
+                    .at(&unit.place)
+                    .help("remove the mask, or name the kind of host with --host"),
+            )
+        })
     }
 
     fn fallback_role(&self, source: &Element, found: &mut Diagnostics) -> Option<&'a str> {
@@ -179,58 +202,22 @@ impl<'a> Converter<'a> {
         objects.push(config);
         objects
     }
-
-    /// The name and the role of each MachineConfig for a source that picks its pools with a selector.
-    fn targets(
-        &self,
-        source: &Element,
-        selector: Option<Field>,
-        found: &mut Diagnostics,
-    ) -> Vec<Target> {
-        let roles = match selector {
-            Some(selector) => self.pools.selected(&selector, self.role, found),
-            None => Vec::from_iter(self.fallback_role(source, found).map(str::to_owned)),
-        };
-        let mut name = name_of(source);
-        let own_kind = kind(source).unwrap_or_default();
-        // Objects of different kinds may share a name, but they all become MachineConfigs.
-        if self
-            .names
-            .iter()
-            .any(|(kind, other)| *other == name && kind != own_kind)
-        {
-            name = format!("{name}-{}", own_kind.to_lowercase());
-        }
-        let target = |role: &String| Target {
-            name: match roles.len() {
-                1 => name.clone(),
-                _ => format!("{name}-{}", name_part(role)),
-            },
-            role: role.clone(),
-        };
-        roles.iter().map(target).collect()
-    }
-}
-
-struct Target {
-    name: String,
-    role: String,
-}
-
-impl Target {
-    /// Faults in it are reported at `origin`.
-    fn machine_config(&self, spec: &serde_json::Value, origin: &Element) -> Element {
-        let metadata = json!({"name": self.name, "labels": {format!("{GROUP}/role"): self.role}});
-        let config = json!({"kind": "MachineConfig", "metadata": metadata, "spec": spec});
-        Element::placed(&origin.place, &config)
-    }
 }
 
 fn kind(source: &Element) -> Option<&str> {
     source.get("kind")?.as_str()
 }
 
-fn name_of(source: &Element) -> String {
+/// `map` is a key of the metadata. A role that is no string counts as blank, and the reader refuses it.
+fn role_in<'a>(source: &'a Element, map: &str) -> Option<&'a str> {
+    let map = edit::get(source, &["metadata", map])?;
+    let role = map
+        .get(OPENSHIFT_ROLE)
+        .or(map.get(&format!("{GROUP}/role")))?;
+    Some(role.as_str().unwrap_or_default())
+}
+
+fn source_name(source: &Element) -> String {
     match edit::get(source, &["metadata", "name"]).and_then(Element::as_str) {
         Some(name) => name.to_owned(),
         None => name_from_file(source),

@@ -78,6 +78,8 @@ pub fn add_usual(
             let remedy =
                 "name the kind of host with --host, or see docs/recipes.md for containerd's files";
             found.push(warning.object(&config.name).help(remedy));
+            // Without a policy, a rollout would wait for that unit to read the file.
+            policies.insert(path.clone(), vec![Action::None]);
         } else if action != Action::None {
             policies.insert(path.clone(), vec![action]);
         }

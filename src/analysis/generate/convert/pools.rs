@@ -17,9 +17,11 @@ pub const OPENSHIFT_ROLE: &str = "machineconfiguration.openshift.io/role";
 const POOL_LABEL: &str = "pools.operator.machineconfiguration.openshift.io/";
 const BUILT_IN: &str = "machineconfiguration.openshift.io/mco-built-in";
 
+type Labels = BTreeMap<String, String>;
+
 pub struct Pools {
     /// By the pool's name.
-    labels: BTreeMap<String, BTreeMap<String, String>>,
+    labels: BTreeMap<String, Labels>,
     /// Those among the sources, whose labels are all known.
     given: BTreeSet<String>,
 }
@@ -28,12 +30,11 @@ impl Pools {
     /// The built-in pools, and those that were given.
     pub fn new(given: &[Object]) -> Self {
         let built_in = |name: &str| {
-            (
-                name.to_owned(),
-                [(BUILT_IN.to_owned(), String::new())].into(),
-            )
+            let mut labels = usual_labels(name);
+            labels.insert(BUILT_IN.to_owned(), String::new());
+            (name.to_owned(), labels)
         };
-        let mut pools: BTreeMap<_, BTreeMap<_, _>> = [MASTER, WORKER].map(built_in).into();
+        let mut pools = BTreeMap::from([MASTER, WORKER].map(built_in));
         for pool in given {
             pools
                 .entry(pool.name.clone())
@@ -53,47 +54,49 @@ impl Pools {
         role: Option<&str>,
         found: &mut Diagnostics,
     ) -> Vec<String> {
-        let Some(selector) = Selector::read(field, found) else {
-            return Vec::new();
-        };
-        let matching = self.matching(&selector);
-        if !matching.is_empty() {
+        // An empty selector picks no pool.
+        let selector = Selector::read(field, found);
+        let matching = selector.as_ref().map(|it| self.matching(it));
+        if let Some(matching) = matching.filter(|pools| !pools.is_empty()) {
             return matching;
         }
-        let names_a_pool = named_by(&selector).next().is_some();
-        let remedy = match role {
-            Some(role) if !names_a_pool && !self.given.contains(role) => {
-                let warning =
-                    field.warning(format!("selects no known pool, so it gets the role {role}"));
-                found.push(
-                    warning.help("give its MachineConfigPool too, if it is for another pool"),
-                );
-                return vec![role.to_owned()];
-            }
-            None if !names_a_pool => {
-                "give its MachineConfigPool too, or give --role, such as --role worker"
-            }
-            _ => "correct the selector, or leave the object out, since it reaches no node",
+        let names_a_pool = selector.iter().flat_map(named_by).next().is_some();
+        let may_be_meant = |role: &&str| !names_a_pool && !self.given.contains(*role);
+        if let Some(role) = role.filter(may_be_meant) {
+            let warning =
+                field.warning(format!("selects no known pool, so it gets the role {role}"));
+            found.push(warning.help("give its MachineConfigPool too, if it is for another pool"));
+            return vec![role.to_owned()];
+        }
+        let remedy = if names_a_pool || role.is_some() {
+            "correct the selector, or leave the object out, since it reaches no node"
+        } else {
+            "give its MachineConfigPool too, or give --role, such as --role worker"
         };
         found.push(field.error("selects no pool").help(remedy));
         Vec::new()
     }
 
-    /// Every pool is taken to have the usual labels that name it, so a selector can pick one that was not given.
     fn matching(&self, selector: &Selector) -> Vec<String> {
         let mut pools = self.labels.clone();
-        for name in named_by(selector) {
-            pools.entry(name.to_owned()).or_default();
+        // An export has `worker`, and all other pools with it. Otherwise a selector may name a pool that was not given.
+        if !self.given.contains(WORKER) {
+            for name in named_by(selector) {
+                pools
+                    .entry(name.to_owned())
+                    .or_insert_with(|| usual_labels(name));
+            }
         }
-        pools.retain(|name, labels| {
-            labels.entry(format!("{POOL_LABEL}{name}")).or_default();
-            labels
-                .entry(OPENSHIFT_ROLE.to_owned())
-                .or_insert(name.clone());
-            selector.matches(labels)
-        });
+        pools.retain(|_, labels| selector.matches(labels));
         pools.into_keys().collect()
     }
+}
+
+/// Those that name a pool.
+fn usual_labels(pool: &str) -> Labels {
+    let by_key = (format!("{POOL_LABEL}{pool}"), String::new());
+    let by_value = (OPENSHIFT_ROLE.to_owned(), pool.to_owned());
+    [by_key, by_value].into()
 }
 
 fn named_by(selector: &Selector) -> impl Iterator<Item = &str> {

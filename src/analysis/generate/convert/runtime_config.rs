@@ -1,7 +1,7 @@
 //! OpenShift's ContainerRuntimeConfig. The limits become the kubelet's, which holds them for any runtime.
 
 use mcfgd_core::{
-    base::{Diagnostics, HostPath},
+    base::Diagnostics,
     manifest::Object,
     yaml::{Element, Field, Fields},
 };
@@ -10,6 +10,7 @@ use serde_json::{Map, Value, json};
 use super::{
     Converter,
     kubelet_config::{add_file, spec_of, with_snippet},
+    targets::Target,
 };
 use crate::kubelet::Distribution;
 
@@ -48,7 +49,7 @@ pub fn convert(converter: &Converter, source: &Element, found: &mut Diagnostics)
     let mut objects = Vec::new();
     for target in &targets {
         let spec = if converter.host.runs_crio() {
-            for_crio(&target.name, &level, &runtime)
+            for_crio(target, &level, &runtime)
         } else {
             for_containerd(converter.host, &level, &runtime, found)
         };
@@ -99,7 +100,7 @@ fn limits(fields: &mut Fields, found: &mut Diagnostics) -> Map<String, Value> {
     settings
 }
 
-fn for_crio(name: &str, level: &Choice, runtime: &Choice) -> Value {
+fn for_crio(target: &Target, level: &Choice, runtime: &Choice) -> Value {
     let line =
         |(key, choice): (&str, &Choice)| Some(format!("{key} = \"{}\"\n", choice.as_ref()?.1));
     let lines = String::from_iter(
@@ -109,7 +110,7 @@ fn for_crio(name: &str, level: &Choice, runtime: &Choice) -> Value {
     );
     let mut spec = json!({});
     if !lines.is_empty() {
-        let path = HostPath::clean("/etc/crio/crio.conf.d").join(&format!("55-{name}.conf"));
+        let path = target.file_in("/etc/crio/crio.conf.d");
         add_file(&mut spec, &path, 0o644, &format!("[crio.runtime]\n{lines}"));
     }
     spec

@@ -6,11 +6,11 @@ use mcfgd_core::{
     base::{Diagnostic, Diagnostics, HostPath, Place, text::brief},
     model::Action,
     unit::{self, NEVER_HOLDS},
-    yaml::{Element, Value},
+    yaml::Element,
 };
 use serde_json::json;
 
-use super::{edit, policies::Policies};
+use super::{edit, masks::mask_of, policies::Policies};
 
 /// Every boot that runs a kubelet reaches it.
 const TARGET: &str = "multi-user.target";
@@ -26,12 +26,8 @@ struct Switch {
     place: Place,
 }
 
-/// `spec` is a MachineConfig's. Returns the policies that put the new drop-ins into effect.
-pub fn translate(
-    spec: &mut Element,
-    masked: &BTreeSet<String>,
-    found: &mut Diagnostics,
-) -> Policies {
+/// `spec` is a MachineConfig's, and `masked` has the masks on its nodes. Returns the policies that put the new drop-ins into effect.
+pub fn translate(spec: &mut Element, masked: &BTreeSet<&str>, found: &mut Diagnostics) -> Policies {
     let mut policies = Policies::new();
     let Some(units) = edit::list(spec, &["config", "systemd", "units"]) else {
         return policies;
@@ -49,7 +45,7 @@ pub fn translate(
         let path = HostPath::clean(&format!("/etc/systemd/system/{unit}.d/{name}"));
         policies.insert(path, vec![Action::DaemonReload, Action::Restart(subject)]);
         let drop_in = json!({"name": name, "contents": format!("[Unit]\n{line}\n")});
-        match units.iter_mut().find(|it| name_of(it) == Some(&unit)) {
+        match units.iter_mut().find(|it| unit_name(it) == Some(&unit)) {
             Some(entry) => edit::push(entry, "dropins", Element::placed(&place, &drop_in)),
             None => units.push(Element::placed(
                 &place,
@@ -58,32 +54,14 @@ pub fn translate(
         }
     }
     units.retain(|unit| {
-        name_of(unit).is_none() || unit.as_map().is_none_or(|pairs| pairs.len() > 1)
+        unit_name(unit).is_none() || unit.as_map().is_none_or(|pairs| pairs.len() > 1)
     });
     policies
 }
 
-/// `source` may be of any kind.
-pub fn masked_by(source: &Element) -> Vec<String> {
-    let config = edit::get(source, &["spec", "config"]).unwrap_or(source);
-    let Some(Value::List(units)) = edit::get(config, &["systemd", "units"]).map(|it| &it.value)
-    else {
-        return Vec::new();
-    };
-    let masked = units.iter().filter(|unit| mask_of(unit) == Some(true));
-    masked.filter_map(name_of).map(str::to_owned).collect()
-}
-
-fn mask_of(unit: &Element) -> Option<bool> {
-    match unit.get("mask")?.value {
-        Value::Bool(flag) => Some(flag),
-        _ => None,
-    }
-}
-
 /// For `mask: false`, an idle drop-in at the path of another source's mask, so that the later object still wins.
-fn unmask(unit: &Element, masked: &BTreeSet<String>) -> Option<Switch> {
-    let subject = name_of(unit).filter(|name| masked.contains(*name))?;
+fn unmask(unit: &Element, masked: &BTreeSet<&str>) -> Option<Switch> {
+    let subject = unit_name(unit).filter(|name| masked.contains(name))?;
     (mask_of(unit) == Some(false)).then(|| Switch {
         subject: subject.to_owned(),
         unit: subject.to_owned(),
@@ -93,14 +71,14 @@ fn unmask(unit: &Element, masked: &BTreeSet<String>) -> Option<Switch> {
     })
 }
 
-fn name_of(unit: &Element) -> Option<&str> {
+pub fn unit_name(unit: &Element) -> Option<&str> {
     unit.get("name")?
         .as_str()
         .filter(|name| unit::check_name(name).is_ok())
 }
 
 fn take_switch(unit: &mut Element, found: &mut Diagnostics) -> Option<Switch> {
-    let subject = name_of(unit)?.to_owned();
+    let subject = unit_name(unit)?.to_owned();
     let enabled = edit::take_flag(unit, "enabled");
     if let Some((key, contents)) = edit::take(unit, &["contents"])
         && !contents.is_blank()
