@@ -292,6 +292,23 @@ fn the_later_object_decides_whether_a_unit_is_masked() {
 }
 
 #[test]
+fn a_node_refuses_a_drop_in_that_masks_a_unit_it_needs() {
+    for unit in ["kubelet.service", "mcfgd.service", "dbus.socket"] {
+        let drop_in = json!({"name": "off.conf", "contents": "[Unit]\nConditionPathExists=!/\n"});
+        let units = json!([{"name": unit, "dropins": [drop_in]}]);
+        let spec =
+            json!({"config": {"ignition": {"version": "3.2.0"}, "systemd": {"units": units}}});
+        let source = openshift("MachineConfig", "a", &spec.to_string());
+        for command in ["validate -", "apply -f -"] {
+            Host::new()
+                .pipe(command, &source)
+                .exits(1)
+                .says("the node needs it");
+        }
+    }
+}
+
+#[test]
 fn the_usual_policies_name_only_units_that_the_host_has() {
     let secret = "/var/lib/kubelet/config.json";
     let mirrors = "/etc/containers/registries.conf.d/a.conf";
@@ -337,6 +354,10 @@ fn a_runtime_config_goes_to_the_kubelet_and_to_the_hosts_runtime() {
     );
     let source = runtime_config("{defaultRuntime: crun, logSizeMax: '-1'}");
     assert!(convert("--host openshift", &source).contains("default_runtime = \"crun\""));
+    Host::new()
+        .pipe("convert --host openshift -", &source)
+        .exits(0)
+        .says("always rotates logs");
     let expected = json!({"/etc/crio/crio.conf.d/55-runtime.conf": "crio.service"});
     assert_eq!(policies("--host openshift", &source), expected);
 }
