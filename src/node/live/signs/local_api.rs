@@ -19,6 +19,8 @@ use super::{
 };
 use crate::live::node::LocalNode;
 
+/// The name of its static pod.
+pub const API_SERVER: &str = "kube-apiserver";
 const DEADLINE: Duration = Duration::from_secs(5);
 const USUAL_PORT: u16 = 6443;
 /// A server that allows no anonymous requests says no more than that it is up.
@@ -64,7 +66,7 @@ pub async fn check(node: &LocalNode) -> Finding {
 fn address(node: &LocalNode) -> Option<SocketAddr> {
     let disk = Snapshot::new(&node.root);
     let mut pods = static_pods(&disk, &node.kubelet_in(&disk)).into_iter();
-    let pod = pods.find(|pod| pod.name == "kube-apiserver")?;
+    let pod = pods.find(|pod| pod.name == API_SERVER)?;
     let container = &pod.json["spec"]["containers"][0];
     let words = || {
         ["command", "args"]

@@ -130,8 +130,14 @@ async fn with_kubelet(node: &LocalNode, plan: &Plan, kind: RecordKind, before: &
     // Last, so that little time passes between this and the change. A runtime that fails here has failed the trial.
     let sandboxes = runtime::sandboxes(node).await.unwrap_or_default();
     let api_pods = api_pods.as_deref();
-    baseline.static_pods =
-        static_pod::before(node, plan, &sandboxes, api_pods.unwrap_or_default()).await;
+    baseline.static_pods = static_pod::before(
+        node,
+        plan,
+        &sandboxes,
+        api_pods.unwrap_or_default(),
+        local_api,
+    )
+    .await;
     pods::before(&sandboxes, api_pods, baseline);
 }
 

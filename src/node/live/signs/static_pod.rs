@@ -15,7 +15,9 @@ use mcfgd_host::{
 };
 
 use super::{
-    Finding, pods, runtime,
+    Finding,
+    local_api::{self, API_SERVER},
+    pods, runtime,
     watch::{API_INTERVAL, Gate, every},
 };
 use crate::live::node::LocalNode;
@@ -28,6 +30,7 @@ pub async fn before(
     plan: &Plan,
     sandboxes: &[Sandbox],
     api_pods: &[Pod],
+    has_local_api: bool,
 ) -> Vec<ReplacedPod> {
     if plan.pods.is_empty() {
         return Vec::new();
@@ -41,7 +44,7 @@ pub async fn before(
         // The platform's new version is only just starting. Whether it works unpatched shows in a rollback.
         let is_renewed = change.cause == Cause::Renewed && !change.is_removed;
         let is_ready =
-            !containers.is_empty() && mirror.is_none_or(|mirror| mirror.status.is_ready());
+            !containers.is_empty() && counts_as_ready(&change.name, mirror, has_local_api);
         ReplacedPod {
             namespace: change.namespace.clone(),
             name: change.name.clone(),
@@ -56,6 +59,12 @@ pub async fn before(
         }
     };
     plan.pods.iter().map(note).collect()
+}
+
+/// For a pod that runs. Just after an earlier change, the API server's mirror pod may still lag behind.
+fn counts_as_ready(name: &str, mirror: Option<&Pod>, has_local_api: bool) -> bool {
+    let answers = name == API_SERVER && has_local_api;
+    answers || mirror.is_none_or(|mirror| mirror.status.is_ready())
 }
 
 /// As the kubelet calls it.
@@ -123,9 +132,9 @@ async fn look(gate: Gate<'_>, pod: &ReplacedPod, crashed: &mut BTreeSet<String>)
         Ok(true) => Look::Good,
         // The kubelet can take a minute to tell an API server that was away about its own pod.
         Ok(false)
-            if pod.name == "kube-apiserver"
+            if pod.name == API_SERVER
                 && gate.baseline.has_local_api
-                && super::local_api::check(gate.node).await.is_ok() =>
+                && local_api::check(gate.node).await.is_ok() =>
         {
             Look::Good
         }
@@ -243,4 +252,17 @@ async fn is_ready(node: &LocalNode, sandbox: &Sandbox) -> Result<bool, ApiError>
     Ok(mirrors
         .iter()
         .any(|pod| is_its_mirror(pod) && pod.is_wanted() && pod.status.is_ready()))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn an_api_server_that_answers_is_ready_whatever_its_mirror_pod_says() {
+        let lagging = Pod::default();
+        assert!(counts_as_ready(API_SERVER, Some(&lagging), true));
+        assert!(!counts_as_ready(API_SERVER, Some(&lagging), false));
+        assert!(!counts_as_ready("kube-scheduler", Some(&lagging), true));
+    }
 }

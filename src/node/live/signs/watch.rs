@@ -13,6 +13,7 @@ use mcfgd_engine::{
 use mcfgd_host::clock;
 use tokio::time::{Instant, sleep};
 
+use super::local_api::API_SERVER;
 use crate::live::node::LocalNode;
 
 pub const API_INTERVAL: Duration = Duration::from_millis(500);
@@ -46,7 +47,7 @@ impl Gate<'_> {
     pub fn patience(&self) -> Duration {
         // The API server may not have been Ready before: kubeadm has just stopped it, or its mirror pod lags behind.
         let is_slow = |pod: &ReplacedPod| {
-            pod.name == "kube-apiserver" || (self.baseline.has_local_api && pod.was_ready)
+            pod.name == API_SERVER || (self.baseline.has_local_api && pod.was_ready)
         };
         let replaces = |pod: &ReplacedPod| !pod.is_removed && is_slow(pod);
         let start_timeout = self.node.settings.start_timeout;

@@ -12,6 +12,7 @@ use mcfgd_host::cri::{Container, CriError, Exit};
 
 use super::{listed, standing_now};
 use crate::live::signs::{
+    local_api::API_SERVER,
     runtime,
     watch::{API_INTERVAL, Gate, Streak, every},
 };
@@ -19,7 +20,7 @@ use crate::live::signs::{
 /// Time for the others that die with the first, and for the API server to show that a pod was deleted.
 const AFTERMATH: Duration = Duration::from_secs(2);
 /// The pods that talk to these exit when they are away.
-const RELIED_ON: [&str; 2] = ["kube-apiserver", "etcd"];
+const RELIED_ON: [&str; 2] = [API_SERVER, "etcd"];
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 enum Death {
