@@ -176,16 +176,11 @@ mod tests {
     fn only_numbers_that_look_like_a_usual_mode_are_slips() {
         let node = &yaml::parse("t", b"0").unwrap()[0];
         let slips = (0..=0o7777).filter(|mode| slip(&Field::document(node), *mode).is_some());
-        let slips = Vec::from_iter(slips);
-        for slip in [100, 111, 200, 222, 300, 400, 404, 440, 444, 500, 501, 510] {
-            assert!(slips.contains(&slip), "{slip}");
-        }
-        for meant in [
-            0, 0o100, 0o111, 0o200, 0o222, 0o300, 0o311, 0o333, 0o400, 0o440, 0o444, 0o500, 0o550,
-            0o555, 0o644,
-        ] {
-            assert!(!slips.contains(&meant), "0{meant:o}");
-        }
+        let expected = [
+            100, 101, 110, 111, 200, 202, 220, 222, 300, 301, 302, 303, 310, 311, 312, 313, 322,
+            323, 330, 331, 400, 404, 440, 444, 500, 501, 510,
+        ];
+        assert_eq!(Vec::from_iter(slips), expected);
     }
 
     #[test]
