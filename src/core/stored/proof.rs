@@ -1,8 +1,6 @@
 //! What the node knows about its configuration. The fields are private, so only this file changes it.
 
-use std::collections::BTreeSet;
-
-use std::sync::Arc;
+use std::{collections::BTreeSet, sync::Arc};
 
 use serde::{Deserialize, Serialize};
 

@@ -79,10 +79,16 @@ pub fn push(node: &mut Element, key: &str, item: Element) {
     }
 }
 
+/// `None` for what is no boolean.
+pub fn flag(node: &Element, key: &str) -> Option<bool> {
+    match node.get(key)?.value {
+        Value::Bool(flag) => Some(flag),
+        _ => None,
+    }
+}
+
 /// Removes the flag at `key`. What is no boolean stays, for the reader to report.
 pub fn take_flag(node: &mut Element, key: &str) -> Option<(Key, bool)> {
-    let Value::Bool(flag) = node.get(key)?.value else {
-        return None;
-    };
+    let flag = flag(node, key)?;
     take(node, &[key]).map(|(key, _)| (key, flag))
 }

@@ -59,10 +59,7 @@ pub fn translate(spec: &mut Element, found: &mut Diagnostics) {
         .into_iter()
         .flatten()
     {
-        let overwrites = matches!(
-            file.get("overwrite").map(|it| &it.value),
-            Some(Value::Bool(true))
-        );
+        let overwrites = edit::flag(file, "overwrite") == Some(true);
         // The API server wants every file to say what it holds.
         if file.get("contents").is_none() && file.get("append").is_none() && !overwrites {
             edit::put(file, &["append"], &json!([{"source": "data:,"}]));

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use mcfgd_core::{
-    model::{MASTER, WORKER},
+    render::serves,
     yaml::{Element, Value},
 };
 
@@ -21,10 +21,8 @@ impl Masks {
 
     /// The units that are masked on some of the nodes that `role` reaches.
     pub fn seen_by(&self, role: &str) -> BTreeSet<&str> {
-        // A custom pool takes the workers' objects too.
-        let includes = |one: &str, other: &str| one == other || (one != MASTER && other == WORKER);
         let masks = self.0.iter();
-        let near = masks.filter(|(other, _)| includes(role, other) || includes(other, role));
+        let near = masks.filter(|(other, _)| serves(other, role) || serves(role, other));
         near.map(|(_, unit)| unit.as_str()).collect()
     }
 }
@@ -36,12 +34,7 @@ pub fn masked_in(source: &Element) -> impl Iterator<Item = &Element> {
         Some(Value::List(units)) => units.as_slice(),
         _ => &[],
     };
-    units.iter().filter(|unit| mask_of(unit) == Some(true))
-}
-
-pub fn mask_of(unit: &Element) -> Option<bool> {
-    match unit.get("mask")?.value {
-        Value::Bool(flag) => Some(flag),
-        _ => None,
-    }
+    units
+        .iter()
+        .filter(|unit| edit::flag(unit, "mask") == Some(true))
 }

@@ -10,7 +10,7 @@ use mcfgd_core::{
 };
 use serde_json::json;
 
-use super::{edit, masks::mask_of, policies::Policies};
+use super::{edit, policies::Policies};
 
 /// Every boot that runs a kubelet reaches it.
 const TARGET: &str = "multi-user.target";
@@ -26,7 +26,8 @@ struct Switch {
     place: Place,
 }
 
-/// `spec` is a MachineConfig's, and `masked` has the masks on its nodes. Returns the policies that put the new drop-ins into effect.
+/// `spec` is a MachineConfig's, and `masked` has the masks on its nodes.
+/// Returns the policies that put the new drop-ins into effect.
 pub fn translate(spec: &mut Element, masked: &BTreeSet<&str>, found: &mut Diagnostics) -> Policies {
     let mut policies = Policies::new();
     let Some(units) = edit::list(spec, &["config", "systemd", "units"]) else {
@@ -62,7 +63,7 @@ pub fn translate(spec: &mut Element, masked: &BTreeSet<&str>, found: &mut Diagno
 /// For `mask: false`, an idle drop-in at the path of another source's mask, so that the later object still wins.
 fn unmask(unit: &Element, masked: &BTreeSet<&str>) -> Option<Switch> {
     let subject = unit_name(unit).filter(|name| masked.contains(name))?;
-    (mask_of(unit) == Some(false)).then(|| Switch {
+    (edit::flag(unit, "mask") == Some(false)).then(|| Switch {
         subject: subject.to_owned(),
         unit: subject.to_owned(),
         name: MASK.to_owned(),
